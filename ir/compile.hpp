@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/graph/graph.hpp"
+#include "ir/machine.hpp"
+#include "ir/plan/launch.hpp"
+#include "ir/program/program.hpp"
+
+namespace kiln::ir {
+
+struct Request {
+  const Graph& graph;
+  std::span<const Strides> strides;  ///< Of each input of the graph, then of each result.
+  const Machine& machine;
+  Accuracy accuracy = Accuracy::precise;
+  bool explain = false;  ///< Also describe the plan, and put notes in the programs.
+};
+
+struct Compiled {
+  Launch launch;
+  std::vector<Program> programs;  ///< One for each stage.
+  std::string plan;               ///< If the request asked to explain.
+};
+
+/// Plans a graph's loops and lowers them to programs that any target can run.
+Compiled compile(const Request& request);
+
+}  // namespace kiln::ir

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/inline_vector.hpp"
+#include "ir/op.hpp"
+#include "ir/shape.hpp"
+#include "ir/type.hpp"
+
+namespace kiln::ir {
+
+/// A position in `Graph::nodes`. Operands come before their users.
+using NodeId = std::int32_t;
+
+enum class NodeKind : std::uint8_t {
+  input,     ///< `Graph::inputs[immediate]`.
+  constant,  ///< `immediate` holds a double's bits, exact in the compute type, or an integer.
+  iota,      ///< 0, 1, 2 … along its one axis.
+  map,       ///< `op` of operands that all have the node's shape.
+  view,      ///< The operand, indexed through `Graph::views[immediate]`.
+  reshape,   ///< The operand's elements in C order. Symbolic axes pass through unchanged.
+  gather,    ///< Look-up in operand 0 by the integers of operand 1: see below.
+  concat,    ///< Two operands, joined along `axis`, which is not symbolic.
+  reduce,    ///< `reduction` over the axes in the bit set `immediate`, which stay, with length 1.
+};
+
+// gather: the indices have the node's shape, and the table has the node's rank. The result at
+// (i0, i1 …) is the table's element at the same place, but with the index at (i0, i1 …) on `axis`.
+// So every other axis of the table has the node's extent; broadcasting views see to that.
+//
+// reduce: the operand has the node's type, except that `argmax` and `argmin` give `i64`: the
+// position in C order among the reduced axes, of which there may be none.
+//
+// Only inputs and constants have no elements: the builder folds whatever else would be empty, or
+// would reduce over nothing, to a constant.
+
+/// Where a view finds one index of its operand: `offset + step * (its own index on axis)`.
+struct AxisSource {
+  int axis = -1;  ///< -1 if the index is just `offset`. No two sources name the same axis.
+  std::int64_t step = 0;
+  std::int64_t offset = 0;
+
+  friend bool operator==(const AxisSource&, const AxisSource&) = default;
+};
+
+/// A source for each axis of the operand. An axis of the view that none names is a broadcast.
+using ViewMap = InlineVector<AxisSource, kMaxRank>;
+
+struct Node {
+  NodeKind kind = NodeKind::constant;
+  Op op = Op::add;
+  Reduction reduction = Reduction::sum;
+  Type type = Type::f32;
+  int axis = 0;
+  std::int64_t immediate = 0;
+  InlineVector<NodeId, 3> operands;
+  Shape shape;
+
+  friend bool operator==(const Node&, const Node&) = default;
+};
+
+/// An array that the kernel reads. The caller's arrays come first, in the caller's order. After
+/// them come the run-time numbers that tensors meet, each an array of rank 0 that the host fills.
+struct Input {
+  std::string name;
+  Type type = Type::f32;
+  Shape shape;
+};
+
+/// What a kernel computes, for one signature. It may hold nodes that no result uses.
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<ViewMap> views;
+  std::vector<Input> inputs;
+  std::vector<NodeId> results;
+
+  const Node& operator[](NodeId id) const { return nodes[static_cast<std::size_t>(id)]; }
+};
+
+}  // namespace kiln::ir

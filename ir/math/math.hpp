@@ -1,0 +1,37 @@
+#pragma once
+
+#include <limits>
+#include <span>
+
+#include "ir/op.hpp"
+#include "ir/program/value.hpp"
+#include "ir/type.hpp"
+
+namespace kiln::ir::math {
+
+/// What is proved of a value: it lies in [low, high], or is NaN if `nan`.
+struct Range {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+  bool nan = true;
+};
+
+/// One elementwise operation, as the graph has it.
+struct Call {
+  Op op;
+  Type result;
+  Type operand;  ///< Of the last operand.
+  Accuracy accuracy;
+  std::span<const Range> ranges;  ///< One for each operand.
+};
+
+/// Emits the operation. Operands and result are held as `kind_of` says; a bool may be either mask.
+/// No lane's result depends on another lane or copy.
+Value apply(const Call& call, std::span<const Value> operands);
+
+/// What any value of the type satisfies.
+Range range_of(Type type);
+/// What the result of the call satisfies.
+Range range_of(const Call& call);
+
+}  // namespace kiln::ir::math

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "ir/shape.hpp"
+
+namespace kiln::ir {
+
+/// An integer that is a constant, or else the value of one of `Launch::formulas`.
+struct Quantity {
+  std::int64_t constant = 0;
+  int formula = -1;
+
+  [[nodiscard]] bool is_constant() const { return formula < 0; }
+  [[nodiscard]] std::int64_t value(std::span<const std::int64_t> formulas) const {
+    return is_constant() ? constant : formulas[static_cast<std::size_t>(formula)];
+  }
+  friend bool operator==(const Quantity&, const Quantity&) = default;
+};
+
+/// Integer arithmetic that the host does before a launch, if extents or strides are dynamic.
+struct Formula {
+  enum class Kind : std::uint8_t {
+    extent,  ///< The symbol `a`.
+    stride,  ///< The stride of array `a` (the graph's inputs, then its results) on axis `b`.
+    sum,
+    product,
+    quotient,  ///< Rounded up.
+    maximum,
+  };
+  Kind kind = Kind::extent;
+  Quantity a, b;
+
+  friend bool operator==(const Formula&, const Formula&) = default;
+};
+
+/// All that running a compiled kernel needs to know of its plan.
+///
+/// A stage's `arguments` are: the address of element 0 of each input of the graph, and of each
+/// result; the address of the workspace; the value of each formula. Stages run in order. The tasks
+/// of one may run in any grouping, order and thread, and give the same bits.
+struct Launch {
+  struct Stage {
+    Quantity tasks;
+    Quantity nanoseconds;  ///< A rough time for all the tasks on one thread.
+  };
+
+  std::vector<Stage> stages;
+  std::vector<Formula> formulas;
+  Quantity workspace_bytes;  ///< Temporaries, shared by all threads, aligned to 64 bytes.
+  Quantity scratch_bytes;    ///< For each thread.
+  /// The pairs (input, result) that may be the very same elements: the same address, element size,
+  /// shape and strides. Any other input that overlaps a result must be copied first.
+  std::vector<std::pair<int, int>> in_place;
+
+  /// Gives each formula's value. `strides` is as `Formula::Kind::stride` says, and is read only
+  /// where the plan was given `kDynamicStride`. Returns false on overflow.
+  [[nodiscard]] bool evaluate(std::span<const std::int64_t> extents,
+                              std::span<const Strides> strides,
+                              std::span<std::int64_t> values) const noexcept;
+};
+
+}  // namespace kiln::ir

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/interner.hpp"
+#include "ir/machine.hpp"
+#include "ir/program/program.hpp"
+
+namespace kiln::ir {
+
+/// `base + index * scale + displacement`.
+struct Address {
+  ValueId base = -1;
+  ValueId index = -1;  ///< -1 for none.
+  int scale = 1;
+  std::int64_t displacement = 0;
+};
+
+/// Whether the stage itself writes the memory that a load reads. A load of `fixed` memory is
+/// hoisted and shared like arithmetic; any other stays where it is put.
+enum class Memory : std::uint8_t { fixed, changing };
+
+/// Builds a program. An instruction without effects is made once, and is placed in the outermost
+/// loop that has its operands, though never outside a branch. Scalar arithmetic is folded.
+class ProgramBuilder {
+ public:
+  ProgramBuilder(const Machine& machine, int lanes);
+
+  [[nodiscard]] const Machine& machine() const { return machine_; }
+  [[nodiscard]] int lanes() const { return program_.lanes; }
+  [[nodiscard]] Kind kind(ValueId value) const { return program_[value].kind; }
+  /// The bits of a constant, those of a 32-bit lane sign-extended.
+  [[nodiscard]] std::optional<std::int64_t> known(ValueId value) const;
+
+  ValueId constant(Kind kind, std::int64_t bits);
+  ValueId scalar(std::int64_t value) { return constant(Kind::scalar, value); }
+  /// The constant nearest to `value`.
+  ValueId number(Kind kind, double value);
+  /// Where `entries` start in `Program::data`.
+  std::int64_t add_data(std::span<const std::int64_t> entries);
+
+  /// Any instruction that neither touches the caller's memory nor shapes control.
+  ValueId emit(Opcode opcode, Kind kind, std::span<const ValueId> operands,
+               std::int64_t immediate = 0, int columns = 0);
+  ValueId emit(Opcode opcode, Kind kind, std::initializer_list<ValueId> operands,
+               std::int64_t immediate = 0, int columns = 0) {
+    return emit(opcode, kind, std::span(operands.begin(), operands.size()), immediate, columns);
+  }
+
+  ValueId load(Type element, const Address& address, ValueId stride, ValueId count, Memory memory);
+  ValueId gather(Type element, const Address& address, ValueId offsets, int offset_scale);
+  /// Returns the first column; the others have the ids that follow.
+  ValueId load_tile(Type element, const Address& address, std::int64_t stride, int columns);
+  void store(Type element, const Address& address, ValueId stride, ValueId count, ValueId value);
+  void stream(Type element, const Address& address, ValueId value);
+  void store_tile(Type element, const Address& address, std::int64_t stride,
+                  std::span<const ValueId> columns);
+  void prefetch(const Address& address, bool for_writing);
+  void fail_if(ValueId mask);
+
+  /// Opens a loop, replaces each of `carried` with its carry, and returns the counter.
+  ValueId open_loop(ValueId first, ValueId limit, std::int64_t step, std::span<ValueId> carried);
+  void open_branch(ValueId condition, std::span<ValueId> carried);
+  /// Closes the innermost block. Takes the next value of each carry, and gives its result.
+  void close(std::span<ValueId> carried);
+
+  /// Labels the instructions that follow.
+  void annotate(std::string note);
+
+  /// Drops dead code and puts the rest in order.
+  [[nodiscard]] Program finish() &&;
+
+ private:
+  struct Block {
+    std::vector<ValueId> body;
+    ValueId opener = -1;
+    int depth = 0;
+    int floor = 0;  ///< The depth of the innermost branch, above which nothing is hoisted.
+    bool open = true;
+  };
+
+  ValueId record(Instruction instruction, std::span<const ValueId> operands, int block);
+  ValueId place(const Instruction& instruction, std::span<const ValueId> operands);
+  ValueId share(const Instruction& instruction, std::span<const ValueId> operands);
+  ValueId access(Instruction instruction, const Address& address, std::span<const ValueId> rest,
+                 Memory memory);
+  ValueId open(const Instruction& opener, std::span<const ValueId> operands,
+               std::span<ValueId> carried);
+  std::optional<ValueId> fold_scalar(Opcode opcode, ValueId a, ValueId b);
+
+  Machine machine_;
+  Program program_;  ///< In the order of creation until `finish`.
+  std::vector<int> block_of_;
+  std::vector<Block> blocks_;
+  std::vector<int> open_;  ///< The open blocks, outermost first.
+  Interner shared_;
+};
+
+}  // namespace kiln::ir

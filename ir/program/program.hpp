@@ -1,0 +1,150 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/type.hpp"
+
+namespace kiln::ir {
+
+/// A position in `Program::instructions`, and the value defined there.
+using ValueId = std::int32_t;
+
+/// What a value is. A `scalar` is one 64-bit integer: an address, an index or a count. The rest
+/// are vectors of `Program::lanes` lanes; `m32` and `m64` are masks for lanes of that width.
+enum class Kind : std::uint8_t { none, scalar, i32, i64, f32, f64, m32, m64 };
+
+constexpr bool is_float(Kind kind) { return kind == Kind::f32 || kind == Kind::f64; }
+constexpr bool is_mask(Kind kind) { return kind == Kind::m32 || kind == Kind::m64; }
+constexpr bool is_wide(Kind kind) {
+  return kind == Kind::i64 || kind == Kind::f64 || kind == Kind::m64;
+}
+constexpr Kind mask_for(Kind kind) { return is_wide(kind) ? Kind::m64 : Kind::m32; }
+constexpr Kind integer_for(Kind kind) { return is_wide(kind) ? Kind::i64 : Kind::i32; }
+
+/// How lanes hold an element type. Narrow integers are extended to 32 bits, by their sign if they
+/// have one. A bool may be either mask; in memory it is a `u8`.
+constexpr Kind kind_of(Type type) {
+  if (type == Type::boolean) return Kind::m32;
+  if (is_float(type)) return type == Type::f64 ? Kind::f64 : Kind::f32;
+  return size_of(type) == 8 ? Kind::i64 : Kind::i32;
+}
+
+// X(name), with operands and meaning. Operands have the result's kind unless it says otherwise.
+// An ADDRESS is two scalars, base and index, and means base + index * `scale` + `immediate`; the
+// index is the constant 0 if there is none. No address need be aligned. No instruction traps.
+// clang-format off
+#define KILN_OPCODES(X)                                                                            \
+  /* Sources. Constants take no register until they must. */                                      \
+  X(constant)     /* `immediate` holds the bits of a scalar, or of every lane; a mask's 0 or -1 */ \
+  X(lane_data)    /* lane l is `data[immediate + l]`, as for `constant` */                         \
+  X(argument)     /* scalar: `arguments[immediate]` */                                             \
+  X(first_task) X(end_task) X(scratch) /* scalars: the other parameters of the function */         \
+  X(splat)        /* (scalar): in every lane of an i32 (truncated) or i64 */                       \
+  X(first_lane)   /* (i32 or i64): scalar, sign-extended */                                        \
+  /* Arithmetic on scalars, integers (which wrap) and floats. */                                   \
+  X(add) X(sub) X(mul)                                                                             \
+  X(div)          /* floats; or scalars, not negative, the second not 0 */                         \
+  X(min) X(max)   /* a < b ? a : b and a > b ? a : b, so b if either is NaN; integers signed */    \
+  /* Integer vectors. */                                                                           \
+  X(umin) X(umax)                                                                                  \
+  X(mul_wide)     /* i64: the product of the operands' low halves, unsigned */                     \
+  X(mul_high) X(umul_high) /* i32: the upper half of the product */                                \
+  X(shl) X(shr) X(sar)     /* by each lane's count, unsigned; the width or more shifts all out */  \
+  /* Any vector, masks included. */                                                                \
+  X(bit_and) X(bit_or) X(bit_xor)                                                                  \
+  X(and_not)      /* a & ~b */                                                                     \
+  X(select)       /* (mask of the same width, a, b): mask ? a : b */                               \
+  /* Floats. The fma family rounds once on every machine. */                                       \
+  X(sqrt) X(floor) X(ceil) X(trunc) X(round)                                                       \
+  X(fma) X(fms) X(fnma) /* a * b + c, a * b - c and c - a * b */                                   \
+  X(round_to_half)      /* f32: the nearest f16, ties to even */                                   \
+  /* Comparisons give the mask of their operands' width. Integers are signed but for `ult`. */     \
+  X(eq) X(lt) X(le)                                                                                \
+  X(ne) X(nlt) X(nle)   /* their negations, so true of NaN */                                      \
+  X(ult)                /* integers */                                                             \
+  X(unordered)          /* floats: either is NaN */                                                \
+  /* Changes of kind. */                                                                           \
+  X(bitcast)      /* among the integers and floats of one width; or a mask to 0 and -1 */          \
+  X(convert)      /* i32 <> i64, f32 <> f64, m32 <> m64, i32 <> f32, i32 <> f64. Signed. A float   \
+                     is truncated; NaN or one out of range gives any value. With `wide_converts`,  \
+                     also i64 <> f32 and i64 <> f64 */                                             \
+  X(uconvert)     /* i32 > i64, unsigned. With `wide_converts`, also any integer <> any float */   \
+  /* Only where the `Machine` says so. */                                                          \
+  X(scale)        /* a * 2^floor(b), as vscalefps */                                               \
+  X(exponent)     /* floor(log2 |a|), as vgetexpps */                                              \
+  X(mantissa)     /* |a| scaled into [0.75, 1.5), and NaN if a < 0, as vgetmantps with 0x0B */     \
+  X(reciprocal_estimate) X(rsqrt_estimate) /* f32: to 11 bits or more, for normal numbers */       \
+  X(lookup)       /* (i32): `data[immediate + a % columns]` as i32 or f32; 8, 16 or 32 columns */  \
+  X(library)      /* (a[, b]): the C library's function for the `Op` in `immediate` */             \
+  /* Across lanes. */                                                                              \
+  X(fold)         /* (a): all lanes combined, as a fixed balanced tree, by the opcode in           \
+                     `immediate` (add mul min max umin umax, or bit_and bit_or, on masks too), in  \
+                     every lane */                                                                 \
+  /* Memory. `element` is any type but bool. A load widens it to `kind_of(element)`; a store       \
+     truncates an integer and rounds a float to nearest even, keeping NaN. Stride (in bytes) and   \
+     count (1 to lanes) are scalars, mostly constants. A load may read the gaps between the        \
+     elements that it asks for if its stride is at most 64, and never reads beyond them. */        \
+  X(load)         /* (ADDRESS, stride, count): stride 0 broadcasts; other lanes are anything */    \
+  X(store)        /* (ADDRESS, stride, count, a) */                                                \
+  X(stream)       /* (ADDRESS, a): a whole contiguous store that should bypass the cache */        \
+  X(gather)       /* (ADDRESS, i32 or i64 offsets): lane l from ADDRESS + offset l * `columns`,    \
+                     which is 1, 2, 4 or 8 here */                                                 \
+  X(table)        /* (i32 or i64 of the result's width): `data[immediate + a]` */                  \
+  X(load_tile)    /* (ADDRESS, constant stride): lane l reads `columns` (2 to 16) consecutive      \
+                     elements at ADDRESS + l * stride. That many `column`s follow at once */       \
+  X(column)       /* (load_tile): its column `immediate` */                                        \
+  X(store_tile)   /* (ADDRESS, constant stride, each column) */                                    \
+  X(prefetch)     /* (ADDRESS): any address; for writing if `columns` is 1 */                      \
+  X(fail_if)      /* (mask): if any lane is set, the function goes on, and returns 1 */            \
+  /* Control. A block is: its opener, n `carry`s, its body, `end` with n operands, n `result`s.    \
+     Nothing defined in a block is used after it, but by its `result`s. */                         \
+  X(loop)         /* (first, limit): the scalar i, for i = first; i < limit; i += `immediate` */   \
+  X(branch)       /* (scalar): runs once if it is positive. (mask): if any lane is set, which is   \
+                     rare */                                                                       \
+  X(carry)        /* (a): a at first, then what `end` was last given for it */                     \
+  X(end)          /* (the next value of each carry) */                                             \
+  X(result)       /* (carry): its value after the block */
+// clang-format on
+
+enum class Opcode : std::uint8_t {
+#define KILN_OPCODE_NAME(name) name,
+  KILN_OPCODES(KILN_OPCODE_NAME)
+#undef KILN_OPCODE_NAME
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::constant;
+  Kind kind = Kind::none;
+  Type element = Type::f32;
+  std::uint8_t scale = 1;  ///< 1, 2, 4 or 8.
+  std::uint8_t columns = 0;
+  std::uint16_t operand_count = 0;
+  std::int32_t first_operand = 0;  ///< In `Program::operands`.
+  std::int32_t note = -1;          ///< In `Program::notes`: the work that this is part of.
+  std::int64_t immediate = 0;
+};
+
+/// One stage of a kernel, in SSA form, with no dead code: the body of a `StageFunction`.
+struct Program {
+  int lanes = 0;
+  std::vector<Instruction> instructions;
+  std::vector<ValueId> operands;
+  std::vector<std::int64_t> data;  ///< Tables, each entry as a constant's `immediate`.
+  std::vector<std::string> notes;  ///< Each one line of printable ASCII. Only dumps have any.
+
+  const Instruction& operator[](ValueId id) const {
+    return instructions[static_cast<std::size_t>(id)];
+  }
+  [[nodiscard]] std::span<const ValueId> operands_of(const Instruction& instruction) const {
+    return {operands.data() + instruction.first_operand, instruction.operand_count};
+  }
+};
+
+/// The program as text, for `kiln dump --emit program`.
+std::string to_string(const Program& program);
+
+}  // namespace kiln::ir
