@@ -116,6 +116,8 @@ enum class Opcode : std::uint8_t {
 #undef KILN_OPCODE_NAME
 };
 
+inline constexpr int kMaxTileColumns = 16;
+
 struct Instruction {
   Opcode opcode = Opcode::constant;
   Kind kind = Kind::none;
