@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#ifndef KILN_API
+#define KILN_API __attribute__((visibility("default")))
+#endif
+
+namespace kiln {
+
+inline constexpr std::size_t kMaxRank = 8;
+
+/// What kiln throws. The message names the cause, and kiln works as before afterwards.
+class KILN_API Error : public std::runtime_error {
+ public:
+  enum class Kind : std::uint8_t {
+    syntax,    ///< The kernel's text does not parse.
+    type,      ///< An element type, or the number of arguments, does not suit.
+    value,     ///< A shape, stride, number or option does not suit.
+    index,     ///< An index or an axis is out of range.
+    limit,     ///< The kernel or an array is past one of kiln's limits.
+    target,    ///< This process cannot run the target.
+    memory,    ///< An allocation failed.
+    internal,  ///< A fault in kiln itself.
+  };
+
+  Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  [[nodiscard]] Kind kind() const noexcept { return kind_; }
+
+ private:
+  Kind kind_;
+};
+
+/// The type of an array's elements.
+enum class DType : std::uint8_t {
+  boolean,
+  i8,
+  i16,
+  i32,
+  i64,
+  u8,
+  u16,
+  u32,
+  u64,
+  f16,
+  bf16,
+  f32,
+  f64,
+};
+
+/// Bytes in one element.
+constexpr std::int64_t size_of(DType type) {
+  constexpr std::uint64_t kOneDigitEach = 0x8422'8421'8421'1;
+  return static_cast<std::int64_t>(kOneDigitEach >> (4 * static_cast<int>(type)) & 15);
+}
+
+/// The element type of a C++ type: `bool`, an integer, `float` or `double`.
+template <class T>
+  requires std::is_arithmetic_v<T> && (sizeof(T) <= 8)
+constexpr DType dtype_of() {
+  if constexpr (std::is_same_v<std::remove_cv_t<T>, bool>) {
+    return DType::boolean;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 4 ? DType::f32 : DType::f64;
+  } else {
+    constexpr DType kNarrowest = std::is_signed_v<T> ? DType::i8 : DType::u8;
+    return static_cast<DType>(static_cast<int>(kNarrowest) + __builtin_ctz(sizeof(T)));
+  }
+}
+
+/// What runs a kernel.
+enum class Target : std::uint8_t {
+  automatic,  ///< `KILN_TARGET`, else the first of avx512, avx2 and fallback that can run.
+  avx512,
+  avx2,
+  llvm,
+  fallback,
+};
+
+/// How closely `exp`, `tanh` and the other approximated functions are computed.
+enum class Accuracy : std::uint8_t { precise, fast, coarse };
+
+/// Set the fields by name, as in `{.threads = 1}`: later releases add more at the end.
+struct Options {
+  Target target = Target::automatic;
+  /// The most threads that a call may use, the caller's included. 0 means `default_threads()`.
+  int threads = 0;
+  Accuracy accuracy = Accuracy::precise;
+};
+
+/// The names that kernel text, the command line and Python use: "f32", "avx2", "fast".
+KILN_API std::string_view name_of(DType type) noexcept;
+KILN_API std::string_view name_of(Target target) noexcept;
+KILN_API std::string_view name_of(Accuracy accuracy) noexcept;
+
+/// The reverse of `name_of`. An unknown name is an `Error` that lists the known ones.
+KILN_API DType parse_dtype(std::string_view name);
+KILN_API Target parse_target(std::string_view name);
+KILN_API Accuracy parse_accuracy(std::string_view name);
+
+}  // namespace kiln
