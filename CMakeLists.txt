@@ -1,0 +1,80 @@
+cmake_minimum_required(VERSION 3.22)
+project(
+  kiln
+  VERSION 0.1.0
+  DESCRIPTION "A JIT compiler for tensor kernels"
+  LANGUAGES C CXX)
+
+option(BUILD_SHARED_LIBS "Build a shared library instead of a static one" OFF)
+option(KILN_TOOLS "Build the kiln command and the other tools" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_INSTALL "Add rules to install the library" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_LLVM "Build the llvm target's module if LLVM is found" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_PYTHON "Build the Python module" OFF)
+option(KILN_BENCHMARKS "Build the C++ benchmarks" OFF)
+option(KILN_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# A contraction would make results depend on the C++ compiler and its flags.
+add_compile_options(-ffp-contract=off -Wall -Wextra)
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+include(cmake/fmt.cmake)
+include(cmake/layer.cmake)
+
+add_subdirectory(ir)
+add_subdirectory(fallback)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  include(cmake/asmjit.cmake)
+  add_subdirectory(backends/x86)
+endif()
+add_subdirectory(jit)
+include(cmake/library.cmake)
+
+if(KILN_TESTS)
+  enable_testing()
+endif()
+
+function(kiln_add_if_present folder)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endfunction()
+# Makes a new folder trigger a new configuration.
+file(GLOB kiln_folders CONFIGURE_DEPENDS backends/*/CMakeLists.txt tools/*/CMakeLists.txt
+     tests/*/CMakeLists.txt python/CMakeLists.tx[t] examples/CMakeLists.tx[t])
+
+if(KILN_LLVM)
+  kiln_add_if_present(backends/llvm)
+endif()
+if(KILN_PYTHON)
+  kiln_add_if_present(python)
+endif()
+if(KILN_TOOLS)
+  kiln_add_if_present(tools/cli)
+  kiln_add_if_present(tools/sweep)
+endif()
+if(KILN_BENCHMARKS)
+  kiln_add_if_present(tools/bench)
+endif()
+if(KILN_TESTS)
+  kiln_add_if_present(examples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,9 @@
+# kiln_layer(NAME SOURCE...) makes one layer of the compiler. The library takes the layers' objects,
+# and the tests link to them one by one, which also holds each to the dependencies that it declares.
+function(kiln_layer name)
+  add_library(${name} STATIC EXCLUDE_FROM_ALL ${ARGN} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+  target_link_libraries(${name} PUBLIC kiln_fmt)
+  set_property(GLOBAL APPEND PROPERTY KILN_LAYERS ${name})
+endfunction()

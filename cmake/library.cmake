@@ -1,0 +1,23 @@
+# kiln::kiln is the one library that users link to: all the layers, behind the public headers.
+
+add_library(kiln)
+add_library(kiln::kiln ALIAS kiln)
+get_property(layers GLOBAL PROPERTY KILN_LAYERS)
+foreach(layer IN LISTS layers)
+  target_sources(kiln PRIVATE $<TARGET_OBJECTS:${layer}>)
+  add_dependencies(kiln ${layer})
+endforeach()
+
+target_compile_features(kiln PUBLIC cxx_std_20)
+target_include_directories(kiln PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/jit/include>
+                                       $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(kiln PRIVATE $<TARGET_NAME_IF_EXISTS:kiln_asmjit> Threads::Threads
+                                   ${CMAKE_DL_LIBS})
+set_target_properties(kiln PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION}
+                                      SOVERSION ${PROJECT_VERSION_MAJOR})
+
+if(BUILD_SHARED_LIBS)
+  set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
+  target_link_options(kiln PRIVATE LINKER:--gc-sections LINKER:--version-script=${exports})
+  set_target_properties(kiln PROPERTIES LINK_DEPENDS ${exports})
+endif()

@@ -1,0 +1,2 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+kiln_layer(kiln_ir ${sources})

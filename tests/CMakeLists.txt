@@ -1,0 +1,50 @@
+include(GoogleTest)
+if(CMAKE_CROSSCOMPILING)
+  # Debian's libgtest-dev has sources, which serve any architecture.
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(kiln_test_support STATIC ${sources} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+target_include_directories(kiln_test_support PUBLIC ${PROJECT_SOURCE_DIR}
+                                                    ${PROJECT_SOURCE_DIR}/jit/include)
+target_link_libraries(kiln_test_support PUBLIC GTest::gmock GTest::gtest_main kiln_fmt)
+# Tests take longer to compile than to run.
+target_compile_options(kiln_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+
+# kiln_test(NAME FOLDER LIBRARY...) makes bin/test_NAME of a folder's sources. A CMakeLists.txt in
+# the folder may add to it.
+function(kiln_test name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE kiln_test_support ${ARGN})
+  gtest_discover_tests(
+    test_${name}
+    TEST_PREFIX ${name}/
+    DISCOVERY_MODE PRE_TEST
+    DISCOVERY_TIMEOUT 60
+    NO_PRETTY_VALUES
+    PROPERTIES LABELS ${name} TIMEOUT 600)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endfunction()
+
+kiln_test(ir ir kiln_ir)
+kiln_test(math ir/math kiln_ir kiln_fallback $<TARGET_NAME_IF_EXISTS:kiln_x86>)
+kiln_test(fallback fallback kiln_fallback)
+if(TARGET kiln_x86)
+  kiln_test(backends backends kiln_x86 kiln_fallback)
+endif()
+kiln_test(kernels kernels kiln_jit)
+kiln_test(jit jit kiln_jit)
+
+if(KILN_PYTHON AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/python/CMakeLists.txt)
+  add_subdirectory(python)
+endif()
