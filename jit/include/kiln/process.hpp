@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <kiln/types.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln {
+
+/// The library's release, such as "0.1.0".
+KILN_API std::string_view version() noexcept;
+
+/// The targets that this process can run, best first.
+KILN_API std::vector<Target> targets();
+
+/// Why this process cannot run `target`, as a clause in lower case; empty if it can.
+KILN_API std::string why_unusable(Target target);
+
+/// What `Target::automatic` stands for now.
+KILN_API Target default_target();
+
+/// `KILN_THREADS`, else as many as the calling thread's affinity and the cgroup's quota allow.
+KILN_API int default_threads();
+
+/// The processor's name, for people.
+KILN_API std::string cpu_name();
+
+/// The state of the one cache that all kernels share.
+struct CacheStatistics {
+  std::size_t budget_bytes = 0;
+  std::size_t bytes = 0;        ///< Held now; never more than the budget.
+  std::size_t kernels = 0;      ///< Compiled signatures held now.
+  std::uint64_t compiles = 0;   ///< Since the process started.
+  std::uint64_t evictions = 0;  ///< Compiled signatures dropped to keep within the budget.
+};
+
+KILN_API CacheStatistics cache_statistics() noexcept;
+
+/// Evicts at once what no longer fits, except that code in use stays until its users let go of it.
+/// The budget starts at 64 MiB.
+KILN_API void set_cache_budget(std::size_t bytes) noexcept;
+
+}  // namespace kiln
