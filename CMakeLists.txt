@@ -36,6 +36,8 @@ add_compile_options(-ffp-contract=off -Wall -Wextra)
 
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
+include(cmake/headers.cmake)
+kiln_find_headers(DLPACK dlpack/dlpack.h libdlpack-dev)
 include(cmake/fmt.cmake)
 include(cmake/layer.cmake)
 
@@ -47,6 +49,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
 endif()
 add_subdirectory(jit)
 include(cmake/library.cmake)
+if(KILN_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(KILN_TESTS)
   enable_testing()

@@ -1,6 +1,6 @@
 # kiln_fmt is a private copy of fmt, made from its headers, so that the library needs no libfmt.
 
-find_path(KILN_FMT_INCLUDE_DIR fmt/core.h REQUIRED)
+kiln_find_headers(FMT fmt/core.h libfmt-dev)
 file(STRINGS ${KILN_FMT_INCLUDE_DIR}/fmt/core.h kiln_fmt_is_9 REGEX "define FMT_VERSION 9")
 
 add_library(kiln_fmt STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/fmt.cpp)

@@ -3,6 +3,7 @@
 function(kiln_layer name)
   add_library(${name} STATIC EXCLUDE_FROM_ALL ${ARGN} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${name} SYSTEM PUBLIC ${KILN_DLPACK_INCLUDE_DIR})
   target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
   target_link_libraries(${name} PUBLIC kiln_fmt)
   set_property(GLOBAL APPEND PROPERTY KILN_LAYERS ${name})

@@ -11,6 +11,7 @@ endforeach()
 target_compile_features(kiln PUBLIC cxx_std_20)
 target_include_directories(kiln PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/jit/include>
                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(kiln SYSTEM PUBLIC $<BUILD_INTERFACE:${KILN_DLPACK_INCLUDE_DIR}>)
 target_link_libraries(kiln PRIVATE $<TARGET_NAME_IF_EXISTS:kiln_asmjit> Threads::Threads
                                    ${CMAKE_DL_LIBS})
 set_target_properties(kiln PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION}
@@ -20,4 +21,11 @@ if(BUILD_SHARED_LIBS)
   set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
   target_link_options(kiln PRIVATE LINKER:--gc-sections LINKER:--version-script=${exports})
   set_target_properties(kiln PROPERTIES LINK_DEPENDS ${exports})
+else()
+  # What a program that is linked by the C compiler lacks.
+  set(KILN_CXX_RUNTIME ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+  list(REMOVE_ITEM KILN_CXX_RUNTIME ${CMAKE_C_IMPLICIT_LINK_LIBRARIES})
+  foreach(library IN LISTS KILN_CXX_RUNTIME)
+    target_link_libraries(kiln INTERFACE $<$<LINK_LANGUAGE:C>:${library}>)
+  endforeach()
 endif()

@@ -1,4 +1,4 @@
-find_path(KILN_CLI11_INCLUDE_DIR CLI/App.hpp REQUIRED)
+kiln_find_headers(CLI11 CLI/App.hpp libcli11-dev)
 
 # All but `main`, so that tests and fuzzers can call it.
 add_library(kiln_commands STATIC array.cpp commands.cpp files.cpp npy.cpp operands.cpp timing.cpp)

@@ -1,0 +1,3 @@
+extern "C" int check_softmax();
+
+int main() { return check_softmax(); }
