@@ -1,0 +1,5 @@
+add_executable(kiln_demo demo.cpp)
+target_link_libraries(kiln_demo PRIVATE kiln_commands)
+if(KILN_TESTS)
+  add_test(NAME demo COMMAND kiln_demo)
+endif()
