@@ -15,6 +15,16 @@ target_link_libraries(kiln_test_support PUBLIC GTest::gmock GTest::gtest_main ki
 # Tests take longer to compile than to run.
 target_compile_options(kiln_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
 
+function(kiln_discover_tests name)
+  gtest_discover_tests(
+    test_${name}
+    TEST_PREFIX ${name}/
+    DISCOVERY_MODE PRE_TEST
+    DISCOVERY_TIMEOUT 60
+    NO_PRETTY_VALUES
+    PROPERTIES LABELS ${name} TIMEOUT 600)
+endfunction()
+
 # kiln_test(NAME FOLDER LIBRARY...) makes bin/test_NAME of a folder's sources. A CMakeLists.txt in
 # the folder may add to it.
 function(kiln_test name folder)
@@ -24,13 +34,7 @@ function(kiln_test name folder)
   endif()
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE kiln_test_support ${ARGN})
-  gtest_discover_tests(
-    test_${name}
-    TEST_PREFIX ${name}/
-    DISCOVERY_MODE PRE_TEST
-    DISCOVERY_TIMEOUT 60
-    NO_PRETTY_VALUES
-    PROPERTIES LABELS ${name} TIMEOUT 600)
+  kiln_discover_tests(${name})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
@@ -47,4 +51,11 @@ kiln_test(jit jit kiln_jit)
 
 if(KILN_PYTHON AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/python/CMakeLists.txt)
   add_subdirectory(python)
+endif()
+
+if(TARGET kiln_cli)
+  add_subdirectory(fuzz)
+endif()
+if(TARGET kiln_cli AND NOT CMAKE_CROSSCOMPILING)
+  include(outside.cmake)
 endif()

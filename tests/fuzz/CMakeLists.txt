@@ -1,0 +1,15 @@
+add_library(kiln_fuzz STATIC kernel_text.cpp npy.cpp)
+target_link_libraries(kiln_fuzz PUBLIC kiln_commands)
+
+add_executable(test_fuzz replay.cpp)
+target_link_libraries(test_fuzz PRIVATE kiln_fuzz kiln_test_support)
+target_compile_definitions(test_fuzz PRIVATE KILN_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/seeds")
+kiln_discover_tests(fuzz)
+
+if(KILN_FUZZERS)
+  foreach(input kernel_text npy)
+    add_executable(fuzz_${input} main.cpp)
+    target_compile_definitions(fuzz_${input} PRIVATE KILN_FUZZ=try_${input})
+    target_link_libraries(fuzz_${input} PRIVATE kiln_fuzz -fsanitize=fuzzer)
+  endforeach()
+endif()
