@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -20,12 +18,12 @@ Handler ordering(Opcode opcode) {
   switch (opcode) {
     case Opcode::min: return kLanewise<lane::min<T>>;
     case Opcode::max: return kLanewise<lane::max<T>>;
-    case Opcode::eq:  return kLanewise<lane::eq<T>>;
-    case Opcode::lt:  return kLanewise<lane::lt<T>>;
-    case Opcode::le:  return kLanewise<lane::le<T>>;
-    case Opcode::ne:  return kLanewise<lane::ne<T>>;
-    case Opcode::nlt: return kLanewise<lane::nlt<T>>;
-    case Opcode::nle: return kLanewise<lane::nle<T>>;
+    case Opcode::eq:  return kLanewise<lane::compare<T, lane::eq>>;
+    case Opcode::lt:  return kLanewise<lane::compare<T, lane::lt>>;
+    case Opcode::le:  return kLanewise<lane::compare<T, lane::le>>;
+    case Opcode::ne:  return kLanewise<lane::compare<T, lane::ne>>;
+    case Opcode::nlt: return kLanewise<lane::compare<T, lane::nlt>>;
+    case Opcode::nle: return kLanewise<lane::compare<T, lane::nle>>;
     default:          return nullptr;
   }
 }
@@ -50,7 +48,7 @@ Handler on_integers(Opcode opcode) {
     case Opcode::mul:       return kLanewise<lane::mul<T>>;
     case Opcode::umin:      return kLanewise<lane::min<T>>;
     case Opcode::umax:      return kLanewise<lane::max<T>>;
-    case Opcode::ult:       return kLanewise<lane::lt<T>>;
+    case Opcode::ult:       return kLanewise<lane::compare<T, lane::lt>>;
     case Opcode::shl:       return kLanewise<lane::shl<T>>;
     case Opcode::shr:       return kLanewise<lane::shr<T>>;
     case Opcode::sar:       return kLanewise<lane::sar<T>>;
@@ -103,7 +101,7 @@ Handler on_floats(Opcode opcode) {
     case Opcode::fma:                 return kLanewise<lane::fma<T>>;
     case Opcode::fms:                 return kLanewise<lane::fms<T>>;
     case Opcode::fnma:                return kLanewise<lane::fnma<T>>;
-    case Opcode::unordered:           return kLanewise<lane::unordered<T>>;
+    case Opcode::unordered:           return kLanewise<lane::compare<T, lane::unordered>>;
     case Opcode::reciprocal_estimate: return kLanewise<lane::reciprocal<T>>;
     case Opcode::rsqrt_estimate:      return kLanewise<lane::rsqrt<T>>;
     case Opcode::scale:               return call2<T, lane::scale<T>>;
@@ -157,60 +155,6 @@ Handler uniform_shift_of(Opcode opcode) {
   return opcode == Opcode::shr ? shift<T, lane::shr<T>> : shift<T, lane::sar<T>>;
 }
 
-template <std::size_t kCount, class T, T (*kCombine)(T, T)>
-void combine(T* into, const T* other) {
-#pragma omp simd
-  for (std::size_t at = 0; at < kCount; ++at) into[at] = kCombine(into[at], other[at]);
-}
-
-/// Padding repeats lane 0, which would count twice in a sum or a product: it gives way to
-/// `neutral`.
-template <class T, T (*kCombine)(T, T), int... kNeutral>
-const Step* fold_lanes(const Step& step, Frame frame) {
-  alignas(64) std::array<T, kMaxLanes> storage;  // NOLINT(*-member-init): set as far as it is read
-  T* const lanes = storage.data();
-  std::size_t blocks = (step.lanes + kBlock - 1) / kBlock;
-  const std::byte* const in = frame.at(step.in[0]);
-  for (std::size_t block = 0; block < blocks; ++block) {
-    std::memcpy(lanes + block * kBlock, in + block * step.in[0].pitch, kBlock * sizeof(T));
-  }
-  // Negated, since the zero that leaves every float alone is -0.
-  (std::fill(lanes + step.lanes, lanes + blocks * kBlock, -static_cast<T>(-kNeutral)), ...);
-  while (blocks > 1) {
-    const std::size_t pairs = blocks / 2;
-    blocks -= pairs;
-    for (std::size_t block = 0; block < pairs; ++block) {
-      combine<kBlock, T, kCombine>(lanes + block * kBlock, lanes + (blocks + block) * kBlock);
-    }
-  }
-  static_assert(kBlock == 16);
-  combine<8, T, kCombine>(lanes, lanes + 8);
-  combine<4, T, kCombine>(lanes, lanes + 4);
-  const T all = kCombine(kCombine(lanes[0], lanes[2]), kCombine(lanes[1], lanes[3]));
-  return map_lanes(step, frame, [all] { return all; });
-}
-
-// clang-format off
-template <class Float, class Bits = lane::Bits<Float>, class Signed = lane::Signed<Float>>
-Handler fold_of(Opcode opcode, bool floats) {
-  switch (opcode) {
-    case Opcode::add:
-      return floats ? fold_lanes<Float, lane::add<Float>, 0> : fold_lanes<Bits, lane::add<Bits>, 0>;
-    case Opcode::mul:
-      return floats ? fold_lanes<Float, lane::mul<Float>, 1> : fold_lanes<Bits, lane::mul<Bits>, 1>;
-    case Opcode::min:
-      return floats ? fold_lanes<Float, lane::min<Float>> : fold_lanes<Signed, lane::min<Signed>>;
-    case Opcode::max:
-      return floats ? fold_lanes<Float, lane::max<Float>> : fold_lanes<Signed, lane::max<Signed>>;
-    case Opcode::umin:    return fold_lanes<Bits, lane::min<Bits>>;
-    case Opcode::umax:    return fold_lanes<Bits, lane::max<Bits>>;
-    case Opcode::bit_and: return fold_lanes<Bits, lane::bit_and<Bits>>;
-    case Opcode::bit_or:  return fold_lanes<Bits, lane::bit_or<Bits>>;
-    default:              return nullptr;
-  }
-}
-// clang-format on
-
 template <class Float>
 Handler arithmetic_of(Opcode opcode, bool floats) {
   if (const Handler handler = bitwise<lane::Bits<Float>>(opcode)) return handler;
@@ -227,11 +171,6 @@ Handler arithmetic(Opcode opcode, Kind operands) {
 Handler uniform_shift(Opcode opcode, Kind kind) {
   return is_wide(kind) ? uniform_shift_of<std::uint64_t>(opcode)
                        : uniform_shift_of<std::uint32_t>(opcode);
-}
-
-Handler fold(Opcode opcode, Kind kind) {
-  return is_wide(kind) ? fold_of<double>(opcode, is_float(kind))
-                       : fold_of<float>(opcode, is_float(kind));
 }
 
 Handler library(ir::Op op, Kind kind) {

@@ -1,7 +1,6 @@
 // A loop of one operation waits for its store, so two in one loop cost little more than one.
 
 #include <array>
-#include <bit>
 #include <utility>
 
 #include "fallback/handlers.hpp"
@@ -62,9 +61,9 @@ Handler pair_of(Opcode outer, std::size_t position, Opcode inner) {
   }
 }
 
-template <class T, lane::Bits<T> (*kCompare)(T, T)>
-lane::Bits<T> choose(T a, T b, lane::Bits<T> c, lane::Bits<T> d) {
-  return lane::select(kCompare(a, b), c, d);
+template <class T, bool (*kHolds)(T, T)>
+T choose(T a, T b, T c, T d) {
+  return kHolds(a, b) ? c : d;
 }
 
 // clang-format off

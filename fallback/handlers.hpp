@@ -16,8 +16,11 @@ namespace kiln::fallback::handlers {
 Handler arithmetic(ir::Opcode opcode, ir::Kind operands);
 /// A shift whose count is the same in all lanes.
 Handler uniform_shift(ir::Opcode opcode, ir::Kind kind);
-Handler fold(ir::Opcode opcode, ir::Kind kind);
 Handler library(ir::Op op, ir::Kind kind);
+
+// fold.cpp
+
+Handler fold(ir::Opcode opcode, ir::Kind kind);
 
 // fused.cpp: several float operations in one loop, each rounded as if it were alone.
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -16,9 +17,10 @@ using Signed = std::make_signed_t<Bits<T>>;
 template <class T>
 inline constexpr Bits<T> kWidth = 8 * sizeof(T);
 
+/// Of the type compared, since GCC vectorises a choice between integers by doubles only with SSE4.
 template <class T>
-Bits<T> mask(bool set) {
-  return set ? ~Bits<T>{0} : 0;
+T mask(bool set) {
+  return set ? std::bit_cast<T>(~Bits<T>{0}) : T{0};
 }
 
 // clang-format off
@@ -40,13 +42,14 @@ template <class T> T shl(T a, T n) { return (a << (n % kWidth<T>)) & mask<T>(n <
 template <class T> T shr(T a, T n) { return (a >> (n % kWidth<T>)) & mask<T>(n < kWidth<T>); }
 template <class T> T sar(T a, T n) { return static_cast<Signed<T>>(a) >> min(n, kWidth<T> - 1); }
 
-template <class T> Bits<T> eq(T a, T b) { return mask<T>(a == b); }
-template <class T> Bits<T> lt(T a, T b) { return mask<T>(a < b); }
-template <class T> Bits<T> le(T a, T b) { return mask<T>(a <= b); }
-template <class T> Bits<T> ne(T a, T b) { return ~eq(a, b); }
-template <class T> Bits<T> nlt(T a, T b) { return ~lt(a, b); }
-template <class T> Bits<T> nle(T a, T b) { return ~le(a, b); }
-template <class T> Bits<T> unordered(T a, T b) { return mask<T>(std::isunordered(a, b)); }
+template <class T> bool eq(T a, T b) { return a == b; }
+template <class T> bool lt(T a, T b) { return a < b; }
+template <class T> bool le(T a, T b) { return a <= b; }
+template <class T> bool ne(T a, T b) { return !(a == b); }
+template <class T> bool nlt(T a, T b) { return !(a < b); }
+template <class T> bool nle(T a, T b) { return !(a <= b); }
+template <class T> bool unordered(T a, T b) { return std::isunordered(a, b); }
+template <class T, bool (*kHolds)(T, T)> T compare(T a, T b) { return mask<T>(kHolds(a, b)); }
 
 template <class T> T sqrt(T a) { return std::sqrt(a); }
 template <class T> T fma(T a, T b, T c) { return std::fma(a, b, c); }

@@ -28,8 +28,13 @@ template <class Function, class... In>
   using Out = decltype(function(in[0]...));
   std::byte* out = frame.at(step.out);
   const std::byte* const end = out + step.blocks * kBlock * sizeof(Out);
+#pragma GCC unroll 1
   do {
+#ifdef __clang__
+#pragma clang loop vectorize(assume_safety) vectorize_width(kBlock) unroll(disable)
+#else
 #pragma omp simd
+#endif
     for (std::size_t lane = 0; lane < kBlock; ++lane) write(out, lane, function(in[lane]...));
     (in.advance(), ...);
     out += kBlock * sizeof(Out);

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 namespace kiln::fallback {
 
@@ -12,17 +11,20 @@ namespace kiln::fallback {
 inline constexpr std::size_t kBlock = 16;
 inline constexpr std::size_t kMaxLanes = 256;
 
-/// Element `index` of an array that need not be aligned.
+/// A `T` at any address. Unlike `memcpy`, it leaves a float a float in the vectoriser's eyes.
+template <class T>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  T value;
+};
+
 template <class T>
 T read(const std::byte* array, std::size_t index = 0) {
-  T value;
-  std::memcpy(&value, array + index * sizeof(T), sizeof(T));
-  return value;
+  return reinterpret_cast<const Unaligned<T>*>(array)[index].value;
 }
 
 template <class T>
 void write(std::byte* array, std::size_t index, T value) {
-  std::memcpy(array + index * sizeof(T), &value, sizeof(T));
+  reinterpret_cast<Unaligned<T>*>(array)[index].value = value;
 }
 
 /// The 64-bit words that start a frame. Those after them point at vectors in the caller's memory.
