@@ -1,0 +1,29 @@
+# Makes an importable package in ${PROJECT_BINARY_DIR}/python, and fills the wheel.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT
+  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/kiln)
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(kiln_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(kiln_python SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+target_link_libraries(kiln_python PRIVATE kiln::kiln)
+# A process may hold another copy of kiln, in a C++ engine.
+target_link_options(kiln_python PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(kiln_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY
+                                                                 ${package})
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/kiln kiln/*.py*
+     kiln/py.typed)
+foreach(module IN LISTS modules)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/kiln/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS kiln_python LIBRARY DESTINATION kiln)
+endif()

@@ -1,0 +1,273 @@
+"""What a traced function computes with. Every operation goes by name to kiln's one table."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from . import _native, _numpy
+from ._arrays import NUMPY_NAMES, bfloat16
+from ._errors import KilnTypeError
+
+Operand: TypeAlias = "Expr | float | np.generic"
+Axes: TypeAlias = int | Sequence[int] | None
+Shape: TypeAlias = "int | Expr | Sequence[int | Expr]"
+
+KILN_NAMES = {numpy: kiln for kiln, numpy in NUMPY_NAMES.items()}
+# Their integers are axes, extents or positions, which a NumPy integer may stand for.
+STRUCTURAL = {
+    *_numpy.REDUCTIONS,
+    *("logsumexp", "softmax", "log_softmax", "layer_norm", "rms_norm", "getitem", "transpose"),
+    *("reshape", "flip", "broadcast_to", "arange", "concatenate", "stack", "take"),
+    "take_along_axis",
+}
+
+
+def call(function: str, /, *args: object, **kwargs: object) -> Expr:
+    """The language's `function` of any Python arguments that have a meaning in it."""
+    positional = [_plain(argument, function) for argument in args]
+    named = {name: _plain(argument, function) for name, argument in kwargs.items()}
+    return Expr(_native.call(function, positional, named))
+
+
+def result_values(results: object) -> list[_native.Value]:
+    """Of what a traced function returned."""
+    values = []
+    for result in results if isinstance(results, tuple | list) else [results]:
+        if result is None or isinstance(result, tuple | list | dict | str):
+            kind = "None" if result is None else f"a {type(result).__name__}"
+            raise KilnTypeError(f"a kernel returns an array or a flat tuple of arrays, not {kind}")
+        plain: Any = _plain(result, "return")
+        values.append(plain if isinstance(plain, _native.Value) else _native.literal(plain))
+    return values
+
+
+def type_name(dtype: Any) -> str:
+    """kiln's name for a type given in its own terms, or in NumPy's or PyTorch's."""
+    if isinstance(dtype, str) and dtype in ("i8", "u8"):
+        raise KilnTypeError(
+            f"{dtype!r} has 8 bits in kiln and 8 bytes in NumPy: write "
+            f"{NUMPY_NAMES[dtype]!r} or {NUMPY_NAMES[dtype[0] + '64']!r}"
+        )
+    if isinstance(dtype, str) and dtype in NUMPY_NAMES:
+        return dtype
+    name = str(dtype).removeprefix("torch.")
+    try:
+        return KILN_NAMES[name if name in KILN_NAMES else np.dtype(dtype).name]
+    except (KeyError, TypeError):
+        raise KilnTypeError(f"kiln has no type {dtype!r}: it has {' '.join(KILN_NAMES)}") from None
+
+
+class TypeName(str):
+    """Tells the result of `type_name` from a string that strayed into an argument."""
+
+
+def _plain(value: object, function: str, nested: bool = False) -> object:
+    """An argument in one of the few forms that the extension takes."""
+    if isinstance(value, Expr):
+        return value._value
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind != "O":
+        if function in STRUCTURAL and value.dtype.kind in "biu":
+            return value.item()
+        dtype = type_name(value.dtype)
+        return _native.call("astype", [value.item(), dtype], {})
+    if value is None or value is ... or isinstance(value, int | float | TypeName):
+        return value
+    if isinstance(value, slice):
+        return slice(*(_slice_bound(bound) for bound in (value.start, value.stop, value.step)))
+    if isinstance(value, tuple | list | range) and not nested:
+        return tuple(_plain(item, function, nested=True) for item in value)
+    if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
+        raise KilnTypeError(
+            f"{function} got an array that is not an argument of a @kiln.jit function. A kernel "
+            "captures no arrays: add a parameter for it, or build it with kiln.arange"
+        )
+    raise KilnTypeError(f"{function} cannot take a value of type {type(value).__name__}")
+
+
+def _slice_bound(bound: Any) -> int | None:
+    if bound is None:
+        return None
+    if not hasattr(bound, "__index__"):
+        raise KilnTypeError(f"a slice's bounds must be integers or None, not {bound!r}")
+    return max(-(2**63) + 1, min(operator.index(bound), 2**63 - 1))
+
+
+def _operator(name: str) -> Callable[[Expr, Operand], Expr]:
+    return lambda self, other: call(name, self, other)
+
+
+def _reflected(name: str) -> Callable[[Expr, Operand], Expr]:
+    return lambda self, other: call(name, other, self)
+
+
+def _reduction(name: str) -> Callable[..., Expr]:
+    def method(self: Expr, axis: Axes = None, *, dtype: Any = None, **options: Any) -> Expr:
+        if dtype is None:
+            return call(name, self, axis, **options)
+        return call(name, self.astype(dtype), axis, **options).astype(dtype)
+
+    method.__name__, method.__doc__ = name, f"As `kiln.{name}`, after converting to any `dtype`."
+    return method
+
+
+class Expr:
+    """Stands for an array or a number while `kiln.jit` traces a function.
+
+    It has a shape and a type but no values. Operators, indexing, kiln's functions and those of
+    NumPy's that the language has all give new expressions.
+    """
+
+    __module__ = "kiln"
+    __slots__ = ("_value",)
+
+    def __init__(self, value: _native.Value) -> None:
+        self._value = value
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """Integers, except that the length of a dynamic axis is an `Expr`."""
+        lengths = ((extent, extent.as_integer()) for extent in self._value.shape())
+        return tuple(Expr(extent) if known is None else known for extent, known in lengths)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        name = self._value.dtype()
+        return bfloat16() if name == "bf16" else np.dtype(NUMPY_NAMES[name])
+
+    @property
+    def ndim(self) -> int:
+        return len(self._value.shape())
+
+    @property
+    def size(self) -> Any:
+        return math.prod(self.shape)
+
+    @property
+    def T(self) -> Expr:
+        return call("transpose", self)
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Expr:
+        """Converts to a type given as `numpy.float16`, `torch.float16`, "float16" or "f16"."""
+        return call("astype", self, TypeName(type_name(dtype)))
+
+    def reshape(self, *shape: Shape) -> Expr:
+        return call("reshape", self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Axes) -> Expr:
+        return call("transpose", self, axes[0] if len(axes) == 1 else axes or None)
+
+    def clip(self, min: Operand | None = None, max: Operand | None = None) -> Expr:
+        return call("clip", self, min, max)
+
+    def round(self) -> Expr:
+        return call("round", self)
+
+    def take(self, indices: Operand, axis: int | None = None) -> Expr:
+        return call("take", self, indices, axis)
+
+    sum, prod, mean = _reduction("sum"), _reduction("prod"), _reduction("mean")
+    max, min = _reduction("max"), _reduction("min")
+    var, std = _reduction("var"), _reduction("std")
+    any, all = _reduction("any"), _reduction("all")
+    argmax, argmin = _reduction("argmax"), _reduction("argmin")
+
+    __add__, __radd__ = _operator("add"), _reflected("add")
+    __sub__, __rsub__ = _operator("subtract"), _reflected("subtract")
+    __mul__, __rmul__ = _operator("multiply"), _reflected("multiply")
+    __truediv__, __rtruediv__ = _operator("divide"), _reflected("divide")
+    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _reflected("floor_divide")
+    __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")
+    __pow__, __rpow__ = _operator("power"), _reflected("power")
+    __and__, __rand__ = _operator("bitwise_and"), _reflected("bitwise_and")
+    __or__, __ror__ = _operator("bitwise_or"), _reflected("bitwise_or")
+    __xor__, __rxor__ = _operator("bitwise_xor"), _reflected("bitwise_xor")
+    __lshift__, __rlshift__ = _operator("left_shift"), _reflected("left_shift")
+    __rshift__, __rrshift__ = _operator("right_shift"), _reflected("right_shift")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
+
+    def __neg__(self) -> Expr:
+        return call("negative", self)
+
+    def __pos__(self) -> Expr:
+        return self
+
+    def __invert__(self) -> Expr:
+        return call("invert", self)
+
+    def __abs__(self) -> Expr:
+        return call("abs", self)
+
+    def __round__(self) -> Expr:
+        return call("round", self)
+
+    def __getitem__(self, index: Any) -> Expr:
+        # As a tuple, it would silently index several axes.
+        items = index if isinstance(index, tuple) else (index,)
+        if any(isinstance(item, list | range) for item in items):
+            raise KilnTypeError(
+                "a list cannot be an index: pass an integer array as an argument, or use kiln.stack"
+            )
+        return call("getitem", self, index)
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise KilnTypeError("an array of rank 0 has no length")
+        return operator.index(self.shape[0])
+
+    def __iter__(self) -> Iterator[Expr]:
+        return (self[position] for position in range(len(self)))
+
+    def __index__(self) -> int:
+        known = self._value.as_integer()
+        if known is None:
+            raise KilnTypeError(
+                "Python needs an integer here, but this value is known only when the kernel runs: "
+                "give it as a default argument, or with functools.partial"
+            )
+        return known
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return _numpy.trace_ufunc(call, ufunc, method, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return _numpy.trace_function(call, function, args, kwargs)
+
+    def __bool__(self) -> NoReturn:
+        raise KilnTypeError(
+            "a traced value is not known until the kernel runs, so Python cannot branch on it: "
+            "use kiln.where for if, & | ~ for and, or, not, and kiln.maximum for max"
+        )
+
+    def __float__(self) -> NoReturn:
+        raise KilnTypeError(
+            "a traced value is not known until the kernel runs, so it cannot become a float: "
+            "use kiln's or NumPy's functions in place of math's, and .astype() to convert"
+        )
+
+    def __array__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise KilnTypeError(
+            "a traced value is not known until the kernel runs, so it cannot become a NumPy array: "
+            "use it as it is, kiln.stack to join several, or kiln.take on a table that is an argument"
+        )
+
+    def __setitem__(self, index: object, value: object) -> NoReturn:
+        raise KilnTypeError(
+            "a kernel cannot assign to elements: use kiln.where or kiln.concatenate, and call it "
+            "with out= to update an array in place"
+        )
+
+    def __matmul__(self, other: object) -> NoReturn:
+        raise _numpy.no_matrix_products()
+
+    __rmatmul__ = __matmul__
+
+    def __repr__(self) -> str:
+        extents = ("?" if isinstance(extent, Expr) else str(extent) for extent in self.shape)
+        return f"<kiln.Expr {self._value.dtype()} ({', '.join(extents)})>"

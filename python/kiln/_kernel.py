@@ -1,0 +1,276 @@
+"""Kernels: made from text or by tracing a function, and then called, dumped or pickled."""
+
+import functools
+import inspect
+import operator
+import sys
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict, overload
+
+from . import _native
+from ._errors import KilnTypeError, KilnValueError
+from ._expr import Expr, result_values
+
+Target = Literal["avx512", "avx2", "llvm", "fallback"]
+Accuracy = Literal["precise", "fast", "coarse"]
+Level = Literal["graph", "plan", "program", "asm", "llvm"]
+DynamicAxes = Mapping[str, Mapping[int, str]]
+Function = Callable[..., Any]
+
+PICKLE_VERSION = 1
+MAX_LENGTHS = 16
+
+
+class Settings(TypedDict):
+    """As the user gave them, so that a pickle takes the defaults of the machine that opens it."""
+
+    target: str | None
+    threads: int | None
+    accuracy: str
+    dynamic: DynamicAxes | None
+
+
+class Kernel(_native.Callable):
+    """A function of arrays, which compiles on its first call with each signature.
+
+    Call it with the inputs, by position or by name. It returns an array, or a tuple of arrays, and
+    writes them to `out=` if that is given. Kernels come from `kiln.compile` and `kiln.jit`.
+    """
+
+    __module__ = "kiln"
+
+    def __init__(self, source: str | Function, settings: Settings) -> None:
+        options = _options(settings)
+        if isinstance(source, str):
+            caller = _native.Caller(source, options)
+        else:
+            functools.update_wrapper(self, source, updated=())
+            self._parameters = _parameters(source)
+            # A strong reference from the extension would be a cycle that Python cannot collect.
+            trace = functools.partial(Kernel._trace, weakref.proxy(self))
+            names = [parameter.name for parameter in self._parameters]
+            caller = _native.Caller(trace, names, _defaults(self._parameters), options)
+        _mark_dynamic(caller, settings["dynamic"] or {})
+        super().__init__(caller, Expr)
+        self._source = source
+        self._settings = settings
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names of the inputs, in the order in which a call takes them."""
+        return tuple(self._caller.input_names)
+
+    @property
+    def target(self) -> str:
+        """The target that runs the kernel."""
+        return self._caller.options.target
+
+    def dump(self, level: Level, /, *args: Any, **kwargs: Any) -> str:
+        """The kernel as "graph", "plan", "program", "asm" or "llvm", for a call's arguments.
+
+        Nothing runs, so the kernel's target need not be one that this machine has.
+        """
+        levels = _native.Level.__members__
+        if not isinstance(level, str) or level not in levels:
+            raise KilnValueError(f"the first argument of dump must be one of {', '.join(levels)}")
+        return self._caller.dump(levels[level], args, kwargs)
+
+    def __repr__(self) -> str:
+        name = getattr(self, "__name__", None) or repr(self._source)
+        return f"<kiln.Kernel {name} of ({', '.join(self.inputs)}) on {self.target}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state: dict[str, Any] = {"version": PICKLE_VERSION, **self._settings}
+        if isinstance(self._source, str):
+            return _unpickle, (state | {"text": self._source},)
+        # Pickle finds a function by its name, which a decorator gives to the kernel. Under its
+        # true path, pickle stores a reference to it, and cloudpickle its code where that is needed.
+        if _look_up(self.__module__, getattr(self._source, "__qualname__", "")) is self:
+            self._source.__qualname__ += ".__wrapped__"
+        return _unpickle, (state | {"function": self._source},)
+
+    def _trace(self, values: Sequence[_native.Value | None]) -> list[_native.Value]:
+        assert callable(self._source)
+        positional, named = [], {}
+        for parameter, value in zip(self._parameters, values, strict=True):
+            argument = parameter.default if value is None else Expr(value)
+            if parameter.kind is parameter.KEYWORD_ONLY:
+                named[parameter.name] = argument
+            else:
+                positional.append(argument)
+        results = self._source(*positional, **named)
+        self._caller.set_returns_tuple(isinstance(results, tuple | list))
+        return result_values(results)
+
+    def _inline(self, /, *args: Any, **kwargs: Any) -> Any:
+        """What a call does when it comes from a function that is being traced."""
+        if isinstance(self._source, str):
+            raise KilnTypeError(
+                "a kernel made from text cannot be called while a function is traced: "
+                "write it as a function, or call one kernel after the other"
+            )
+        return self._source(*args, **kwargs)
+
+
+def compile(
+    text: str,
+    *,
+    target: Target | None = None,
+    threads: int | None = None,
+    accuracy: Accuracy = "precise",
+    dynamic: DynamicAxes | None = None,
+) -> Kernel:
+    """Makes a kernel from text, such as "gelu(x + b)".
+
+    Args:
+        text: Assignments, then the results. Its inputs are ordered by first appearance.
+        target: What runs it. By default `KILN_TARGET`, else the first of `kiln.targets()`.
+        threads: The most that a call may use. By default `KILN_THREADS`, else every usable core.
+        accuracy: How closely `exp`, `tanh` and the like are computed.
+        dynamic: Axes whose length may change without recompiling, as `{input: {axis: label}}`.
+            Axes that must be equally long take the same label.
+    """
+    if not isinstance(text, str):
+        raise KilnTypeError(
+            f"compile takes a str, not a {type(text).__name__}; for a function, use kiln.jit"
+        )
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise KilnValueError(f"the kernel's text is not valid Unicode: {error}") from None
+    return Kernel(text, _settings(target, threads, accuracy, dynamic))
+
+
+@overload
+def jit(
+    function: Function,
+    /,
+    *,
+    target: Target | None = None,
+    threads: int | None = None,
+    accuracy: Accuracy = "precise",
+    dynamic: DynamicAxes | None = None,
+) -> Kernel: ...
+@overload
+def jit(
+    *,
+    target: Target | None = None,
+    threads: int | None = None,
+    accuracy: Accuracy = "precise",
+    dynamic: DynamicAxes | None = None,
+) -> Callable[[Function], Kernel]: ...
+def jit(
+    function: Function | None = None,
+    /,
+    *,
+    target: Target | None = None,
+    threads: int | None = None,
+    accuracy: Accuracy = "precise",
+    dynamic: DynamicAxes | None = None,
+) -> Kernel | Callable[[Function], Kernel]:
+    """Makes a kernel from a function: `@kiln.jit`, or `@kiln.jit(threads=1)`.
+
+    The function runs once for each signature, with an `Expr` for each argument of the call. A
+    parameter that the call leaves out keeps its default, as a constant. The options are those of
+    `kiln.compile`.
+    """
+
+    def decorate(function: Function) -> Kernel:
+        if not callable(function):
+            raise KilnTypeError(
+                f"jit takes a function, not a {type(function).__name__}; for text, use kiln.compile"
+            )
+        return Kernel(function, _settings(target, threads, accuracy, dynamic))
+
+    return decorate if function is None else decorate(function)
+
+
+def _settings(
+    target: str | None, threads: int | None, accuracy: str, dynamic: DynamicAxes | None
+) -> Settings:
+    if dynamic is not None:
+        try:
+            dynamic = {
+                name: {operator.index(axis): str(label) for axis, label in axes.items()}
+                for name, axes in dynamic.items()
+            }
+        except (AttributeError, TypeError):
+            raise KilnTypeError(
+                "dynamic maps inputs to their axes and labels, as in {'x': {0: 'rows'}}"
+            ) from None
+    return {"target": target, "threads": threads, "accuracy": accuracy, "dynamic": dynamic}
+
+
+def _options(settings: Settings) -> _native.Options:
+    threads = settings["threads"]
+    try:
+        count = 0 if threads is None else min(operator.index(threads), 2**31 - 1)
+    except TypeError:
+        raise KilnTypeError(f"threads must be an integer or None, not {threads!r}") from None
+    if threads is not None and count < 1:
+        raise KilnValueError(f"threads must be at least 1, not {threads}")
+    target = settings["target"]
+    return _native.Options(
+        target if target is None else str(target), count, str(settings["accuracy"])
+    )
+
+
+def _parameters(function: Function) -> list[inspect.Parameter]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:
+        raise KilnTypeError(f"{function!r} has no signature: wrap it in a lambda") from None
+    for parameter in parameters:
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise KilnTypeError(
+                f"a kernel needs a name for each input, so it cannot take {parameter}"
+            )
+        if parameter.name == "out":
+            raise KilnTypeError("out is reserved for a call's outputs: return the results instead")
+    return parameters
+
+
+def _defaults(parameters: Sequence[inspect.Parameter]) -> dict[str, object]:
+    """An array is passed like any other. Every other default is left to the function."""
+    return {
+        parameter.name: parameter.default if hasattr(parameter.default, "__dlpack__") else None
+        for parameter in parameters
+        if parameter.default is not parameter.empty
+    }
+
+
+def _mark_dynamic(caller: _native.Caller, dynamic: DynamicAxes) -> None:
+    symbols: dict[str, int] = {}
+    for name, axes in dynamic.items():
+        if name not in (inputs := caller.input_names):
+            raise KilnValueError(
+                f"dynamic names {name!r}, but the kernel takes ({', '.join(inputs)})"
+            )
+        for axis, label in axes.items():
+            if not -8 <= axis < 8:
+                raise KilnValueError(f"dynamic names axis {axis}, but arrays have at most 8 axes")
+            caller.make_dynamic(inputs.index(name), axis, symbols.setdefault(label, len(symbols)))
+    if len(symbols) > MAX_LENGTHS:
+        raise KilnValueError(f"dynamic has {len(symbols)} labels, and the limit is {MAX_LENGTHS}")
+
+
+def _look_up(module: str, path: str) -> object:
+    found: object = sys.modules.get(module)
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found
+
+
+def _unpickle(state: dict[str, Any]) -> Kernel:
+    """Stored pickles call this as `kiln._unpickle`, so it must read every version there has been."""
+    if state["version"] > PICKLE_VERSION:
+        raise KilnValueError(
+            f"this kernel was pickled in format {state['version']} by a later release of kiln, "
+            f"and this one reads up to format {PICKLE_VERSION}: upgrade kiln-jit"
+        )
+    settings = _settings(state["target"], state["threads"], state["accuracy"], state["dynamic"])
+    return Kernel(state["text"] if "text" in state else state["function"], settings)
+
+
+_unpickle.__module__ = "kiln"

@@ -1,0 +1,194 @@
+#include "caller.hpp"
+
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <kiln/jit.hpp>
+#include <utility>
+
+namespace kiln::python {
+namespace {
+
+std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
+
+bool is_out(PyObject* keyword) { return PyUnicode_CompareWithASCIIString(keyword, "out") == 0; }
+
+void run(const Kernel& kernel, std::span<const Argument> arguments) {
+  if (kernel.call_if_brief(arguments)) return;
+  const nb::gil_scoped_release unlocked;
+  kernel.call(arguments);
+}
+
+}  // namespace
+
+Caller::Caller(std::string_view text, const Options& options)
+    : kernel_(compile(text, options)), options_(kernel_.options()) {
+  inputs_ = inputs_named(kernel_.input_names());
+}
+
+Caller::Caller(nb::object trace, const std::vector<std::string>& names, const nb::dict& defaults,
+               const Options& options)
+    : trace_(std::move(trace)),
+      inputs_(inputs_named(names)),
+      kernel_(traced_without({}, options)),
+      options_(kernel_.options()) {
+  for (Input& input : inputs_) {
+    if (defaults.contains(input.name)) input.default_value = defaults[input.name];
+  }
+}
+
+nb::object Caller::call(const Call& call) {
+  const Bound bound = bind(call);
+  const Kernel& kernel = kernel_without(bound.omitted);
+  Operands operands = read(bound);
+  if (bound.out.is_valid()) {
+    run(kernel, operands.arguments());
+    return bound.out;
+  }
+
+  const std::vector<View> layouts = kernel.results(operands.arguments());
+  nb::object results;
+  if (layouts.size() == 1 && !returns_tuple_) {
+    results = operands.add_new_output(layouts.front());
+  } else {
+    nb::list each;
+    for (const View& layout : layouts) each.append(operands.add_new_output(layout));
+    results = nb::tuple(each);
+  }
+  run(kernel, operands.arguments());
+  return results;
+}
+
+std::string Caller::dump(const Call& call, Level level) {
+  const Bound bound = bind(call);
+  const Kernel& kernel = kernel_without(bound.omitted);
+  Operands operands = read(bound);
+  const nb::gil_scoped_release unlocked;
+  return kernel.dump(operands.arguments(), level);
+}
+
+void Caller::make_dynamic(std::size_t input, int axis, int symbol) {
+  inputs_.at(input).dynamic_axes.push_back({axis, symbol});
+}
+
+nb::list Caller::input_names() const {
+  nb::list names;
+  for (const Input& input : inputs_) names.append(input.name);
+  return names;
+}
+
+std::vector<Caller::Input> Caller::inputs_named(std::span<const std::string> names) {
+  if (names.size() > kMaxInputs) {
+    throw Error(Error::Kind::limit, "a kernel may have at most 256 inputs and outputs together");
+  }
+  std::vector<Input> inputs;
+  for (const std::string& name : names) {
+    PyObject* const interned = PyUnicode_InternFromString(name.c_str());
+    if (interned == nullptr) throw nb::python_error();
+    inputs.emplace_back().name = nb::steal(interned);
+  }
+  return inputs;
+}
+
+/// One past the inputs for `out`.
+std::size_t Caller::position_of(nb::handle keyword) const {
+  // Keywords in source code are interned, so the first loop nearly always finds them.
+  for (std::size_t at = 0; at < inputs_.size(); ++at) {
+    if (inputs_[at].name.is(keyword)) return at;
+  }
+  if (is_out(keyword.ptr())) return inputs_.size();
+  for (std::size_t at = 0; at < inputs_.size(); ++at) {
+    if (inputs_[at].name.equal(keyword)) return at;
+  }
+  refuse("there is no input named " + text_of(keyword));
+}
+
+Caller::Bound Caller::bind(const Call& call) const {
+  const std::size_t count = inputs_.size();
+  if (call.positional.size() > count) {
+    refuse("too many arguments (" + std::to_string(call.positional.size()) +
+           "); outputs are passed as out=");
+  }
+  Bound bound;  // NOLINT(*-member-init): only `count` inputs are used, and they are filled here.
+  std::fill_n(bound.inputs.begin(), count, nullptr);
+  std::ranges::copy(call.positional, bound.inputs.begin());
+
+  for (std::size_t k = 0; k < call.keywords.size(); ++k) {
+    const std::size_t at = position_of(call.keywords[k]);
+    PyObject* const value = call.keyword_values[k];
+    if (at == count) {
+      if (value != Py_None) bound.out = nb::borrow(value);
+    } else if (std::exchange(bound.inputs[at], value) != nullptr) {
+      refuse(text_of(inputs_[at].name) + " was given twice, by position and by name");
+    }
+  }
+
+  for (std::size_t at = 0; at < count; ++at) {
+    const Input& input = inputs_[at];
+    if (bound.inputs[at] != nullptr) continue;
+    if (!input.default_value.is_valid()) refuse("no value was given for " + text_of(input.name));
+    bound.inputs[at] = input.default_value.ptr();
+    bound.omitted[at] = input.default_value.is_none();
+  }
+  return bound;
+}
+
+Operands Caller::read(const Bound& bound) const {
+  Operands operands(inputs_.size() + 1);
+  for (std::size_t at = 0; at < inputs_.size(); ++at) {
+    if (bound.omitted[at]) continue;
+    const Input& input = inputs_[at];
+    operands.add_input(input.name, bound.inputs[at]);
+    Argument& argument = operands.arguments().back();
+    for (const auto [axis, symbol] : input.dynamic_axes) {
+      const auto rank = static_cast<int>(argument.view().rank());
+      if (axis < -rank || axis >= rank) {
+        throw Error(Error::Kind::index,
+                    "axis " + std::to_string(axis) + " of " + text_of(input.name) +
+                        " is marked dynamic, but it has " + std::to_string(rank) + " axes");
+      }
+      argument = argument.view().dynamic(axis, symbol);
+    }
+  }
+
+  if (!bound.out.is_valid()) return operands;
+  if (PyTuple_Check(bound.out.ptr()) && nb::len(bound.out) > 0) {
+    for (const nb::handle output : nb::borrow<nb::tuple>(bound.out)) operands.add_output(output);
+  } else {
+    operands.add_output(bound.out);
+  }
+  return operands;
+}
+
+const Kernel& Caller::kernel_without(const InputSet& omitted) {
+  if (omitted.none()) return kernel_;
+  const auto known = partial_kernels_.find(omitted);
+  if (known != partial_kernels_.end()) return known->second;
+  return partial_kernels_.emplace(omitted, traced_without(omitted, options_)).first->second;
+}
+
+Kernel Caller::traced_without(const InputSet& omitted, const Options& options) const {
+  std::vector<std::string> names;
+  for (std::size_t at = 0; at < inputs_.size(); ++at) {
+    if (!omitted[at]) names.push_back(text_of(inputs_[at].name));
+  }
+  // kiln traces under no lock of its own, so waiting for the GIL here cannot deadlock.
+  TracedFunction trace = [this, omitted](std::span<const Expr> values) {
+    const nb::gil_scoped_acquire locked;
+    nb::list inputs;
+    auto next = values.begin();
+    for (std::size_t at = 0; at < inputs_.size(); ++at) {
+      inputs.append(omitted[at] ? nb::none() : nb::cast(*next++, nb::rv_policy::copy));
+    }
+    return nb::cast<std::vector<Expr>>(trace_(inputs));
+  };
+  return jit(std::move(names), std::move(trace), options);
+}
+
+void Caller::refuse(const std::string& cause) const {
+  std::string names;
+  for (const Input& input : inputs_) names += (names.empty() ? "" : ", ") + text_of(input.name);
+  throw Error(Error::Kind::type, cause + "; the kernel takes (" + names + ")");
+}
+
+}  // namespace kiln::python

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <array>
+#include <bitset>
+#include <cstddef>
+#include <kiln/kernel.hpp>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "operands.hpp"
+
+namespace kiln::python {
+
+/// A call as Python's vectorcall protocol hands it over.
+struct Call {
+  std::span<PyObject* const> positional;
+  std::span<PyObject* const> keywords;
+  PyObject* const* keyword_values;
+};
+
+/// Calls a kernel the way Python calls a function. All of it needs the GIL.
+class Caller {
+ public:
+  Caller(std::string_view text, const Options& options);
+  /// `trace` takes a list with a `Value` for each input, or None for one left to its default, and
+  /// gives a list of `Value`s. `defaults` maps names to what stands in for a missing argument:
+  /// an array, or None to leave that input out of the kernel.
+  Caller(nb::object trace, const std::vector<std::string>& names, const nb::dict& defaults,
+         const Options& options);
+  // The traced kernels point back to their caller.
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+  ~Caller() = default;
+
+  /// Gives the results, or `out`.
+  nb::object call(const Call& call);
+  std::string dump(const Call& call, Level level);
+
+  void make_dynamic(std::size_t input, int axis, int symbol);
+  /// Whether a lone result comes in a tuple, as the traced function gave it.
+  void set_returns_tuple(bool returns_tuple) { returns_tuple_ = returns_tuple; }
+  [[nodiscard]] nb::list input_names() const;
+  [[nodiscard]] const Options& options() const { return options_; }
+
+ private:
+  static constexpr std::size_t kMaxInputs = 256;
+  using InputSet = std::bitset<kMaxInputs>;
+
+  struct DynamicAxis {
+    int axis;
+    int symbol;
+  };
+  struct Input {
+    nb::object name;           ///< Interned.
+    nb::object default_value;  ///< Not valid if the input is required.
+    std::vector<DynamicAxis> dynamic_axes;
+  };
+  struct Bound {
+    std::array<PyObject*, kMaxInputs> inputs;
+    InputSet omitted;
+    nb::object out;  ///< Not valid if the caller gave none.
+  };
+
+  static std::vector<Input> inputs_named(std::span<const std::string> names);
+  [[nodiscard]] std::size_t position_of(nb::handle keyword) const;
+  [[nodiscard]] Bound bind(const Call& call) const;
+  [[nodiscard]] Operands read(const Bound& bound) const;
+  const Kernel& kernel_without(const InputSet& omitted);
+  [[nodiscard]] Kernel traced_without(const InputSet& omitted, const Options& options) const;
+  [[noreturn]] void refuse(const std::string& cause) const;
+
+  nb::object trace_;
+  std::vector<Input> inputs_;
+  Kernel kernel_;
+  Options options_;
+  /// Defaults stay Python constants, so each choice of omitted inputs is a kernel of its own.
+  std::unordered_map<InputSet, Kernel> partial_kernels_;
+  bool returns_tuple_ = false;
+};
+
+}  // namespace kiln::python

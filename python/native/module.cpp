@@ -1,0 +1,100 @@
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <exception>
+#include <kiln/kiln.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "callable.hpp"
+#include "caller.hpp"
+#include "errors.hpp"
+#include "operands.hpp"
+#include "tracing.hpp"
+
+namespace kiln::python {
+namespace {
+
+std::string dump(Caller& caller, Level level, const nb::tuple& positional, const nb::dict& named) {
+  std::vector<PyObject*> keywords;
+  std::vector<PyObject*> values;
+  for (const auto [keyword, value] : named) {
+    keywords.push_back(keyword.ptr());
+    values.push_back(value.ptr());
+  }
+  const Call call{
+      {PySequence_Fast_ITEMS(positional.ptr()), positional.size()}, keywords, values.data()};
+  return caller.dump(call, level);
+}
+
+void bind_kernels(nb::module_& module) {
+  nb::class_<Options>(module, "Options")
+      .def(
+          "__init__",
+          [](Options* self, std::optional<std::string_view> target, int threads,
+             std::string_view accuracy) {
+            new (self) Options{.target = target ? parse_target(*target) : Target::automatic,
+                               .threads = threads,
+                               .accuracy = parse_accuracy(accuracy)};
+          },
+          nb::arg("target").none(), nb::arg("threads"), nb::arg("accuracy"))
+      .def_prop_ro("target", [](const Options& self) { return name_of(self.target); });
+
+  nb::enum_<Level>(module, "Level")
+      .value("graph", Level::graph)
+      .value("plan", Level::plan)
+      .value("program", Level::program)
+      .value("asm", Level::assembly)
+      .value("llvm", Level::llvm);
+
+  nb::class_<Caller>(module, "Caller")
+      .def(nb::init<std::string_view, const Options&>())
+      .def(nb::init<nb::object, const std::vector<std::string>&, const nb::dict&, const Options&>())
+      .def("dump", dump)
+      .def("make_dynamic", &Caller::make_dynamic)
+      .def("set_returns_tuple", &Caller::set_returns_tuple)
+      .def_prop_ro("input_names", &Caller::input_names)
+      .def_prop_ro("options", &Caller::options);
+
+  module.attr("Callable") = make_callable_type();
+}
+
+void bind_process(nb::module_& module) {
+  module.def("version", version);
+  module.def("targets", [] {
+    std::vector<std::string_view> names;
+    for (const Target target : targets()) names.push_back(name_of(target));
+    return names;
+  });
+  module.def("cache_statistics", [] {
+    const CacheStatistics now = cache_statistics();
+    return nb::make_tuple(now.budget_bytes, now.bytes, now.kernels, now.compiles, now.evictions);
+  });
+  module.def("set_cache_budget", set_cache_budget);
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    set_python_error(error);
+  }
+}
+
+}  // namespace
+}  // namespace kiln::python
+
+NB_MODULE(_native, module) {
+  // Kernels that live in module globals until the interpreter ends are not leaks.
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(kiln::python::translate);
+  kiln::python::import_numpy();
+  kiln::python::bind_tracing(module);
+  kiln::python::bind_kernels(module);
+  kiln::python::bind_process(module);
+}

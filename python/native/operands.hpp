@@ -1,0 +1,41 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <cstddef>
+#include <kiln/view.hpp>
+#include <span>
+#include <vector>
+
+namespace kiln::python {
+
+namespace nb = nanobind;
+
+/// Loads NumPy's C API, which `Operands` needs.
+void import_numpy();
+
+/// One call's Python objects as kiln's arguments: the inputs, then the outputs. It copies no data,
+/// and keeps alive whatever it made on the way. The caller keeps the objects themselves alive.
+class Operands {
+ public:
+  explicit Operands(std::size_t expected) { arguments_.reserve(expected); }
+
+  void add_input(nb::handle name, nb::handle object);
+  void add_output(nb::handle object);
+  /// Adds an unwritten output: a PyTorch tensor if any input was one, else a NumPy array.
+  nb::object add_new_output(const View& layout);
+
+  [[nodiscard]] std::span<Argument> arguments() { return arguments_; }
+
+ private:
+  void add_array(nb::handle name, nb::handle array);
+  void add_foreign(nb::handle name, nb::handle object, bool is_output);
+
+  std::vector<Argument> arguments_;
+  std::vector<nb::object> boxed_scalars_;
+  std::vector<nb::ndarray<nb::ro>> borrowed_;
+  bool any_torch_ = false;
+};
+
+}  // namespace kiln::python
