@@ -24,6 +24,17 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/kiln/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
+# The llvm target looks for its module beside the code that loads it.
+if(TARGET kiln_llvm)
+  add_dependencies(kiln_python kiln_llvm)
+  add_custom_command(TARGET kiln_python POST_BUILD
+                     COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:kiln_llvm>
+                             ${package}/$<TARGET_FILE_NAME:kiln_llvm>)
+endif()
+
 if(SKBUILD)
   install(TARGETS kiln_python LIBRARY DESTINATION kiln)
+  if(TARGET kiln_llvm)
+    install(TARGETS kiln_llvm LIBRARY DESTINATION kiln)
+  endif()
 endif()

@@ -93,7 +93,7 @@ def new_tensor(type_name: str, shape: list[int], byte_strides: list[int]) -> obj
 
 
 def unusable_elements(name: str, array: Any) -> Error:
-    dtype = getattr(array, "dtype", "an unknown type")
+    dtype: Any = getattr(array, "dtype", "unknown")
     if "complex" in str(dtype):
         advice = f"kiln has no complex numbers, so pass {name}.real and {name}.imag"
     elif getattr(dtype, "names", None):

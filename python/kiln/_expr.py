@@ -254,7 +254,7 @@ class Expr:
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise KilnTypeError(
             "a traced value is not known until the kernel runs, so it cannot become a NumPy array: "
-            "use it as it is, kiln.stack to join several, or kiln.take on a table that is an argument"
+            "use it as it is, join several with kiln.stack, or make the table it indexes an input"
         )
 
     def __setitem__(self, index: object, value: object) -> NoReturn:

@@ -4,7 +4,7 @@ Only their signatures and descriptions are here: what they do is in kiln's one t
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ._expr import Axes, Expr, Operand, Shape, TypeName, call, type_name
 from ._numpy import LANGUAGE
@@ -34,7 +34,7 @@ def _reduction(name: str, description: str) -> _Reduction:
     def reduce(x: Operand, axis: Axes = None, keepdims: bool = False) -> Expr:
         return call(name, x, axis, keepdims)
 
-    return cast(_Reduction, _describe(reduce, name, description))
+    return _describe(reduce, name, description)
 
 
 abs = _unary("abs", "The magnitude.")

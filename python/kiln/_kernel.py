@@ -48,7 +48,8 @@ class Kernel(_native.Callable):
             functools.update_wrapper(self, source, updated=())
             self._parameters = _parameters(source)
             # A strong reference from the extension would be a cycle that Python cannot collect.
-            trace = functools.partial(Kernel._trace, weakref.proxy(self))
+            weak_self: Any = weakref.proxy(self)
+            trace = functools.partial(Kernel._trace, weak_self)
             names = [parameter.name for parameter in self._parameters]
             caller = _native.Caller(trace, names, _defaults(self._parameters), options)
         _mark_dynamic(caller, settings["dynamic"] or {})
@@ -232,11 +233,11 @@ def _parameters(function: Function) -> list[inspect.Parameter]:
 
 
 def _defaults(parameters: Sequence[inspect.Parameter]) -> dict[str, object]:
-    """An array is passed like any other. Every other default is left to the function."""
+    """An array or None stands for itself, and `...` for a constant left to the function."""
     return {
-        parameter.name: parameter.default if hasattr(parameter.default, "__dlpack__") else None
-        for parameter in parameters
-        if parameter.default is not parameter.empty
+        p.name: p.default if p.default is None or hasattr(p.default, "__dlpack__") else ...
+        for p in parameters
+        if p.default is not p.empty
     }
 
 
@@ -263,7 +264,7 @@ def _look_up(module: str, path: str) -> object:
 
 
 def _unpickle(state: dict[str, Any]) -> Kernel:
-    """Stored pickles call this as `kiln._unpickle`, so it must read every version there has been."""
+    """Stored pickles call this as `kiln._unpickle`, so it must read every version for ever."""
     if state["version"] > PICKLE_VERSION:
         raise KilnValueError(
             f"this kernel was pickled in format {state['version']} by a later release of kiln, "

@@ -1,10 +1,13 @@
 #include "caller.hpp"
 
+#include <cxxabi.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <kiln/jit.hpp>
 #include <utility>
+
+#include "gil.hpp"
 
 namespace kiln::python {
 namespace {
@@ -15,7 +18,7 @@ bool is_out(PyObject* keyword) { return PyUnicode_CompareWithASCIIString(keyword
 
 void run(const Kernel& kernel, std::span<const Argument> arguments) {
   if (kernel.call_if_brief(arguments)) return;
-  const nb::gil_scoped_release unlocked;
+  const GilReleased released;
   kernel.call(arguments);
 }
 
@@ -63,7 +66,7 @@ std::string Caller::dump(const Call& call, Level level) {
   const Bound bound = bind(call);
   const Kernel& kernel = kernel_without(bound.omitted);
   Operands operands = read(bound);
-  const nb::gil_scoped_release unlocked;
+  const GilReleased released;
   return kernel.dump(operands.arguments(), level);
 }
 
@@ -125,10 +128,12 @@ Caller::Bound Caller::bind(const Call& call) const {
 
   for (std::size_t at = 0; at < count; ++at) {
     const Input& input = inputs_[at];
-    if (bound.inputs[at] != nullptr) continue;
-    if (!input.default_value.is_valid()) refuse("no value was given for " + text_of(input.name));
-    bound.inputs[at] = input.default_value.ptr();
-    bound.omitted[at] = input.default_value.is_none();
+    PyObject*& value = bound.inputs[at];
+    if (value == nullptr) value = input.default_value.ptr();
+    if (value == nullptr) refuse("no value was given for " + text_of(input.name));
+    if (input.default_value.is(value) && (value == Py_None || value == Py_Ellipsis)) {
+      bound.omitted.set(at);
+    }
   }
   return bound;
 }
@@ -174,13 +179,17 @@ Kernel Caller::traced_without(const InputSet& omitted, const Options& options) c
   }
   // kiln traces under no lock of its own, so waiting for the GIL here cannot deadlock.
   TracedFunction trace = [this, omitted](std::span<const Expr> values) {
-    const nb::gil_scoped_acquire locked;
+    const GilHeld held;
     nb::list inputs;
     auto next = values.begin();
     for (std::size_t at = 0; at < inputs_.size(); ++at) {
       inputs.append(omitted[at] ? nb::none() : nb::cast(*next++, nb::rv_policy::copy));
     }
-    return nb::cast<std::vector<Expr>>(trace_(inputs));
+    try {
+      return nb::cast<std::vector<Expr>>(trace_(inputs));
+    } catch (const abi::__forced_unwind&) {
+      sleep_until_exit();
+    }
   };
   return jit(std::move(names), std::move(trace), options);
 }

@@ -29,7 +29,7 @@ class Caller {
   Caller(std::string_view text, const Options& options);
   /// `trace` takes a list with a `Value` for each input, or None for one left to its default, and
   /// gives a list of `Value`s. `defaults` maps names to what stands in for a missing argument:
-  /// an array, or None to leave that input out of the kernel.
+  /// an array, or else None or `...`, which leave that input out of the kernel.
   Caller(nb::object trace, const std::vector<std::string>& names, const nb::dict& defaults,
          const Options& options);
   // The traced kernels point back to their caller.

@@ -1,10 +1,13 @@
 #include "errors.hpp"
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 
 #include <cstring>
 #include <exception>
 #include <new>
+
+#include "gil.hpp"
 
 namespace kiln::python {
 namespace {
@@ -56,6 +59,8 @@ void set_python_error_from_current() noexcept {
     set_error(Error::Kind::memory, "out of memory");
   } catch (const std::exception& error) {
     set_error(Error::Kind::internal, error.what());
+  } catch (const abi::__forced_unwind&) {
+    sleep_until_exit();
   }
 }
 
