@@ -1,0 +1,239 @@
+#include "backends/x86/allocate.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/x86/blocks.hpp"
+#include "backends/x86/liveness.hpp"
+#include "backends/x86/registers.hpp"
+#include "backends/x86/transcript.hpp"
+
+namespace kiln::x86 {
+namespace {
+
+/// In a * b + c, the 132 form overwrites a and may take b from memory, 213 overwrites a and may
+/// take c, and 231 overwrites c.
+struct FusedForms {
+  Mnemonic form213, form132, form231;
+};
+
+FusedForms forms_of(Mnemonic form213) {
+  static constexpr std::array<FusedForms, 6> kForms = {{
+      {kIdVfmadd213ps, kIdVfmadd132ps, kIdVfmadd231ps},
+      {kIdVfmadd213pd, kIdVfmadd132pd, kIdVfmadd231pd},
+      {kIdVfnmadd213ps, kIdVfnmadd132ps, kIdVfnmadd231ps},
+      {kIdVfnmadd213pd, kIdVfnmadd132pd, kIdVfnmadd231pd},
+      {kIdVfmsub213ps, kIdVfmsub132ps, kIdVfmsub231ps},
+      {kIdVfmsub213pd, kIdVfmsub132pd, kIdVfmsub231pd},
+  }};
+  return *std::ranges::find(kForms, form213, &FusedForms::form213);
+}
+
+class Allocator {
+ public:
+  explicit Allocator(Code& code)
+      : code_(code),
+        liveness_(analyse(code)),
+        out_(code.nodes.size() + code.nodes.size() / 4 + 16),
+        registers_(code, liveness_, out_),
+        blocks_(code, liveness_, registers_, out_) {}
+
+  Routine run() && {
+    for (at_ = kEndTask + 1; at_ < code_.size(); ++at_) {
+      const Node& node = code_[at_];
+      if (node.form == Form::dead || node.form == Form::constant) continue;
+      registers_.move_to(at_);
+      out_.set_note(node.note);
+      for (int entry = 0; entry < Node::kUses; ++entry) {
+        const Value value = node.uses[entry];
+        if (value < 0) continue;
+        life(value).next_use = liveness_.following[use_at(at_, entry)];
+        if (node.form < Form::carry) registers_.lock(value);
+      }
+      visit(node);
+    }
+    return std::move(out_).finish(std::move(code_), registers_.ever_used() & kCalleeSaved);
+  }
+
+ private:
+  Life& life(Value value) { return liveness_.lives[value]; }
+
+  void visit(const Node& node) {
+    switch (node.form) {
+      case Form::load:
+        if (life(at_).deferred) return;
+        [[fallthrough]];
+      case Form::plain:
+      case Form::tied:
+      case Form::store:
+        return instruction(node);
+      case Form::fused:
+        return instruction(as_tied(node));
+      case Form::gather:
+        return gather(node);
+      case Form::divide:
+        return divide(node);
+      case Form::loop:
+      case Form::branch:
+      case Form::rare_branch:
+        return blocks_.open(at_);
+      case Form::end:
+        return blocks_.close(at_);
+      default:
+        return;
+    }
+  }
+
+  /// Whether a source is better read from memory than loaded.
+  bool should_fold(const Node& node, int source) {
+    const Value value = node.uses[source];
+    if (registers_.in_register(value) ||
+        !registers_.can_fold(value, node.mnemonic, node.widths[source])) {
+      return false;
+    }
+    const Use second = life(value).next_use;
+    if (second == kNever || !registers_.has_free(code_[value].file)) return true;
+    if (life(value).deferred) return false;
+    // Unrolled copies use a constant in turn, and from three on one load serves them better.
+    constexpr Value kNear = 6;
+    const Use third = liveness_.following[second];
+    return third == kNever || position_of(third) - at_ > kNear;
+  }
+
+  /// Picks the source that an FMA overwrites, and the one that it may read from memory.
+  Node as_tied(Node node) {
+    const Reg wish = registers_.wish_of(at_);
+    const auto merit = [&](int source) {
+      const Value value = node.uses[source];
+      if (registers_.is_expendable(value)) return registers_.reg_of(value) == wish ? 4 : 3;
+      if (registers_.in_register(value)) return 0;
+      return registers_.can_fold(value, node.mnemonic, node.widths[source]) ? 1 : 2;
+    };
+    int overwritten = 2;
+    for (const int source : {0, 1}) {
+      if (merit(source) > merit(overwritten)) overwritten = source;
+    }
+    const FusedForms forms = forms_of(node.mnemonic);
+    node.form = Form::tied;
+    if (overwritten == 2) {
+      std::swap(node.uses[0], node.uses[2]);
+      node.mnemonic = forms.form231;
+      node.commutes = true;
+      return node;
+    }
+    std::swap(node.uses[0], node.uses[overwritten]);
+    if (!should_fold(node, 2) && should_fold(node, 1)) {
+      std::swap(node.uses[1], node.uses[2]);
+      node.mnemonic = forms.form132;
+    }
+    return node;
+  }
+
+  void instruction(const Node& node) {
+    std::array<Value, Node::kSources> sources = {node.uses[0], node.uses[1], node.uses[2]};
+    int folded = node.foldable;
+    if (folded >= 0 && !should_fold(node, folded)) {
+      if (node.commutes && should_fold(node, folded - 1)) {
+        std::swap(sources[folded - 1], sources[folded]);
+      } else {
+        folded = -1;
+      }
+    }
+    const bool tied = node.form == Form::tied;
+    Line line{.mnemonic = node.mnemonic, .zeroing = node.zeroing};
+    if (node.file != File::none) line.reg(kNoReg, node.width);
+    for (int source = tied ? 1 : 0; source < Node::kSources && sources[source] != kNone; ++source) {
+      const Value value = sources[source];
+      if (value == kMemory) {
+        line.at(registers_.address_of(node), node.widths[source]);
+      } else if (source == folded && !registers_.in_register(value)) {
+        line.at(registers_.home_of(value), node.widths[source]);
+      } else {
+        line.reg(registers_.use(value), node.widths[source]);
+      }
+    }
+    if (node.uses[Node::kMask] != kNone) line.mask = registers_.use(node.uses[Node::kMask]);
+    if (node.has_immediate) line.with(node.immediate);
+
+    Reg result = tied ? overwritable_copy(sources[0]) : kNoReg;
+    drop_finished(node);
+    if (!tied && node.file != File::none) result = destination(node);
+    if (result != kNoReg) line.operands[0].reg = result;
+    out_.add(line);
+    if (result != kNoReg) registers_.define(at_, result);
+  }
+
+  Reg overwritable_copy(Value value) {
+    if (registers_.is_expendable(value)) {
+      if (life(value).last > at_) registers_.secure(value);
+      return registers_.reg_of(value);
+    }
+    const Reg copy = registers_.take(code_[value].file, registers_.wish_of(at_));
+    registers_.fetch(copy, value);
+    return copy;
+  }
+
+  /// An instruction reads before it writes, so it may evict even its own sources.
+  Reg destination(const Node& node) {
+    registers_.move_to(at_);
+    return registers_.take(node.file, registers_.wish_of(at_));
+  }
+
+  void drop_finished(const Node& node) {
+    for (const Value value : node.uses) {
+      if (value >= 0 && life(value).last <= at_ && registers_.in_register(value)) {
+        registers_.drop(value);
+      }
+    }
+  }
+
+  void gather(const Node& node) {
+    // qemu takes an index in ymm4 for no index at all.
+    constexpr Reg kMisread = kFirstVector + 4;
+    Memory memory = registers_.address_of(node);
+    memory.index_width = node.widths[1];
+    if (memory.index == kMisread) {
+      memory.index = registers_.take(File::vector);
+      registers_.fetch(memory.index, node.uses[Node::kIndex]);
+    }
+    const bool avx512 = code_.isa == Isa::avx512;
+    const Reg mask = registers_.take(avx512 ? File::mask : File::vector);
+    const Reg result = registers_.take(File::vector, registers_.wish_of(at_));
+    const int width = node.width;
+    // A gather merges into its destination, and would wait for whatever wrote that last.
+    out_.add(kIdVxorps).reg(result, 16).reg(result, 16).reg(result, 16);
+    if (avx512) {
+      out_.add(kIdKxnorw).reg(mask, 2).reg(kFirstMask, 2).reg(kFirstMask, 2);
+      out_.add(node.mnemonic).reg(result, width).at(memory, 0).mask = mask;
+    } else {
+      out_.add(kIdVpcmpeqd).reg(mask, width).reg(mask, width).reg(mask, width);
+      out_.add(node.mnemonic).reg(result, width).at(memory, 0).reg(mask, width);
+    }
+    drop_finished(node);
+    registers_.define(at_, result);
+  }
+
+  void divide(const Node& node) {
+    registers_.vacate(kRax);
+    registers_.vacate(kRdx);
+    registers_.fetch(kRax, node.uses[0]);
+    const Reg divisor = registers_.use(node.uses[1]);
+    out_.add(kIdXor).reg(kRdx, 4).reg(kRdx, 4);
+    out_.add(kIdDiv).reg(divisor, 8);
+    drop_finished(node);
+    registers_.define(at_, kRax);
+  }
+
+  Code& code_;
+  Liveness liveness_;
+  Transcript out_;
+  Registers registers_;
+  Blocks blocks_;
+  Value at_ = 0;
+};
+
+}  // namespace
+
+Routine allocate(Code code) { return Allocator(code).run(); }
+
+}  // namespace kiln::x86

@@ -1,0 +1,243 @@
+#include "backends/x86/pieces.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace kiln::x86 {
+namespace {
+
+using ir::Type;
+
+constexpr int kRoundToNearest = 0;
+
+bool is_power_of_two(int number) { return std::has_single_bit(static_cast<unsigned>(number)); }
+int power_within(int number) { return static_cast<int>(std::bit_floor<unsigned>(number)); }
+int register_for(int size) {
+  return std::max(kBlock, static_cast<int>(std::bit_ceil<unsigned>(size)));
+}
+
+/// The largest unit that AVX-512 can move `size` bytes in, and the mask for that many.
+std::pair<Mnemonic, Value> masked_move_of(CodeBuilder& code, int size) {
+  const int unit = std::min(size & -size, 4);
+  return {masked_move(unit), code.mask_bits((1U << (size / unit)) - 1)};
+}
+
+Value extend(CodeBuilder& code, Type element, const Source& packed, int width) {
+  switch (element) {
+    case Type::i8:
+      return code.vector(kIdVpmovsxbd, width, {packed});
+    case Type::i16:
+      return code.vector(kIdVpmovsxwd, width, {packed});
+    case Type::u16:
+      return code.vector(kIdVpmovzxwd, width, {packed});
+    case Type::f16:
+      return code.vector(kIdVcvtph2ps, width, {packed});
+    case Type::bf16:
+      return code.vector(kIdVpslld, width, {code.vector(kIdVpmovzxwd, width, {packed})})
+          .with(16)
+          .unfolded();
+    default:
+      return code.vector(kIdVpmovzxbd, width, {packed});
+  }
+}
+
+/// The nearest bf16, in the low half of each lane. A NaN becomes all ones, which is still NaN.
+Value round_to_bf16(CodeBuilder& code, Value x) {
+  const Value upper = code.vector(kIdVpsrld, {x}).with(16).unfolded();
+  const Value odd = code.vector(code.avx512() ? kIdVpandd : kIdVpand, {upper, code.splat(1, 4)});
+  const Value biased = code.vector(kIdVpaddd, {x, code.splat(0x7FFF, 4)});
+  constexpr int kUnordered = 3;
+  Value sum = code.vector(kIdVpaddd, {biased, odd});
+  if (code.avx512()) {
+    const Value nan = code.mask(kIdVcmpps, {x, x}).with(kUnordered);
+    sum = code.vector(kIdVpblendmd, {sum, code.splat(-1, 4)}).masked(nan);
+  } else {
+    sum = code.vector(kIdVpor, {sum, code.vector(kIdVcmpps, {x, x}).with(kUnordered)});
+  }
+  return code.vector(kIdVpsrld, {sum}).with(16).unfolded();
+}
+
+/// AVX2 packs with saturation and within blocks, so lanes are masked first and sorted last.
+Value pack_several(CodeBuilder& code, Type element, std::span<const Value> vectors) {
+  const int size = size_of(element);
+  const auto prepared = [&](std::size_t at) -> Value {
+    if (element == Type::bf16) return round_to_bf16(code, vectors[at]);
+    return code.vector(kIdVpand, {vectors[at], code.splat((1 << 8 * size) - 1, 4)}).commuting();
+  };
+  const Value low = code.vector(kIdVpackusdw, {prepared(0), prepared(1)});
+  if (size == 2) return code.vector(kIdVpermq, {low}).with(picks(0, 2, 1, 3));
+  const Value high = code.vector(kIdVpackusdw, {prepared(2), prepared(3)});
+  return code.vector(kIdVpermd, {code.elements({0, 4, 1, 5, 2, 6, 3, 7}, 4),
+                                 code.vector(kIdVpackuswb, {low, high})});
+}
+
+}  // namespace
+
+Mnemonic masked_move(int element_size) {
+  if (element_size >= 4) return element_size == 4 ? kIdVmovups : kIdVmovupd;
+  return element_size == 2 ? kIdVmovdqu16 : kIdVmovdqu8;
+}
+
+Value part(CodeBuilder& code, Value value, int offset, int size) {
+  // Memory that has not changed is cheaper to read again than to shuffle.
+  if (Node load = code[value];
+      load.form == Form::load && load.mnemonic == kIdVmovups && load.rereadable &&
+      code.is_fresh(value) && offset + size <= load.width &&
+      std::in_range<std::int32_t>(std::int64_t{load.displacement} + offset)) {
+    load.displacement += offset;
+    load.width = load.widths[0] = static_cast<std::uint8_t>(size);
+    return code.repeat(load);
+  }
+  if (offset == 0) return value;
+  const Mnemonic extract = !code.avx512()   ? kIdVextractf128
+                           : size == kBlock ? kIdVextractf32x4
+                                            : kIdVextractf64x4;
+  return code.vector(extract, size, {{value, code.width()}}).with(offset / size).unfolded();
+}
+
+Value insert(CodeBuilder& code, Value into, const Source& piece, int offset, int width) {
+  const Mnemonic mnemonic = !code.avx512()          ? kIdVinsertf128
+                            : piece.width == kBlock ? kIdVinsertf32x4
+                                                    : kIdVinsertf64x4;
+  return code.vector(mnemonic, width, {into, piece}).with(offset / piece.width);
+}
+
+Value join(CodeBuilder& code, Value low, Value high) {
+  const int half = code.width() / 2;
+  return insert(code, low, {high, half}, half, code.width());
+}
+
+Value permute(CodeBuilder& code, std::span<const Value> sources, const Elements& map, int size) {
+  if (sources.size() == 1) {
+    return code.vector(size == 4 ? kIdVpermps : kIdVpermpd, {code.elements(map, size), sources[0]});
+  }
+  // Each step takes what one more source has, and keeps the rest where it is.
+  const auto count = std::ssize(map);
+  Value result = sources[0];
+  for (std::int64_t step = 1; step < std::ssize(sources); ++step) {
+    Elements indices;
+    for (std::int64_t at = 0; at < count; ++at) {
+      const std::int64_t kept = step == 1 ? map[at] % count : at;
+      indices.push_back(map[at] / count == step ? count + map[at] % count : kept);
+    }
+    result = code.vector(size == 4 ? kIdVpermt2ps : kIdVpermt2pd,
+                         {result, code.elements(indices, size), sources[step]})
+                 .as(Form::tied);
+  }
+  return result;
+}
+
+Value load_element(CodeBuilder& code, Value block, const Address& address, int size, int at) {
+  const Source memory{address, size};
+  if (block == kNone) {
+    if (size >= 4) return code.vector(size == 4 ? kIdVmovss : kIdVmovsd, kBlock, {memory});
+    block = code.splat(0, 4);
+  }
+  if (size == 8) return code.vector(kIdVmovhps, kBlock, {block, memory});
+  if (size == 4) return code.vector(kIdVinsertps, kBlock, {block, memory}).with(at << 4);
+  return code.vector(size == 2 ? kIdVpinsrw : kIdVpinsrb, kBlock, {block, memory}).with(at);
+}
+
+Value load_bytes(CodeBuilder& code, const Address& address, int size) {
+  if (size == register_for(size)) {
+    return code.vector(kIdVmovups, size, {{address, size}}).as(Form::load);
+  }
+  if (code.avx512() && size != 4 && size != 8) {
+    const auto [move, mask] = masked_move_of(code, size);
+    return code.vector(move, register_for(size), {{address, register_for(size)}}).zero_masked(mask);
+  }
+  if (size > kBlock) {
+    const Value low = load_bytes(code, address, kBlock);
+    const Value high = load_bytes(code, code.offset(address, kBlock), size - kBlock);
+    return join(code, low, high);
+  }
+  Value block = kNone;
+  for (int done = 0; done < size;) {
+    const int piece = power_within(size - done);
+    block = load_element(code, block, code.offset(address, done), piece, done / piece);
+    done += piece;
+  }
+  return block;
+}
+
+void Slicer::store(const Address& address, int from, int size) {
+  if (from == 0 && size >= kBlock && is_power_of_two(size)) {
+    code_->store(kIdVmovups, {{address, size}, {blocks_[0], size}});
+  } else if (from == 0 && code_->avx512() && !is_power_of_two(size)) {
+    const auto [move, mask] = masked_move_of(*code_, size);
+    const int width = register_for(size);
+    code_->store(move, {{address, width}, {blocks_[0], width}}).masked(mask);
+  } else {
+    for (int done = 0; done < size;) {
+      const int aligned = (from + done) | kBlock;
+      const int piece = std::min(power_within(size - done), aligned & -aligned);
+      store_piece(code_->offset(address, done), from + done, piece);
+      done += piece;
+    }
+  }
+}
+
+void Slicer::store_piece(const Address& address, int from, int size) {
+  CodeBuilder& code = *code_;
+  const Source memory{address, size};
+  if (size == kBlock && from != 0) {
+    code.store(code.avx512() ? kIdVextractf32x4 : kIdVextractf128, {memory, blocks_[0]})
+        .with(from / kBlock);
+    return;
+  }
+  Value& block = blocks_[from / kBlock];
+  if (block == kNone) block = part(code, blocks_[0], from / kBlock * kBlock, kBlock);
+  const Source source{block, kBlock};
+  const int at = from % kBlock / size;
+  if (size == kBlock) {
+    code.store(kIdVmovups, {memory, source});
+  } else if (size == 8) {
+    code.store(at == 0 ? kIdVmovlps : kIdVmovhps, {memory, source});
+  } else if (size == 4 && at == 0) {
+    code.store(kIdVmovss, {memory, source});
+  } else {
+    const Mnemonic extract = size == 4 ? kIdVextractps : size == 2 ? kIdVpextrw : kIdVpextrb;
+    code.store(extract, {memory, source}).with(at);
+  }
+}
+
+Value widen(CodeBuilder& code, Type element, Value packed, int width) {
+  if (size_of(element) >= 4) return packed;
+  return extend(code, element, {packed, width / 4 * size_of(element)}, width);
+}
+
+Value load_widened(CodeBuilder& code, Type element, const Address& address, int count, int width) {
+  const int size = count * size_of(element);
+  if (size_of(element) < 4 && count == width / 4) {
+    return extend(code, element, {address, size}, width);
+  }
+  const Value packed = load_bytes(code, address, size);
+  // An integer may be an index that gets checked, and must then not change before it is used.
+  if (is_float(element) && code[packed].form == Form::load) code.allow_rereading(packed);
+  return widen(code, element, packed, width);
+}
+
+Value narrow(CodeBuilder& code, Type element, std::span<const Value> vectors) {
+  const int size = size_of(element);
+  if (size >= 4) return vectors[0];
+  if (vectors.size() > 1) return pack_several(code, element, vectors);
+  const int packed = std::max(kBlock, code.lanes() * size);
+  if (element == Type::f16) {
+    return code.vector(kIdVcvtps2ph, packed, {{vectors[0], code.width()}})
+        .with(kRoundToNearest)
+        .unfolded();
+  }
+  const Value lanes = element == Type::bf16 ? round_to_bf16(code, vectors[0]) : vectors[0];
+  if (code.avx512()) {
+    return code.vector(size == 2 ? kIdVpmovdw : kIdVpmovdb, packed, {{lanes, code.width()}})
+        .unfolded();
+  }
+  const std::int64_t first = size == 2 ? 0x05040100 : 0x0C080400;
+  const std::int64_t second = 0x0D0C0908;
+  const Value fronts = code.vector(
+      kIdVpshufb, {lanes, code.elements({first, second, 0, 0, first, second, 0, 0}, 4)});
+  return code.vector(size == 2 ? kIdVpunpcklqdq : kIdVpunpckldq, kBlock,
+                     {fronts, part(code, fronts, kBlock, kBlock)});
+}
+
+}  // namespace kiln::x86

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "backends/x86/code_builder.hpp"
+#include "ir/type.hpp"
+
+// Vectors as plain bytes: taking them apart, putting them together, and changing the size of their
+// elements. A block is 16 bytes, within which most shuffles work.
+
+namespace kiln::x86 {
+
+inline constexpr int kBlock = 16;
+
+/// The immediate of a shuffle that picks these four.
+constexpr int picks(int a, int b, int c, int d) { return a | b << 2 | c << 4 | d << 6; }
+
+/// The `size` bytes (16 or 32) of `value` from `offset`, at the bottom of a register.
+Value part(CodeBuilder& code, Value value, int offset, int size);
+/// Puts `piece`, of 16 or 32 bytes, at `offset` in a vector of `width` bytes.
+Value insert(CodeBuilder& code, Value into, const Source& piece, int offset, int width);
+/// A whole vector of the lower halves of two.
+Value join(CodeBuilder& code, Value low, Value high);
+/// Element `e` of the result is element `map[e]` of all of `sources` in a row. AVX-512 only.
+Value permute(CodeBuilder& code, std::span<const Value> sources, const Elements& map, int size);
+
+/// Reads exactly `size` bytes, and zeroes the rest of the register.
+Value load_bytes(CodeBuilder& code, const Address& address, int size);
+/// Reads an element into position `at` of a block. `block` is `kNone` to start one.
+Value load_element(CodeBuilder& code, Value block, const Address& address, int size, int at);
+
+/// Stores ranges of one vector, and extracts each of its blocks at most once.
+class Slicer {
+ public:
+  Slicer(CodeBuilder& code, Value value) : code_(&code), blocks_{value, kNone, kNone, kNone} {}
+  /// Writes exactly `size` bytes, which start at `from` in the vector.
+  void store(const Address& address, int from, int size);
+
+ private:
+  void store_piece(const Address& address, int from, int size);
+
+  CodeBuilder* code_;
+  std::array<Value, 4> blocks_;
+};
+
+/// The 8-, 16- or 32-bit form of AVX-512's masked move, or the 64-bit one.
+Mnemonic masked_move(int element_size);
+
+/// Extends packed elements to the lanes of a vector of `width` bytes. Elements that fill their
+/// lanes are left as they are.
+Value widen(CodeBuilder& code, ir::Type element, Value packed, int width);
+/// Loads `count` consecutive elements and widens them.
+Value load_widened(CodeBuilder& code, ir::Type element, const Address& address, int count,
+                   int width);
+/// Packs the lanes of `vectors` as elements. That is one vector, or on AVX2 as many as fill one.
+Value narrow(CodeBuilder& code, ir::Type element, std::span<const Value> vectors);
+inline Value narrow(CodeBuilder& code, ir::Type element, Value vector) {
+  return narrow(code, element, {&vector, 1});
+}
+
+}  // namespace kiln::x86

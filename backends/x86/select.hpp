@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backends/x86/code.hpp"
+#include "ir/program/program.hpp"
+
+namespace kiln::x86 {
+
+/// Chooses machine instructions for a program. What they leave unused stays, for `allocate` to
+/// drop.
+Code select(Isa isa, const ir::Program& program);
+
+}  // namespace kiln::x86

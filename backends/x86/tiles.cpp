@@ -1,0 +1,185 @@
+#include "backends/x86/tiles.hpp"
+
+#include <algorithm>
+
+#include "backends/x86/pieces.hpp"
+#include "ir/program/program.hpp"
+
+namespace kiln::x86 {
+namespace {
+
+using Square = ir::InlineVector<Value, 4>;
+using Columns = ir::InlineVector<Value, ir::kMaxTileColumns>;
+
+/// Transposes as many rows as one register has lanes.
+///
+/// Shuffles across blocks are slow, and loads and stores can move blocks for nothing. So each block
+/// of a register is transposed by itself: with four elements to a block, register j holds four
+/// columns of rows j, j + 4 and so on.
+class Transposer {
+ public:
+  Transposer(CodeBuilder& code, const Tile& tile, int half, int columns)
+      : code_(code),
+        element_(tile.element),
+        size_(size_of(tile.element)),
+        side_(size_ == 8 ? 2 : 4),
+        blocks_(code.width() / kBlock),
+        rows_(side_ * blocks_),
+        columns_(columns),
+        stride_(tile.stride),
+        address_(code.offset(tile.address, half * rows_ * tile.stride)) {}
+
+  Columns load() {
+    Columns columns(columns_, kNone);
+    if (is_permuted()) {
+      Square whole;
+      for (int at = 0; at < columns_; ++at) {
+        whole.push_back(load_widened(code_, element_, in_row(0, at * rows_), rows_, code_.width()));
+      }
+      for (int column = 0; column < columns_; ++column) {
+        Elements map;
+        for (int row = 0; row < rows_; ++row) map.push_back(row * columns_ + column);
+        columns[column] = permute(code_, whole, map, kBlock / side_);
+      }
+    } else if (is_interleaved()) {
+      Square packed;
+      for (int at = 0; at < columns_; ++at) packed.push_back(load_blocks(0, at * side_, side_));
+      std::ranges::copy(deinterleave(packed), columns.begin());
+    } else {
+      const int count = std::min(side_, columns_);
+      for (int done = 0; done < columns_; done += side_) {
+        // The last square steps back to stay within the rows.
+        const int first = std::min(done, columns_ - count);
+        Square rows;
+        for (int row = 0; row < side_; ++row) rows.push_back(load_blocks(row, first, count));
+        const Square square = transpose(rows);
+        for (int at = done - first; at < count; ++at) columns[first + at] = square[at];
+      }
+    }
+    return columns;
+  }
+
+  void store(const Columns& columns) {
+    if (is_permuted()) {
+      for (int at = 0; at < columns_; ++at) {
+        Elements map;
+        for (int element = at * rows_; element < (at + 1) * rows_; ++element) {
+          map.push_back(element % columns_ * rows_ + element / columns_);
+        }
+        const Value whole = permute(code_, columns, map, kBlock / side_);
+        Slicer(code_, narrow(code_, element_, whole))
+            .store(in_row(0, at * rows_), 0, rows_ * size_);
+      }
+    } else if (is_interleaved()) {
+      const Square packed = interleave(columns);
+      for (int at = 0; at < columns_; ++at) store_blocks(packed[at], 0, at * side_, side_);
+    } else {
+      const int count = std::min(side_, columns_);
+      for (int done = 0; done < columns_; done += side_) {
+        const int first = std::min(done, columns_ - count);
+        Square square;
+        for (int at = 0; at < side_; ++at)
+          square.push_back(columns[first + std::min(at, count - 1)]);
+        const Square rows = transpose(square);
+        for (int row = 0; row < side_; ++row) store_blocks(rows[row], row, first, count);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_packed() const { return stride_ == std::int64_t{columns_} * size_; }
+  /// AVX-512 picks a few packed columns straight out of whole vectors.
+  [[nodiscard]] bool is_permuted() const { return code_.avx512() && is_packed() && columns_ <= 4; }
+  /// Rows that are shorter than a block, but fill blocks between them.
+  [[nodiscard]] bool is_interleaved() const { return is_packed() && columns_ < side_; }
+
+  Address in_row(int row, int column) {
+    return code_.offset(address_, row * stride_ + std::int64_t{column} * size_);
+  }
+
+  /// Each block has `count` elements, `side_` rows on from those of the block before.
+  Value load_blocks(int row, int column, int count) {
+    Value value = kNone;
+    for (int block = 0; block < blocks_; ++block) {
+      const Value piece =
+          load_widened(code_, element_, in_row(row + block * side_, column), count, kBlock);
+      value =
+          block == 0 ? piece : insert(code_, value, {piece, kBlock}, block * kBlock, code_.width());
+    }
+    return value;
+  }
+
+  void store_blocks(Value value, int row, int column, int count) {
+    Slicer slicer(code_, narrow(code_, element_, value));
+    for (int block = 0; block < blocks_; ++block) {
+      slicer.store(in_row(row + block * side_, column), block * side_ * size_, count * size_);
+    }
+  }
+
+  /// Two elements of `a` and then two of `b`, in each block.
+  Value shuffle(Value a, Value b, int a0, int a1, int b0, int b1) {
+    return code_.vector(kIdVshufps, {a, b}).with(picks(a0, a1, b0, b1));
+  }
+
+  Square transpose(const Square& in) {
+    const Value front = shuffle(in[0], in[1], 0, 1, 0, 1);
+    const Value back = shuffle(in[0], in[1], 2, 3, 2, 3);
+    if (side_ == 2) return {front, back};
+    const Value next_front = shuffle(in[2], in[3], 0, 1, 0, 1);
+    const Value next_back = shuffle(in[2], in[3], 2, 3, 2, 3);
+    return {shuffle(front, next_front, 0, 2, 0, 2), shuffle(front, next_front, 1, 3, 1, 3),
+            shuffle(back, next_back, 0, 2, 0, 2), shuffle(back, next_back, 1, 3, 1, 3)};
+  }
+
+  Square deinterleave(const Square& in) {
+    if (columns_ == 2)
+      return {shuffle(in[0], in[1], 0, 2, 0, 2), shuffle(in[0], in[1], 1, 3, 1, 3)};
+    // From x0 y0 z0 x1, y1 z1 x2 y2 and z2 x3 y3 z3.
+    const Value xy = shuffle(in[1], in[2], 2, 3, 1, 2);  // x2 y2 x3 y3
+    const Value yz = shuffle(in[0], in[1], 1, 2, 0, 1);  // y0 z0 y1 z1
+    return {shuffle(in[0], xy, 0, 3, 0, 2), shuffle(yz, xy, 0, 2, 1, 3),
+            shuffle(yz, in[2], 1, 3, 0, 3)};
+  }
+
+  Square interleave(const Columns& in) {
+    if (columns_ == 2) {
+      return {code_.vector(kIdVunpcklps, {in[0], in[1]}),
+              code_.vector(kIdVunpckhps, {in[0], in[1]})};
+    }
+    const Value xy = shuffle(in[0], in[1], 0, 2, 0, 2);  // x0 x2 y0 y2
+    const Value yz = shuffle(in[1], in[2], 1, 3, 1, 3);  // y1 y3 z1 z3
+    const Value zx = shuffle(in[2], in[0], 0, 2, 1, 3);  // z0 z2 x1 x3
+    return {shuffle(xy, zx, 0, 2, 0, 2), shuffle(yz, xy, 0, 2, 1, 3), shuffle(zx, yz, 1, 3, 1, 3)};
+  }
+
+  CodeBuilder& code_;
+  ir::Type element_;
+  int size_;
+  int side_;  ///< Lanes in a block.
+  int blocks_;
+  int rows_;
+  int columns_;
+  std::int64_t stride_;
+  Address address_;
+};
+
+int halves_of(const Tile& tile) { return size_of(tile.element) == 8 ? 2 : 1; }
+
+}  // namespace
+
+void load_tile(CodeBuilder& code, const Tile& tile, std::span<Halves> columns) {
+  for (int half = 0; half < halves_of(tile); ++half) {
+    const Columns loaded = Transposer(code, tile, half, static_cast<int>(columns.size())).load();
+    for (std::size_t at = 0; at < columns.size(); ++at) columns[at][half] = loaded[at];
+  }
+}
+
+void store_tile(CodeBuilder& code, const Tile& tile, std::span<const Halves> columns) {
+  for (int half = 0; half < halves_of(tile); ++half) {
+    Columns registers;
+    for (const Halves& column : columns) registers.push_back(column[half]);
+    Transposer(code, tile, half, static_cast<int>(columns.size())).store(registers);
+  }
+}
+
+}  // namespace kiln::x86
