@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -23,7 +24,7 @@ class Number {
     return {Sort::integer, value < 0, static_cast<std::uint64_t>(value)};
   }
   static Number of_real(double value) {
-    return {Sort::real, false, __builtin_bit_cast(std::uint64_t, value)};
+    return {Sort::real, false, std::bit_cast<std::uint64_t>(value)};
   }
 
   [[nodiscard]] Sort sort() const { return sort_; }
@@ -33,7 +34,7 @@ class Number {
     return negative_ ? Wide{static_cast<std::int64_t>(bits_)} : Wide{bits_};
   }
   [[nodiscard]] double real() const {
-    if (is_real()) return __builtin_bit_cast(double, bits_);
+    if (is_real()) return std::bit_cast<double>(bits_);
     return negative_ ? static_cast<double>(static_cast<std::int64_t>(bits_))
                      : static_cast<double>(bits_);
   }
@@ -43,6 +44,9 @@ class Number {
   /// As a constant node of a type that it fits holds it, and back.
   [[nodiscard]] std::int64_t to_immediate(Type type) const;
   static Number from_immediate(std::int64_t immediate, Type type);
+
+  /// Compares the bits, so NaN is itself and -0 is not +0.
+  friend bool operator==(const Number&, const Number&) = default;
 
  private:
   Number(Sort sort, bool negative, std::uint64_t bits)

@@ -39,23 +39,29 @@ class HostProgram {
     int source = 0;  ///< Which of the call's numbers, or which symbol.
     InlineVector<std::int32_t, 3> operands = {};
     Number literal = {};
+
+    friend bool operator==(const Step&, const Step&) = default;
+  };
+
+  struct Slot {
+    std::int32_t step;
+    Type type;
+
+    friend bool operator==(const Slot&, const Slot&) = default;
   };
 
   /// Each returns the position of what it added.
   std::int32_t add_argument(std::string name, Number::Sort sort);
   std::int32_t add_step(const Step& step);
-  std::int32_t add_slot(std::int32_t step, Type type);
+  std::int32_t add_slot(const Slot& slot);
 
   const Step& operator[](std::int32_t step) const { return steps_[static_cast<std::size_t>(step)]; }
   [[nodiscard]] std::size_t size() const { return steps_.size(); }
+  [[nodiscard]] std::span<const Slot> slots() const { return slots_; }
   /// The name of an argument or a symbol; else empty.
   [[nodiscard]] std::string name_of(std::int32_t step) const;
 
  private:
-  struct Slot {
-    std::int32_t step;
-    Type type;
-  };
   struct Failure;
 
   bool run(std::span<const Number> numbers, std::span<const std::int64_t> extents,

@@ -1,0 +1,216 @@
+#include "ir/graph/builder.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "ir/error.hpp"
+#include "ir/graph/print.hpp"
+
+namespace kiln::ir {
+namespace {
+
+std::uint64_t hash_of(const Node& node) {
+  std::uint64_t hash = mix(
+      static_cast<std::uint64_t>(node.kind) << 24U | static_cast<std::uint64_t>(node.op) << 16U |
+          static_cast<std::uint64_t>(node.reduction) << 8U | static_cast<std::uint64_t>(node.type),
+      0);
+  hash = mix(hash, static_cast<std::uint64_t>(node.immediate));
+  for (const NodeId operand : node.operands) hash = mix(hash, static_cast<std::uint64_t>(operand));
+  for (const Extent extent : node.shape) {
+    hash = mix(hash, static_cast<std::uint64_t>(extent.length()));
+  }
+  return mix(hash, node.shape.size());
+}
+
+std::uint64_t hash_of(const ViewMap& sources) {
+  std::uint64_t hash = 0;
+  for (const AxisSource& source : sources) {
+    for (const std::int64_t word : {std::int64_t{source.axis}, source.step, source.offset}) {
+      hash = mix(hash, static_cast<std::uint64_t>(word));
+    }
+  }
+  return hash;
+}
+
+/// Keeps every size in bytes, and so every offset and stride, within 64 bits.
+void check_size(const Shape& shape) {
+  std::int64_t bytes = 8;
+  for (const Extent extent : shape) {
+    if (extent.length() > 1 && __builtin_mul_overflow(bytes, extent.length(), &bytes)) {
+      throw Error(Error::Kind::limit,
+                  "the shape " + to_string(shape) + " is too large: its size overflows 64 bits");
+    }
+  }
+}
+
+bool is_identity(const ViewMap& sources, const Shape& from, const Shape& to) {
+  if (from != to) return false;
+  for (std::size_t axis = 0; axis < to.size(); ++axis) {
+    if (to[axis] != 1 && sources[axis] != AxisSource{static_cast<int>(axis), 1, 0}) return false;
+  }
+  return true;
+}
+
+/// The view that reshapes `from` to `to`, if they differ only by axes of length 1.
+std::optional<ViewMap> reshape_as_view(const Shape& from, const Shape& to) {
+  ViewMap sources(from.size());
+  std::size_t next = 0;
+  for (std::size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] == 1) continue;
+    while (next < to.size() && to[next] == 1) ++next;
+    if (next == to.size() || to[next] != from[axis]) return std::nullopt;
+    sources[axis] = {static_cast<int>(next++), 1, 0};
+  }
+  return sources;
+}
+
+Number identity_of(Reduction reduction, Type type) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (is_float(type) && reduction == Reduction::max) return Number::of_real(-kInfinity);
+  if (is_float(type) && reduction == Reduction::min) return Number::of_real(kInfinity);
+  return Number::of_bool(reduction == Reduction::prod || reduction == Reduction::min);
+}
+
+Node node_of(NodeKind kind, Type type, const Shape& shape, const GraphBuilder::Operands& operands) {
+  return {.kind = kind, .type = type, .operands = operands, .shape = shape};
+}
+
+}  // namespace
+
+bool is_empty(const Shape& shape) { return std::ranges::find(shape, Extent(0)) != shape.end(); }
+
+NodeId GraphBuilder::add(const Node& node) {
+  const auto fresh = static_cast<NodeId>(graph_.nodes.size());
+  if (graph_.nodes.size() == kMaxNodes) {
+    throw Error(Error::Kind::limit, "the kernel is too large: it has more than 100000 nodes");
+  }
+  if (node.kind != NodeKind::map) check_size(node.shape);
+  const NodeId id =
+      nodes_.intern(hash_of(node), fresh, [&](NodeId known) { return graph_[known] == node; });
+  if (id == fresh) graph_.nodes.push_back(node);
+  return id;
+}
+
+std::optional<Number> GraphBuilder::constant_value(NodeId id) const {
+  if (graph_[id].kind != NodeKind::constant) return std::nullopt;
+  return Number::from_immediate(graph_[id].immediate, graph_[id].type);
+}
+
+NodeId GraphBuilder::input(Input input) {
+  Node node = node_of(NodeKind::input, input.type, input.shape, {});
+  node.immediate = std::ssize(graph_.inputs);
+  const NodeId id = add(node);
+  graph_.inputs.push_back(std::move(input));
+  return id;
+}
+
+NodeId GraphBuilder::constant(Number value, Type type, const Shape& shape) {
+  Node node = node_of(NodeKind::constant, type, shape, {});
+  node.immediate = value.to_immediate(type);
+  return add(node);
+}
+
+NodeId GraphBuilder::constant_like(NodeId like, Number value) {
+  return constant(value, graph_[like].type, graph_[like].shape);
+}
+
+NodeId GraphBuilder::iota(Extent count) {
+  if (count == 0 || count == 1) return constant({}, Type::i32, {count});
+  return add(node_of(NodeKind::iota, Type::i32, {count}, {}));
+}
+
+NodeId GraphBuilder::view(NodeId operand, ViewMap sources, const Shape& shape) {
+  const Type type = graph_[operand].type;
+  const std::optional<Number> value = constant_value(operand);
+  if (value || is_empty(shape)) return constant(value.value_or(Number()), type, shape);
+
+  for (AxisSource& source : sources) {
+    if (source.axis < 0 || shape[static_cast<std::size_t>(source.axis)] == 1) {
+      source = {.offset = source.offset};
+    }
+  }
+  if (graph_[operand].kind == NodeKind::view) {
+    ViewMap composed = graph_.views[static_cast<std::size_t>(graph_[operand].immediate)];
+    for (AxisSource& inner : composed) {
+      if (inner.axis < 0) continue;
+      const AxisSource& outer = sources[static_cast<std::size_t>(inner.axis)];
+      inner = {outer.axis, inner.step * outer.step, inner.offset + (inner.step * outer.offset)};
+    }
+    sources = composed;
+    operand = graph_[operand].operands[0];
+  }
+  if (is_identity(sources, graph_[operand].shape, shape)) return operand;
+
+  Node node = node_of(NodeKind::view, type, shape, {operand});
+  const auto fresh = static_cast<std::int32_t>(graph_.views.size());
+  node.immediate = views_.intern(hash_of(sources), fresh, [&](std::int32_t known) {
+    return graph_.views[static_cast<std::size_t>(known)] == sources;
+  });
+  if (node.immediate == fresh) graph_.views.push_back(sources);
+  return add(node);
+}
+
+NodeId GraphBuilder::reshape(NodeId operand, const Shape& shape) {
+  const Type type = graph_[operand].type;
+  const std::optional<Number> value = constant_value(operand);
+  if (value || is_empty(shape)) return constant(value.value_or(Number()), type, shape);
+  if (graph_[operand].kind == NodeKind::reshape) operand = graph_[operand].operands[0];
+  if (const auto sources = reshape_as_view(graph_[operand].shape, shape)) {
+    return view(operand, *sources, shape);
+  }
+  return add(node_of(NodeKind::reshape, type, shape, {operand}));
+}
+
+NodeId GraphBuilder::gather(NodeId table, NodeId indices, int axis) {
+  Node node =
+      node_of(NodeKind::gather, graph_[table].type, graph_[indices].shape, {table, indices});
+  if (is_empty(node.shape)) return constant({}, node.type, node.shape);
+  node.axis = axis;
+  return add(node);
+}
+
+NodeId GraphBuilder::concat(NodeId first, NodeId second, int axis) {
+  const auto at = static_cast<std::size_t>(axis);
+  if (graph_[first].shape[at] == 0) return second;
+  if (graph_[second].shape[at] == 0) return first;
+  Node node = node_of(NodeKind::concat, graph_[first].type, graph_[first].shape, {first, second});
+  node.axis = axis;
+  node.shape[at] = node.shape[at].length() + graph_[second].shape[at].length();
+  const std::optional<Number> value = constant_value(first);
+  if (is_empty(node.shape) || (value && value == constant_value(second))) {
+    return constant(value.value_or(Number()), node.type, node.shape);
+  }
+  return add(node);
+}
+
+NodeId GraphBuilder::reduce(Reduction reduction, NodeId operand, AxisSet axes) {
+  const bool finds_position = reduction == Reduction::argmax || reduction == Reduction::argmin;
+  Node node = node_of(NodeKind::reduce, finds_position ? Type::i64 : graph_[operand].type,
+                      graph_[operand].shape, {operand});
+  node.reduction = reduction;
+  std::int64_t count = 1;  // Of the terms, where no reduced axis is symbolic.
+  bool symbolic = false;
+  for (std::size_t axis = 0; axis < node.shape.size(); ++axis) {
+    if (!contains(axes, axis) || node.shape[axis] == 1) continue;
+    const Extent extent = std::exchange(node.shape[axis], 1);
+    node.immediate |= std::int64_t{1} << axis;
+    symbolic = symbolic || extent.is_symbolic();
+    count *= extent.is_symbolic() ? 1 : extent.length();
+  }
+  if (is_empty(graph_[operand].shape)) {
+    return constant(identity_of(reduction, node.type), node.type, node.shape);
+  }
+  const std::optional<Number> value = constant_value(operand);
+  if (finds_position && (value || node.immediate == 0)) return constant({}, node.type, node.shape);
+  if (node.immediate == 0) return operand;
+  if (value && (reduction == Reduction::max || reduction == Reduction::min)) {
+    return constant(*value, node.type, node.shape);
+  }
+  if (value && reduction == Reduction::sum && is_float(node.type) && !symbolic) {
+    const double total = value->real() * static_cast<double>(count);
+    return constant(Number::of_real(total), node.type, node.shape);
+  }
+  return add(node);
+}
+
+}  // namespace kiln::ir

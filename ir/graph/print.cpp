@@ -1,0 +1,109 @@
+#include "ir/graph/print.hpp"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "ir/graph/builder.hpp"
+
+namespace kiln::ir {
+namespace {
+
+/// The items, each as `show` writes it, with a separator between them.
+template <class Items, class Show>
+std::string joined(const Items& items, std::string_view separator, const Show& show) {
+  std::string text;
+  for (const auto& item : items) {
+    if (!text.empty()) text += separator;
+    text += show(item);
+  }
+  return text;
+}
+
+std::string index_text(const AxisSource& source) {
+  if (source.axis < 0) return std::to_string(source.offset);
+  const std::string scaled = source.step == 1 || source.step == -1
+                                 ? fmt::format("i{}", source.axis)
+                                 : fmt::format("{} * i{}", std::abs(source.step), source.axis);
+  if (source.step < 0) return fmt::format("{} - {}", source.offset, scaled);
+  return source.offset == 0 ? scaled : fmt::format("{} + {}", source.offset, scaled);
+}
+
+std::string constant_text(const Node& node) {
+  const Number value = Number::from_immediate(node.immediate, node.type);
+  if (compute_type(node.type) != Type::f32) return to_string(value);
+  return fmt::format("{}", static_cast<float>(value.real()));
+}
+
+std::string axes_text(AxisSet axes) {
+  InlineVector<std::size_t, kMaxRank> list;
+  for (std::size_t axis = 0; axis < kMaxRank; ++axis) {
+    if (contains(axes, axis)) list.push_back(axis);
+  }
+  return joined(list, ", ", [](std::size_t axis) { return fmt::format("i{}", axis); });
+}
+
+std::string definition(const Graph& graph, const Node& node, const std::string& operands) {
+  const auto immediate = static_cast<std::size_t>(node.immediate);
+  switch (node.kind) {
+    case NodeKind::input:
+      return "input " + graph.inputs[immediate].name;
+    case NodeKind::constant:
+      return constant_text(node);
+    case NodeKind::iota:
+      return "i0";
+    case NodeKind::map:
+      return fmt::format("{}({})", info(node.op).name, operands);
+    case NodeKind::view:
+      return fmt::format("{}[{}]", operands, joined(graph.views[immediate], ", ", index_text));
+    case NodeKind::reshape:
+      return fmt::format("reshape({})", operands);
+    case NodeKind::gather:
+      return fmt::format("gather({}) along i{}", operands, node.axis);
+    case NodeKind::concat:
+      return fmt::format("concat({}) along i{}", operands, node.axis);
+    case NodeKind::reduce:
+      break;
+  }
+  return fmt::format("{}({}) over {}", name_of(node.reduction), operands,
+                     axes_text(static_cast<AxisSet>(immediate)));
+}
+
+}  // namespace
+
+std::string to_string(Extent extent) {
+  return extent.is_symbolic() ? fmt::format("n{}", extent.symbol())
+                              : std::to_string(extent.length());
+}
+
+std::string to_string(const Shape& shape) {
+  if (shape.empty()) return "scalar";
+  return joined(shape, "x", [](Extent extent) { return to_string(extent); });
+}
+
+std::string to_string(const Graph& graph) {
+  constexpr int kUnused = -1;
+  std::vector<int> labels(graph.nodes.size(), kUnused);
+  const auto label = [&](NodeId id) -> int& { return labels[static_cast<std::size_t>(id)]; };
+  const auto name = [&](NodeId id) { return fmt::format("%{}", label(id)); };
+
+  const auto count = static_cast<NodeId>(graph.nodes.size());
+  for (const NodeId result : graph.results) label(result) = 0;
+  for (NodeId id = count - 1; id >= 0; --id) {
+    if (label(id) == kUnused) continue;
+    for (const NodeId operand : graph[id].operands) label(operand) = 0;
+  }
+
+  std::string text;
+  int next = 0;
+  for (NodeId id = 0; id < count; ++id) {
+    if (label(id) == kUnused) continue;
+    label(id) = next++;
+    const Node& node = graph[id];
+    text += fmt::format("{}: {} {} = {}\n", name(id), name_of(node.type), to_string(node.shape),
+                        definition(graph, node, joined(node.operands, ", ", name)));
+  }
+  return text + fmt::format("return {}\n", joined(graph.results, ", ", name));
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,88 @@
+#include "ir/lang/call.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "ir/lang/refuse.hpp"
+#include "ir/lang/tensor.hpp"
+
+namespace kiln::ir::lang {
+
+void Call::refuse_argument(std::size_t at, std::string_view needed) const {
+  refuse(Error::Kind::type, "{} needs {} for its argument '{}', not {}", function.name, needed,
+         function.parameters->names[at], tracer.describe(arguments[at]));
+}
+
+Tensor Call::tensor(std::size_t at) const {
+  if (!arguments[at].is_value()) refuse_argument(at, "a tensor");
+  return tracer.tensor(arguments[at]);
+}
+
+Tensor Call::float_tensor(std::size_t at) const {
+  const Tensor x = tensor(at);
+  return promote(x, float_type(x.type()));
+}
+
+Type Call::type(std::size_t at) const {
+  if (arguments[at].kind != Term::Kind::type) refuse_argument(at, "an element type such as f32");
+  return arguments[at].type;
+}
+
+bool Call::flag(std::size_t at) const {
+  const Term value = value_or(at, Number::of_bool(false));
+  if (value.kind != Term::Kind::literal || value.number.is_real()) {
+    refuse_argument(at, "True or False");
+  }
+  return value.number.integer() != 0;
+}
+
+std::span<const Term> Call::items(std::size_t at) const {
+  return arguments[at].is_sequence() ? tracer.items(arguments[at]) : std::span(&arguments[at], 1);
+}
+
+std::int64_t Call::integer(const Term& term, std::string_view what) const {
+  if (!term.is_integer_literal()) {
+    refuse(Error::Kind::type, "{} must be an integer written in the kernel, not {}", what,
+           tracer.describe(term));
+  }
+  constexpr Number::Wide kHighest = std::numeric_limits<std::int64_t>::max();
+  return static_cast<std::int64_t>(std::clamp(term.number.integer(), -kHighest, kHighest));
+}
+
+std::size_t Call::axis(const Term& term, std::size_t rank) const {
+  const std::int64_t axis = integer(term, "an axis");
+  const auto count = static_cast<std::int64_t>(rank);
+  if (axis < -count || axis >= count) {
+    refuse(Error::Kind::index, "{}: axis {} is out of range for a tensor of rank {}", function.name,
+           to_string(term.number), rank);
+  }
+  return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
+}
+
+AxisSet Call::axes(std::size_t at, std::size_t rank) const {
+  if (!arguments[at].is_given()) return all_axes(rank);
+  // As in NumPy, a tensor of rank 0 passes for a row of one.
+  if (rank == 0 && arguments[at].is_integer_literal()) {
+    const Number::Wide only = arguments[at].number.integer();
+    if (only == 0 || only == -1) return 0;
+  }
+  AxisSet axes = 0;
+  for (const Term& item : items(at)) {
+    const std::size_t next = axis(item, rank);
+    if (contains(axes, next)) {
+      refuse(Error::Kind::value, "{}: axis {} is named twice", function.name, next);
+    }
+    axes |= AxisSet{1} << next;
+  }
+  return axes;
+}
+
+Extent Call::extent(const Term& term) const {
+  if (const std::optional<Extent> symbol = tracer.symbol_of(term)) return *symbol;
+  const std::int64_t length = integer(term, "an extent that is not a dynamic axis's own");
+  if (length < 0)
+    refuse(Error::Kind::value, "{}: the extent {} is negative", function.name, length);
+  return length;
+}
+
+}  // namespace kiln::ir::lang

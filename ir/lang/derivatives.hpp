@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "ir/lang/tracer.hpp"
+
+namespace kiln::ir::lang {
+
+/// Given the gradient with respect to `y`, the share of it that operand number `operand` of `y`
+/// receives, in that operand's shape and type. Nothing if `y` is piecewise constant in it.
+std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, Tensor gradient);
+
+/// The same, if `y` is a map with no rule of its own.
+std::optional<Tensor> pull_back_map(Tensor y, std::size_t operand, Tensor gradient);
+
+/// A gradient in another float type, rounded no more than to that type's compute type.
+Tensor gradient_as(Tensor gradient, Type type);
+
+}  // namespace kiln::ir::lang

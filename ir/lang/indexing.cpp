@@ -1,0 +1,199 @@
+#include <algorithm>
+#include <vector>
+
+#include "ir/lang/definitions.hpp"
+#include "ir/lang/refuse.hpp"
+#include "ir/lang/tensor.hpp"
+
+namespace kiln::ir::lang::define {
+namespace {
+
+/// The elements that a slice picks.
+struct Picked {
+  std::int64_t first = 0;
+  std::int64_t step = 1;
+  std::int64_t count = 0;
+};
+
+Picked resolve_slice(const Call& call, const Term& slice, std::int64_t length) {
+  const std::span<const Term> parts = call.tracer.items(slice);
+  const std::int64_t step = parts[2].is_given() ? call.integer(parts[2], "a slice's step") : 1;
+  if (step == 0) refuse(Error::Kind::value, "a slice's step cannot be 0");
+  const std::int64_t low = step > 0 ? 0 : -1;
+  const std::int64_t high = low + length;
+  const auto bound = [&](const Term& part, std::int64_t otherwise) {
+    if (!part.is_given()) return otherwise;
+    const std::int64_t given = call.integer(part, "a slice's bound");
+    return std::clamp(given < 0 ? given + length : given, low, high);
+  };
+  const std::int64_t first = bound(parts[0], step > 0 ? low : high);
+  const std::int64_t stop = bound(parts[1], step > 0 ? high : low);
+  const std::int64_t distance = step > 0 ? stop - first : first - stop;
+  const std::int64_t count = distance > 0 ? ((distance - 1) / std::abs(step)) + 1 : 0;
+  return {first, count > 1 ? step : 1, count};
+}
+
+std::int64_t resolve_index(const Call& call, const Term& term, std::int64_t length) {
+  const std::int64_t index = call.integer(term, "an index here");
+  if (index < -length || index >= length) {
+    refuse(Error::Kind::index, "index {} is out of range for a length of {}",
+           to_string(term.number), length);
+  }
+  return index < 0 ? index + length : index;
+}
+
+Term item_of_sequence(const Call& call) {
+  const std::span<const Term> items = call.items(0);
+  const auto at = [&](std::int64_t index) { return items[static_cast<std::size_t>(index)]; };
+  if (call[1].kind != Term::Kind::slice) return at(resolve_index(call, call[1], std::ssize(items)));
+  const Picked picked = resolve_slice(call, call[1], std::ssize(items));
+  std::vector<Term> chosen;
+  for (std::int64_t i = 0; i < picked.count; ++i)
+    chosen.push_back(at(picked.first + (i * picked.step)));
+  return call.tracer.sequence(call[0].kind, chosen);
+}
+
+bool is_whole_slice(const Call& call, const Term& item) {
+  return item.kind == Term::Kind::slice &&
+         std::ranges::none_of(call.tracer.items(item), &Term::is_given);
+}
+
+/// Applies integers, slices, `None` and `...` to the axes of `x` after the first `skipped`.
+Tensor basic_index(const Call& call, Tensor x, std::span<const Term> items, std::size_t skipped) {
+  const Shape from = x.shape();
+  const auto count = [&](Term::Kind kind) {
+    return static_cast<std::size_t>(std::ranges::count(items, kind, &Term::kind));
+  };
+  const std::size_t used =
+      skipped + items.size() - count(Term::Kind::none) - count(Term::Kind::ellipsis);
+  if (count(Term::Kind::ellipsis) > 1) refuse(Error::Kind::index, "an index can have only one ...");
+  if (used > from.size()) {
+    refuse(Error::Kind::index, "{} has {} axes, and was given {} indices", describe(x), from.size(),
+           used);
+  }
+  check_rank(from.size() + count(Term::Kind::none) - count(Term::Kind::literal));
+
+  ViewMap sources;
+  Shape shape;
+  const auto keep = [&](std::size_t axes) {
+    for (; axes > 0; --axes) {
+      const Extent extent = from[sources.size()];
+      sources.push_back({static_cast<int>(shape.size()), 1, 0});
+      shape.push_back(extent);
+    }
+  };
+  keep(skipped);
+  for (const Term& item : items) {
+    if (item.kind == Term::Kind::none) {
+      shape.push_back(1);
+    } else if (item.kind == Term::Kind::ellipsis) {
+      keep(from.size() - used);
+    } else if (is_whole_slice(call, item)) {
+      keep(1);
+    } else if (item.kind == Term::Kind::tensor || item.is_sequence()) {
+      refuse(Error::Kind::type,
+             "cannot index with {} here: only the first index may be a tensor, and none a list; "
+             "see take and take_along_axis",
+             call.tracer.describe(item));
+    } else if (const Extent extent = from[sources.size()]; extent.is_symbolic()) {
+      refuse(Error::Kind::value, "cannot slice or index axis {} of {}: it is dynamic",
+             sources.size(), describe(x));
+    } else if (item.kind == Term::Kind::slice) {
+      const Picked picked = resolve_slice(call, item, extent.length());
+      sources.push_back({static_cast<int>(shape.size()), picked.step, picked.first});
+      shape.push_back(picked.count);
+    } else {
+      sources.push_back({.offset = resolve_index(call, item, extent.length())});
+    }
+  }
+  keep(from.size() - sources.size());
+  return x.tape->view(x, sources, shape);
+}
+
+Tensor index_tensor(const Call& call, const Term& term) {
+  const Type type = call.tracer.common_type({&term, 1});
+  if (!is_integer(type)) {
+    refuse(Error::Kind::type, "an index must be an integer, not {}{}", call.tracer.describe(term),
+           type == Type::boolean ? "; to apply a mask use where" : "");
+  }
+  return call.tracer.tensor(term, term.is_weak() ? Type::i64 : type);
+}
+
+Tensor gather(Tensor table, Tensor indices, std::size_t axis, Tape::Rule rule) {
+  if (table.shape()[axis] == 0 && !is_empty(indices.shape())) {
+    refuse(Error::Kind::index, "every index is out of range: the table's axis is empty");
+  }
+  return table.tape->gather(table, indices, axis, rule);
+}
+
+/// Replaces `axis` of the table by the axes of the indices, of which there is at least one.
+Tensor look_up_ranked(Tensor table, Tensor indices, std::size_t axis) {
+  const Shape from = table.shape();
+  const Shape picks = indices.shape();
+  check_rank(from.size() + picks.size() - 1);
+  Shape shape(from.begin(), from.begin() + axis);
+  for (const Extent extent : picks) shape.push_back(extent);
+  ViewMap table_sources = identity_sources(from.size());
+  for (std::size_t after = axis + 1; after < from.size(); ++after) {
+    table_sources[after].axis = static_cast<int>(shape.size());
+    shape.push_back(from[after]);
+  }
+  ViewMap index_sources = identity_sources(picks.size());
+  for (AxisSource& source : index_sources) source.axis += static_cast<int>(axis);
+  const Tensor spread_indices = table.tape->view(indices, index_sources, shape);
+  shape[axis] = from[axis];
+  return gather(table.tape->view(table, table_sources, shape), spread_indices, axis,
+                Tape::Rule::table);
+}
+
+Tensor look_up(Tensor table, Tensor indices, std::size_t axis) {
+  if (indices.rank() > 0) return look_up_ranked(table, indices, axis);
+  return drop_axes(look_up_ranked(table, insert_axis(indices, 0), axis), AxisSet{1} << axis);
+}
+
+}  // namespace
+
+Term getitem(const Call& call) {
+  if (call[0].is_sequence()) return item_of_sequence(call);
+  const Tensor x = call.tensor(0);
+  const std::span<const Term> items =
+      call[1].kind == Term::Kind::tuple ? call.items(1) : std::span(&call[1], 1);
+  if (items.empty() || !items[0].is_value() || items[0].kind == Term::Kind::literal) {
+    return basic_index(call, x, items, 0);
+  }
+  const Tensor indices = index_tensor(call, items[0]);
+  return look_up(basic_index(call, x, items.subspan(1), 1), indices, 0);
+}
+
+Term take(const Call& call) {
+  const Tensor x = call[2].is_given() ? call.tensor(0) : flattened(call.tensor(0));
+  const std::size_t axis = call[2].is_given() ? call.axis(call[2], x.rank()) : 0;
+  if (call[1].is_integer_literal()) return basic_index(call, x, {&call[1], 1}, axis);
+  return look_up(x, index_tensor(call, call[1]), axis);
+}
+
+Term take_along_axis(const Call& call) {
+  const Tensor x = call[2].kind == Term::Kind::none ? flattened(call.tensor(0)) : call.tensor(0);
+  const Tensor indices = index_tensor(call, call[1]);
+  const std::size_t axis =
+      call.axis(call[2].is_given() ? call[2] : Number::of_integer(-1), x.rank());
+  Shape table_shape = x.shape();
+  Shape shape = indices.shape();
+  bool agree = table_shape.size() == shape.size();
+  for (std::size_t other = 0; agree && other < shape.size(); ++other) {
+    if (other == axis) continue;
+    if (shape[other] == 1) shape[other] = table_shape[other];
+    if (table_shape[other] == 1) table_shape[other] = shape[other];
+    agree = table_shape[other] == shape[other];
+  }
+  if (!agree) {
+    refuse(Error::Kind::value,
+           "take_along_axis cannot index {} with {}: they need the same rank, and must broadcast "
+           "on every axis but {}",
+           describe(x), describe(indices), axis);
+  }
+  const Tensor table = broadcast(x, table_shape);
+  return gather(table, broadcast(indices, shape), axis, Tape::Rule::own);
+}
+
+}  // namespace kiln::ir::lang::define

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/graph/builder.hpp"
+
+namespace kiln::ir::lang {
+
+class Tape;
+
+/// A tensor as the user wrote it: a position on the tape.
+struct Tensor {
+  Tape* tape = nullptr;
+  std::int32_t position = -1;
+
+  [[nodiscard]] Type type() const;
+  [[nodiscard]] Shape shape() const;
+  [[nodiscard]] std::size_t rank() const { return shape().size(); }
+};
+
+/// Builds the graph, and beside it records each operation as it was written, for `grad` to walk.
+/// The graph alone would not do: it folds `w[:8][::2]` into one view of `w` and `x * 1` into `x`,
+/// and so forgets tensors that a gradient may be taken with respect to.
+class Tape {
+ public:
+  /// How a record is differentiated, where its operation does not say.
+  enum class Rule : std::uint8_t {
+    own,
+    relu,        ///< Of operand 0.
+    layer_norm,  ///< Of operand 0 over the axes in `immediate`. Then come `eps` and the scale.
+    table,       ///< A gather that `take` made.
+  };
+
+  struct Record {
+    NodeKind kind = NodeKind::constant;
+    Op op = Op::add;
+    Reduction reduction = Reduction::sum;
+    Rule rule = Rule::own;
+    std::uint32_t immediate = 0;  ///< An axis, a set of axes, or where a view's sources start.
+    InlineVector<std::int32_t, 3> operands = {};
+    NodeId node = 0;
+  };
+
+  Tape() = default;
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape() = default;
+
+  // As in `GraphBuilder`, but `map` broadcasts its operands.
+  Tensor input(Input input);
+  Tensor constant(Number value, Type type, const Shape& shape = {});
+  Tensor iota(Extent count);
+  Tensor map(Op op, std::span<const Tensor> operands);
+  Tensor convert(Op op, Tensor operand, Type type);
+  Tensor view(Tensor operand, const ViewMap& sources, const Shape& shape);
+  Tensor reshape(Tensor operand, const Shape& shape);
+  Tensor gather(Tensor table, Tensor indices, std::size_t axis, Rule rule);
+  Tensor concat(Tensor first, Tensor second, std::size_t axis);
+  Tensor reduce(Reduction reduction, Tensor operand, AxisSet axes);
+  /// The same value as `result`, differentiated by `rule`.
+  Tensor with_rule(Tensor result, Rule rule, std::initializer_list<Tensor> operands,
+                   AxisSet axes = 0);
+
+  /// References last until the next operation.
+  const Record& operator[](std::int32_t position) const {
+    return records_[static_cast<std::size_t>(position)];
+  }
+  [[nodiscard]] const Node& node(Tensor tensor) const {
+    return builder_[(*this)[tensor.position].node];
+  }
+  [[nodiscard]] ViewMap sources(const Record& view) const;
+  /// The name of the input that this is, or is a promotion of; else empty.
+  [[nodiscard]] std::string name_of(Tensor tensor) const;
+
+  /// Counts work that adds no node, and refuses too much, so that any text is traced quickly.
+  void spend(std::size_t effort);
+
+  Graph finish(std::span<const Tensor> results) &&;
+
+ private:
+  [[nodiscard]] NodeId id(Tensor tensor) const { return (*this)[tensor.position].node; }
+  Tensor record(Record record, NodeId node);
+
+  GraphBuilder builder_;
+  std::vector<Record> records_;
+  std::vector<AxisSource> sources_;
+  std::size_t effort_ = 0;
+};
+
+inline Type Tensor::type() const { return tape->node(*this).type; }
+inline Shape Tensor::shape() const { return tape->node(*this).shape; }
+
+}  // namespace kiln::ir::lang

@@ -1,0 +1,61 @@
+#pragma once
+
+// Tensor algebra for the definitions of composite functions and derivatives. Shapes broadcast, but
+// types never promote: that is for the operands that users give (see tracer.hpp).
+
+#include <span>
+#include <string>
+
+#include "ir/lang/tape.hpp"
+
+namespace kiln::ir::lang {
+
+/// A tensor, or a number that takes the type of the tensor beside it.
+struct Operand {
+  // NOLINTBEGIN(*-explicit-*)
+  Operand(Tensor tensor) : tensor(tensor) {}
+  Operand(double number) : number(number) {}
+  // NOLINTEND(*-explicit-*)
+
+  Tensor tensor;
+  double number = 0;
+};
+
+Tensor map(Op op, Tensor x);
+Tensor map(Op op, Operand a, Operand b);
+Tensor where(Tensor condition, Operand a, Operand b);
+
+inline Tensor operator-(Tensor x) { return map(Op::negative, x); }
+inline Tensor operator+(Operand a, Operand b) { return map(Op::add, a, b); }
+inline Tensor operator-(Operand a, Operand b) { return map(Op::subtract, a, b); }
+inline Tensor operator*(Operand a, Operand b) { return map(Op::multiply, a, b); }
+inline Tensor operator/(Operand a, Operand b) { return map(Op::divide, a, b); }
+inline Tensor less(Operand a, Operand b) { return map(Op::less, a, b); }
+inline Tensor equal(Operand a, Operand b) { return map(Op::equal, a, b); }
+
+/// The axes stay, with length 1.
+inline Tensor sum(Tensor x, AxisSet axes) { return x.tape->reduce(Reduction::sum, x, axes); }
+
+/// The implicit conversion, which does not round to a 16-bit float.
+Tensor promote(Tensor x, Type type);
+Tensor zeros(Tensor like, const Shape& shape);
+
+/// "x (f32 3x4)" for an input, else "f32 3x4".
+std::string describe(Tensor tensor);
+/// Refuses a rank past the limit.
+void check_rank(std::size_t rank);
+inline AxisSet all_axes(std::size_t rank) { return (AxisSet{1} << rank) - 1; }
+
+/// The shape that the tensors broadcast to, by NumPy's rule, or an error.
+Shape broadcast_shape(std::span<const Tensor> tensors);
+/// `x` stretched to a shape that it broadcasts to.
+Tensor broadcast(Tensor x, const Shape& shape);
+/// The sources of a view that changes nothing.
+ViewMap identity_sources(std::size_t rank);
+/// Drops axes of length 1, or adds one that becomes `axis`.
+Tensor drop_axes(Tensor x, AxisSet axes);
+Tensor insert_axis(Tensor x, std::size_t axis);
+/// `count` elements along an axis, from `start` on.
+Tensor narrow(Tensor x, std::size_t axis, std::int64_t start, std::int64_t count);
+
+}  // namespace kiln::ir::lang

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/lang/host.hpp"
+#include "ir/lang/tape.hpp"
+
+namespace kiln::ir::lang {
+
+/// Of a kernel's inputs and results together.
+inline constexpr std::size_t kMaxOperands = 256;
+
+/// Whatever an expression of the language can stand for.
+struct Term {
+  enum class Kind : std::uint8_t {
+    absent,  ///< An optional argument that was left out.
+    none,
+    ellipsis,
+    type,
+    slice,    ///< Three items.
+    tuple,    ///< `count` items, from `position` on.
+    list,     ///< Like a tuple, but no index.
+    literal,  ///< A weak number that is known now.
+    runtime,  ///< A weak number that comes with each call: the host's step `position`.
+    tensor,   ///< The tape's record `position`.
+  };
+
+  Term() = default;
+  // NOLINTBEGIN(*-explicit-*)
+  Term(Kind kind, std::int32_t position = 0) : kind(kind), position(position) {}
+  Term(Type type) : kind(Kind::type), type(type) {}
+  Term(Number number) : kind(Kind::literal), number(number) {}
+  Term(Tensor tensor) : kind(Kind::tensor), position(tensor.position) {}
+  // NOLINTEND(*-explicit-*)
+
+  [[nodiscard]] bool is_given() const { return kind > Kind::none; }
+  [[nodiscard]] bool is_sequence() const { return kind == Kind::tuple || kind == Kind::list; }
+  [[nodiscard]] bool is_weak() const { return kind == Kind::literal || kind == Kind::runtime; }
+  [[nodiscard]] bool is_value() const { return kind >= Kind::literal; }
+  [[nodiscard]] bool is_integer_literal() const {
+    return kind == Kind::literal && number.sort() == Number::Sort::integer;
+  }
+
+  Kind kind = Kind::absent;
+  Type type = Type::f32;
+  std::int32_t position = 0;
+  std::uint32_t count = 0;
+  Number number;
+};
+
+/// The type that a tensor of this type takes where a float is needed.
+Type float_type(Type type);
+
+/// One evaluation of a kernel's definition: it turns terms into a graph and a host program.
+class Tracer {
+ public:
+  /// The kernel's inputs, which come before everything else.
+  Term array(Input input);
+  Term number(std::string name, Number::Sort sort);
+
+  Term sequence(Term::Kind kind, std::span<const Term> items);
+  /// The items of a slice, tuple or list. The span lasts until the next `sequence`.
+  [[nodiscard]] std::span<const Term> items(const Term& sequence) const;
+
+  /// An extent as a weak integer, and the symbolic extent that a term is, if it is one.
+  Term term_of(Extent extent);
+  [[nodiscard]] std::optional<Extent> symbol_of(const Term& term) const;
+  /// The number of elements along the axes, as a weak integer.
+  Term element_count(const Shape& shape, AxisSet axes);
+
+  /// The type in which values meet.
+  [[nodiscard]] Type common_type(std::span<const Term> values);
+  /// A value in the type that it has by itself, or promoted to `type`.
+  Tensor tensor(const Term& value);
+  Tensor tensor(const Term& value, Type type);
+  /// An elementwise operation that is not `special`, with promotion and broadcasting.
+  Term apply(Op op, std::span<const Term> operands);
+  Term apply(Op op, std::initializer_list<Term> operands) {
+    return apply(op, std::span(operands.begin(), operands.size()));
+  }
+
+  /// For messages: "x (f32 3x4)", "the number 2.5", "a tuple".
+  [[nodiscard]] std::string describe(const Term& term);
+
+  Tape& tape() { return tape_; }
+  /// Ends the trace. The host program is then complete too.
+  Graph finish(std::span<const Term> results);
+  HostProgram& host() { return host_; }
+
+ private:
+  [[nodiscard]] Number::Sort sort_of(const Term& weak) const;
+  Term apply_to_numbers(Op op, std::span<const Term> operands);
+  Term host_step(const HostProgram::Step& step);
+  Tensor slot(std::int32_t step, Type type);
+
+  Tape tape_;
+  HostProgram host_;
+  Interner steps_;
+  Interner slots_;
+  std::vector<Tensor> slot_tensors_;
+  std::vector<Term> items_;
+  std::size_t input_count_ = 0;
+};
+
+}  // namespace kiln::ir::lang

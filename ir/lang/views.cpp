@@ -1,0 +1,216 @@
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "ir/graph/print.hpp"
+#include "ir/lang/definitions.hpp"
+#include "ir/lang/refuse.hpp"
+#include "ir/lang/tensor.hpp"
+
+namespace kiln::ir::lang::define {
+namespace {
+
+using Wide = Number::Wide;
+
+/// A shape as the products of its constant extents, with the symbols that separate them. Reshaping
+/// may regroup within a product, so two shapes can be reshaped to each other if these are equal.
+struct Factors {
+  InlineVector<Wide, kMaxRank + 1> products = {1};
+  Shape symbols;
+
+  explicit Factors(const Shape& shape) {
+    constexpr Wide kTooMany = Wide{1} << 63;
+    for (const Extent extent : shape) {
+      if (extent.is_symbolic()) {
+        symbols.push_back(extent);
+        products.push_back(1);
+      } else {
+        products.back() = std::min(products.back() * extent.length(), kTooMany);
+      }
+    }
+  }
+  friend bool operator==(const Factors&, const Factors&) = default;
+};
+
+/// The extent that -1 stands for, at an axis of `to` that now has 1.
+std::optional<Extent> infer_extent(const Shape& from, const Shape& to, std::size_t axis) {
+  const Factors have(from);
+  const Factors want(to);
+  const auto group = static_cast<std::size_t>(
+      std::count_if(to.begin(), to.begin() + axis, [](Extent e) { return e.is_symbolic(); }));
+  if (have.symbols.size() == want.symbols.size() + 1) return have.symbols[group];
+  if (have.symbols.size() != want.symbols.size() || want.products[group] == 0) return std::nullopt;
+  return static_cast<std::int64_t>(have.products[group] / want.products[group]);
+}
+
+bool has_symbols(const Shape& shape) { return std::ranges::any_of(shape, &Extent::is_symbolic); }
+
+std::vector<Tensor> parts_to_join(const Call& call) {
+  if (!call[0].is_sequence() || call[0].count == 0) {
+    call.refuse_argument(0, "a list of one or more tensors");
+  }
+  call.tracer.tape().spend(call[0].count);
+  const Type type = call.tracer.common_type(call.items(0));
+  std::vector<Tensor> parts;
+  for (const Term& part : call.items(0)) parts.push_back(call.tracer.tensor(part, type));
+  return parts;
+}
+
+/// Joins neighbours in rounds, so that the tree is balanced.
+Tensor join(std::vector<Tensor> parts, std::size_t axis) {
+  while (parts.size() > 1) {
+    for (std::size_t at = 0; at < parts.size(); at += 2) {
+      const Tensor first = parts[at];
+      parts[at / 2] =
+          at + 1 < parts.size() ? first.tape->concat(first, parts[at + 1], axis) : first;
+    }
+    parts.resize((parts.size() + 1) / 2);
+  }
+  return parts[0];
+}
+
+}  // namespace
+
+Tensor flattened(Tensor x) {
+  const Shape shape = x.shape();
+  if (shape.size() == 1) return x;
+  if (has_symbols(shape)) {
+    refuse(Error::Kind::value, "cannot flatten {}: a dynamic axis cannot be merged; name an axis",
+           describe(x));
+  }
+  return x.tape->reshape(x, {static_cast<std::int64_t>(Factors(shape).products[0])});
+}
+
+Term transpose(const Call& call) {
+  const Tensor x = call.tensor(0);
+  const Shape from = x.shape();
+  const std::size_t rank = from.size();
+  if (call[1].is_given() &&
+      (call.items(1).size() != rank || call.axes(1, rank) != all_axes(rank))) {
+    refuse(Error::Kind::value, "transpose needs each of the {} axes of {} once, and was given {}",
+           rank, describe(x), call.items(1).size());
+  }
+  ViewMap sources(rank);
+  Shape shape;
+  for (std::size_t to = 0; to < rank; ++to) {
+    const std::size_t axis =
+        call[1].is_given() ? call.axis(call.items(1)[to], rank) : rank - 1 - to;
+    sources[axis] = {static_cast<int>(to), 1, 0};
+    shape.push_back(from[axis]);
+  }
+  return x.tape->view(x, sources, shape);
+}
+
+Term reshape(const Call& call) {
+  const Tensor x = call.tensor(0);
+  check_rank(call.items(1).size());
+  Shape shape;
+  std::optional<std::size_t> unknown;
+  for (const Term& item : call.items(1)) {
+    const bool is_unknown = item.is_integer_literal() && item.number.integer() == -1;
+    if (is_unknown && unknown) refuse(Error::Kind::value, "reshape can work out only one -1");
+    if (is_unknown) unknown = shape.size();
+    shape.push_back(is_unknown ? 1 : call.extent(item));
+  }
+  const std::optional<Extent> inferred =
+      unknown ? infer_extent(x.shape(), shape, *unknown) : std::nullopt;
+  if (inferred) shape[*unknown] = *inferred;
+  if (inferred.has_value() == unknown.has_value() && Factors(shape) == Factors(x.shape())) {
+    return x.tape->reshape(x, shape);
+  }
+  std::string wanted;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    wanted += (axis == 0 ? "" : ", ") + (axis == unknown ? "-1" : to_string(shape[axis]));
+  }
+  refuse(Error::Kind::value, "cannot reshape {} to ({}): {}", describe(x), wanted,
+         has_symbols(x.shape()) || has_symbols(shape)
+             ? "a dynamic axis must stay as it is, with as many elements before and after it"
+             : "the numbers of elements do not agree");
+}
+
+Term flip(const Call& call) {
+  const Tensor x = call.tensor(0);
+  const Shape shape = x.shape();
+  const AxisSet axes = call.axes(1, shape.size());
+  ViewMap sources = identity_sources(shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!contains(axes, axis)) continue;
+    if (shape[axis].is_symbolic()) {
+      refuse(Error::Kind::value, "cannot flip axis {} of {}: it is dynamic", axis, describe(x));
+    }
+    sources[axis] = {static_cast<int>(axis), -1, shape[axis].length() - 1};
+  }
+  return x.tape->view(x, sources, shape);
+}
+
+Term broadcast_to(const Call& call) {
+  const Tensor x = call.tensor(0);
+  check_rank(call.items(1).size());
+  Shape shape;
+  for (const Term& item : call.items(1)) shape.push_back(call.extent(item));
+  const Shape from = x.shape();
+  const auto stretches = [](Extent own, Extent wanted) { return own == 1 || own == wanted; };
+  if (from.size() > shape.size() ||
+      !std::equal(from.begin(), from.end(), shape.end() - from.size(), stretches)) {
+    refuse(Error::Kind::value,
+           "cannot broadcast {} to {}: only an axis of fixed length 1 stretches", describe(x),
+           to_string(shape));
+  }
+  return broadcast(x, shape);
+}
+
+Term arange(const Call& call) {
+  Tracer& tracer = call.tracer;
+  const bool has_start = call[1].is_given();
+  if (!has_start && !call[2].is_given() && tracer.symbol_of(call[0])) {
+    return tracer.tape().iota(call.extent(call[0]));
+  }
+  const Wide start = has_start ? call.integer(call[0], "the start of arange") : 0;
+  const Wide stop = call.integer(call[has_start ? 1 : 0], "the end of arange");
+  const Wide step = call[2].is_given() ? call.integer(call[2], "the step of arange") : 1;
+  if (step == 0) refuse(Error::Kind::value, "the step of arange cannot be 0");
+  const Wide count = std::max<Wide>((stop - start + step - (step > 0 ? 1 : -1)) / step, 0);
+  for (const Wide end : {start, start + (std::max<Wide>(count - 1, 0) * step)}) {
+    if (!Number::of_integer(end).fits(Type::i32)) {
+      refuse(Error::Kind::limit, "arange counts in i32, so it cannot reach {}", end);
+    }
+  }
+  const Term counter = tracer.tape().iota(static_cast<std::int64_t>(count));
+  const Term scaled = tracer.apply(Op::multiply, {counter, Number::of_integer(step)});
+  return tracer.apply(Op::add, {scaled, Number::of_integer(start)});
+}
+
+Term concatenate(const Call& call) {
+  std::vector<Tensor> parts = parts_to_join(call);
+  if (call[1].kind == Term::Kind::none) std::ranges::transform(parts, parts.begin(), flattened);
+  const std::size_t axis = call.axis(call[1].is_given() ? call[1] : Number(), parts[0].rank());
+  const Shape first = parts[0].shape();
+  for (const Tensor part : parts) {
+    Shape shape = part.shape();
+    if (shape.size() == first.size() && std::exchange(shape[axis], first[axis]).is_symbolic()) {
+      refuse(Error::Kind::value, "cannot concatenate along axis {} of {}: it is dynamic", axis,
+             describe(part));
+    }
+    if (shape != first) {
+      refuse(Error::Kind::value, "cannot concatenate {} with {}: they may differ only on axis {}",
+             describe(parts[0]), describe(part), axis);
+    }
+  }
+  return join(std::move(parts), axis);
+}
+
+Term stack(const Call& call) {
+  std::vector<Tensor> parts = parts_to_join(call);
+  const Tensor first = parts[0];
+  const std::size_t axis = call.axis(call.value_or(1, Number()), first.rank() + 1);
+  for (Tensor& part : parts) {
+    if (part.shape() != first.shape()) {
+      refuse(Error::Kind::value, "cannot stack {} with {}: their shapes differ", describe(first),
+             describe(part));
+    }
+    part = insert_axis(part, axis);
+  }
+  return join(std::move(parts), axis);
+}
+
+}  // namespace kiln::ir::lang::define

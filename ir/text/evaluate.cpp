@@ -1,0 +1,113 @@
+#include "ir/text/evaluate.hpp"
+
+#include <vector>
+
+#include "ir/lang/functions.hpp"
+#include "ir/lang/tensor.hpp"
+#include "ir/text/lexer.hpp"
+
+namespace kiln::ir::text {
+namespace {
+
+using lang::Term;
+
+Term attribute_of(lang::Tracer& tracer, const Term& term, Attribute attribute) {
+  const lang::Tensor x = tracer.tensor(term);
+  const Shape shape = x.shape();
+  switch (attribute) {
+    case Attribute::transposed:
+      return lang::invoke(tracer, lang::find_function("transpose"), {&term, 1});
+    case Attribute::dtype:
+      return x.type();
+    case Attribute::ndim:
+      return Number::of_integer(shape.size());
+    case Attribute::size:
+      return tracer.element_count(shape, lang::all_axes(shape.size()));
+    case Attribute::shape:
+      break;
+  }
+  InlineVector<Term, kMaxRank> extents;
+  for (const Extent extent : shape) extents.push_back(tracer.term_of(extent));
+  return tracer.sequence(Term::Kind::tuple, extents);
+}
+
+class Evaluator {
+ public:
+  Evaluator(const Source& source, lang::Tracer& tracer, std::span<const Term> inputs)
+      : source_(source), tracer_(tracer), inputs_(inputs) {}
+
+  void run(const Instruction& instruction) {
+    const auto operand = static_cast<std::size_t>(instruction.operand);
+    const auto count = static_cast<std::size_t>(instruction.count);
+    switch (instruction.kind) {  // clang-format off
+      using enum Instruction::Kind;
+      case number:    stack_.emplace_back(source_.numbers[operand]); break;
+      case type:      stack_.emplace_back(static_cast<Type>(operand)); break;
+      case none:      stack_.emplace_back(Term::Kind::none); break;
+      case ellipsis:  stack_.emplace_back(Term::Kind::ellipsis); break;
+      case input:     stack_.push_back(inputs_[operand]); break;
+      case load:      stack_.push_back(variables_[operand]); break;
+      case store:     variables_.push_back(stack_.back()); stack_.pop_back(); break;
+      case tuple:     gather(Term::Kind::tuple, count); break;
+      case list:      gather(Term::Kind::list, count); break;
+      case slice:     gather(Term::Kind::slice, count); break;
+      case keyword:   keywords_.push_back({stack_.size() - 1, operand}); break;
+      case call:      invoke(lang::functions()[operand], count); break;
+      case attribute:
+        stack_.back() = attribute_of(tracer_, stack_.back(), static_cast<Attribute>(operand));
+    }  // clang-format on
+  }
+
+  [[nodiscard]] std::span<const Term> results() const {
+    return stack_.back().is_sequence() ? tracer_.items(stack_.back()) : stack_;
+  }
+
+ private:
+  struct Keyword {
+    std::size_t height;  ///< Of its value on the stack.
+    std::size_t parameter;
+  };
+
+  void replace(std::size_t count, const Term& result) {
+    stack_.resize(stack_.size() - count);
+    stack_.push_back(result);
+  }
+
+  void gather(Term::Kind kind, std::size_t count) {
+    replace(count, tracer_.sequence(kind, std::span(stack_).last(count)));
+  }
+
+  void invoke(const lang::Function& function, std::size_t count) {
+    InlineVector<std::size_t, lang::kMaxParameters> named;
+    while (!keywords_.empty() && keywords_.back().height >= stack_.size() - count) {
+      named.insert(named.begin(), keywords_.back().parameter);
+      keywords_.pop_back();
+    }
+    replace(count, lang::invoke(tracer_, function, std::span(stack_).last(count), named));
+  }
+
+  const Source& source_;
+  lang::Tracer& tracer_;
+  std::span<const Term> inputs_;
+  std::vector<Term> stack_;
+  std::vector<Term> variables_;
+  std::vector<Keyword> keywords_;
+};
+
+}  // namespace
+
+Graph evaluate(const Source& source, lang::Tracer& tracer, std::span<const Term> inputs) {
+  Evaluator evaluator(source, tracer, inputs);
+  std::uint32_t position = 0;
+  try {
+    for (const Instruction& instruction : source.code) {
+      position = instruction.position;
+      evaluator.run(instruction);
+    }
+    return tracer.finish(evaluator.results());
+  } catch (const Error& error) {
+    throw located(error, source.text, position);
+  }
+}
+
+}  // namespace kiln::ir::text

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "ir/lang/tracer.hpp"
+#include "ir/text/source.hpp"
+
+namespace kiln::ir::text {
+
+/// Runs parsed text on a term for each of its inputs, and finishes the trace. An error says where
+/// in the text it arose.
+Graph evaluate(const Source& source, lang::Tracer& tracer, std::span<const lang::Term> inputs);
+
+}  // namespace kiln::ir::text

@@ -1,0 +1,76 @@
+#include "ir/text/names.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <numbers>
+
+#include "ir/lang/refuse.hpp"
+
+namespace kiln::ir::text {
+
+std::optional<Type> find_type(std::string_view name) {
+  constexpr std::array<std::string_view, kTypeCount> kNumpyNames = {
+      "bool_",  "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
+      "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
+  for (std::size_t at = 0; at < kTypeCount; ++at) {
+    const auto type = static_cast<Type>(at);
+    if (name == name_of(type) || name == kNumpyNames[at]) return type;
+  }
+  return std::nullopt;
+}
+
+std::optional<lang::Term> find_constant(std::string_view name, bool after_numpy_prefix) {
+  if (name == "pi") return Number::of_real(std::numbers::pi);
+  if (name == "inf") return Number::of_real(std::numeric_limits<double>::infinity());
+  if (name == "nan") return Number::of_real(std::numeric_limits<double>::quiet_NaN());
+  if (name == "True" || name == "False") return Number::of_bool(name == "True");
+  if (name == "None" || (after_numpy_prefix && name == "newaxis")) return lang::Term::Kind::none;
+  if (after_numpy_prefix && name == "e") return Number::of_real(std::numbers::e);
+  if (const std::optional<Type> type = find_type(name)) return *type;
+  return std::nullopt;
+}
+
+Attribute find_attribute(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>({"shape", "T", "dtype", "ndim", "size"});
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) {
+    refuse(Error::Kind::syntax,
+           "unknown member '{:.64}'; a tensor has shape, T, dtype, ndim and size, and functions "
+           "need brackets",
+           name);
+  }
+  return static_cast<Attribute>(found - kNames.begin());
+}
+
+void check_not_keyword(std::string_view name) {
+  constexpr auto kOthers = std::to_array<std::string_view>(
+      {"as",     "assert",   "async",   "await", "break", "class",  "continue", "def",  "del",
+       "elif",   "except",   "finally", "for",   "from",  "global", "import",   "in",   "is",
+       "lambda", "nonlocal", "pass",    "raise", "try",   "while",  "with",     "yield"});
+  std::string_view advice;
+  if (name == "and" || name == "or" || name == "not") {
+    advice = "use &, | and ~, with brackets around comparisons, as in (x > 0) & (x < 1)";
+  } else if (name == "if" || name == "else") {
+    advice = "use where(condition, a, b)";
+  } else if (name == "return") {
+    advice = "the last statement is the result";
+  } else if (std::ranges::find(kOthers, name) != kOthers.end()) {
+    advice = "a kernel has only assignments and a result, and no name may be a Python keyword";
+  } else {
+    return;
+  }
+  refuse(Error::Kind::syntax, "kernel text has no '{}': {}", name, advice);
+}
+
+void check_assignable(std::string_view name) {
+  check_not_keyword(name);
+  if (name == "out") {
+    refuse(Error::Kind::syntax, "the name 'out' is reserved for a call's outputs; choose another");
+  }
+  if (name == "True" || name == "False" || name == "None") {
+    refuse(Error::Kind::syntax, "cannot assign to {}", name);
+  }
+}
+
+}  // namespace kiln::ir::text
