@@ -1,0 +1,283 @@
+// Written by tools/fit/fit.py. Polynomials start with their constant term.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace kiln::ir::math {
+
+// e^r, on [-0.3467, 0.3467].
+/// Weighted error: 37 ULP.
+inline constexpr std::array<double, 5> kExpFast = {0x1p+0, 0x1.fffc44p-1, 0x1.00055ep-1,
+                                                   0x1.57b72ap-3, 0x1.534baap-5};
+/// Weighted error: 1.1 ULP.
+inline constexpr std::array<double, 6> kExpF32 = {0x1p+0,        0x1.ffffeep-1, 0x1.fffdc2p-2,
+                                                  0x1.555d3cp-3, 0x1.573b9ap-5, 0x1.0ec002p-7};
+/// Weighted error: 0.037 ULP.
+inline constexpr std::array<double, 7> kExpUnfused = {
+    0x1p+0, 0x1p+0, 0x1.fffffap-2, 0x1.555492p-3, 0x1.555a02p-5, 0x1.123998p-7, 0x1.69787cp-10};
+/// Weighted error: 0.025 ULP.
+inline constexpr std::array<double, 12> kExpF64 = {0x1p+0,
+                                                   0x1p+0,
+                                                   0x1.0000000000007p-1,
+                                                   0x1.55555555554d2p-3,
+                                                   0x1.55555555512f5p-5,
+                                                   0x1.1111111130b04p-7,
+                                                   0x1.6c16c1826302ap-10,
+                                                   0x1.a01a00fe0ab4p-13,
+                                                   0x1.a0199e0153cf8p-16,
+                                                   0x1.71df81011bd6ap-19,
+                                                   0x1.28aa569e4fa45p-22,
+                                                   0x1.acf797ca69e6cp-26};
+
+// 2^r, on [-0.5, 0.5].
+/// Weighted error: 36 ULP.
+inline constexpr std::array<double, 5> kExp2Fast = {0x1p+0, 0x1.62e19ap-1, 0x1.ec062cp-3,
+                                                    0x1.c9dc64p-5, 0x1.39498ap-7};
+/// Weighted error: 0.035 ULP.
+inline constexpr std::array<double, 7> kExp2F32 = {0x1p+0,        0x1.62e43p-1,  0x1.ebfbdap-3,
+                                                   0x1.c6af7ap-5, 0x1.3b2f1ap-7, 0x1.5f095ap-10,
+                                                   0x1.40b24ap-13};
+/// Weighted error: 0.027 ULP.
+inline constexpr std::array<double, 12> kExp2F64 = {0x1p+0,
+                                                    0x1.62e42fefa39fp-1,
+                                                    0x1.ebfbdff82c59dp-3,
+                                                    0x1.c6b08d7049d83p-5,
+                                                    0x1.3b2ab6fba12ffp-7,
+                                                    0x1.5d87fe7922b77p-10,
+                                                    0x1.4309130b8e3bbp-13,
+                                                    0x1.ffcbfa6293848p-17,
+                                                    0x1.62bfcf364aaf1p-20,
+                                                    0x1.b528b5e42e6a5p-24,
+                                                    0x1.e60f32095d085p-28,
+                                                    0x1.e4b80cacf2178p-32};
+
+// (e^r - 1 - r) / r^2, on [-0.3467, 0.3467].
+/// Weighted error: 7.6 ULP.
+inline constexpr std::array<double, 4> kExpm1Fast = {0x1.fffe6ep-2, 0x1.55562cp-3, 0x1.570592p-5,
+                                                     0x1.113c12p-7};
+/// Weighted error: 0.23 ULP.
+inline constexpr std::array<double, 5> kExpm1F32 = {0x1.fffffep-2, 0x1.5554b4p-3, 0x1.5556f2p-5,
+                                                    0x1.122546p-7, 0x1.6b9c74p-10};
+/// Weighted error: 0.0025 ULP.
+inline constexpr std::array<double, 11> kExpm1F64 = {0x1p-1,
+                                                     0x1.5555555555559p-3,
+                                                     0x1.5555555555558p-5,
+                                                     0x1.111111110f6fcp-7,
+                                                     0x1.6c16c16c16e98p-10,
+                                                     0x1.a01a01afa5417p-13,
+                                                     0x1.a01a019c84279p-16,
+                                                     0x1.71ddf91cbe85ap-19,
+                                                     0x1.27e4fc12159ebp-22,
+                                                     0x1.af5d3e486a2d2p-26,
+                                                     0x1.1f3479faeebfep-29};
+
+// r coth(r), in r^2, on [0, 0.03005].
+/// Weighted error: 58 ULP.
+inline constexpr std::array<double, 2> kCothFast = {0x1p+0, 0x1.54c4bp-2};
+/// Weighted error: 0.037 ULP.
+inline constexpr std::array<double, 3> kCothF32 = {0x1p+0, 0x1.55551ep-2, -0x1.6aa37ap-6};
+/// Weighted error: 0.0077 ULP.
+inline constexpr std::array<double, 6> kCothF64 = {0x1p+0,
+                                                   0x1.555555555553ep-2,
+                                                   -0x1.6c16c16bebbd8p-6,
+                                                   0x1.1566aaf205b38p-9,
+                                                   -0x1.bbd41b72f2f5ap-13,
+                                                   0x1.63762a0580aebp-16};
+
+// r coth(r / 2), in r^2, on [0, 0.1202].
+/// Weighted error: 15 ULP.
+inline constexpr std::array<double, 2> kHalfCothFast = {0x1p+1, 0x1.54bd98p-3};
+/// Weighted error: 0.0088 ULP.
+inline constexpr std::array<double, 3> kHalfCothF32 = {0x1p+1, 0x1.555514p-3, -0x1.6a8beep-9};
+/// Weighted error: 0.0016 ULP.
+inline constexpr std::array<double, 6> kHalfCothF64 = {0x1p+1,
+                                                       0x1.555555555552dp-3,
+                                                       -0x1.6c16c16bd9dd2p-9,
+                                                       0x1.1566aac018dfcp-14,
+                                                       -0x1.bbd3a99e24ab1p-20,
+                                                       0x1.634878a817c2ep-25};
+
+// r coth(r ln(2) / 2), in r^2, on [0, 0.25].
+/// Weighted error: 1.8 ULP.
+inline constexpr std::array<double, 2> kBinaryCothF32 = {0x1.71550ep+1, 0x1.d8014ap-4};
+
+// (log(1 + f) - f) / f^2, on [-0.2929, 0.4142].
+/// Weighted error: 1.4e+02 ULP.
+inline constexpr std::array<double, 5> kLogFast = {-0x1.ffea5ap-2, 0x1.54b9e2p-2, -0x1.03f8fap-2,
+                                                   0x1.c11618p-3, -0x1.2324dcp-3};
+
+// (log(1 + f) - f) / f^2, on [-0.25, 0.5].
+/// Weighted error: 22 ULP.
+inline constexpr std::array<double, 6> kMantissaLogFast = {
+    -0x1.fffd28p-2, 0x1.552f14p-2, -0x1.009b6p-2, 0x1.a66d2cp-3, -0x1.5758ecp-3, 0x1.54fabep-4};
+/// Weighted error: 0.083 ULP.
+inline constexpr std::array<double, 9> kMantissaLogF32 = {
+    -0x1p-1,       0x1.5555a4p-2,  -0x1.00004ap-2, 0x1.99699ep-3, -0x1.54ed96p-3,
+    0x1.28807ap-3, -0x1.0d98f2p-3, 0x1.acf4bep-4,  -0x1.71e366p-5};
+
+// 2 (atanh(s) - s) / s^3, in s^2, on [0, 0.02944].
+/// Weighted error: 0.014 ULP.
+inline constexpr std::array<double, 3> kAtanhF32 = {0x1.55557ap-1, 0x1.995ed6p-2, 0x1.31e08p-2};
+/// Weighted error: 0.011 ULP.
+inline constexpr std::array<double, 7> kAtanhF64 = {
+    0x1.5555555555592p-1, 0x1.999999997ff1ap-2, 0x1.24924941e13eap-2, 0x1.c71c521469286p-3,
+    0x1.74663ce796492p-3, 0x1.39a1e970df8f3p-3, 0x1.2f03b31c81615p-3};
+
+// 2 (atanh(s) - s) / s^3, in s^2, on [0, 0.1111].
+/// Weighted error: 1.5e+02 ULP.
+inline constexpr std::array<double, 2> kWideAtanhFast = {0x1.546f34p-1, 0x1.cbe41ep-2};
+/// Weighted error: 0.077 ULP.
+inline constexpr std::array<double, 4> kWideAtanhF32 = {0x1.5555p-1, 0x1.99d29ep-2, 0x1.1eb3a2p-2,
+                                                        0x1.1f0578p-2};
+/// Weighted error: 0.012 ULP.
+inline constexpr std::array<double, 10> kWideAtanhF64 = {
+    0x1.5555555555535p-1, 0x1.99999999a0787p-2, 0x1.2492492089ffdp-2, 0x1.c71c741db341ep-3,
+    0x1.745cb3d3f37d1p-3, 0x1.3b1ddef5def33p-3, 0x1.10679a35ac1cap-3, 0x1.efdab4ab690f1p-4,
+    0x1.55a7a7367b8f2p-4, 0x1.5c808a91e5333p-3};
+
+// (2 atanh(s / 2) - s - s^3 / 12) / s^5, in s^2, on [0, 0.1177].
+/// Weighted error: 0.00014 ULP.
+inline constexpr std::array<double, 3> kPowerLogF32 = {0x1.999ap-7, 0x1.24527cp-9, 0x1.dfa254p-12};
+/// Weighted error: 0.0001 ULP.
+inline constexpr std::array<double, 7> kPowerLogF64 = {
+    0x1.9999999999b3p-7,   0x1.2492492457d6ep-9,  0x1.c71c722d64867p-12, 0x1.745ce9e40b2fap-14,
+    0x1.3b1eebea6ffccp-16, 0x1.0f7fec92666ccp-18, 0x1.0e42912a6d69cp-20};
+
+// (sin(r) - r) / r^3, in r^2, on [0, 2.477].
+/// Weighted error: 0.11 ULP.
+inline constexpr std::array<double, 4> kSinF32 = {-0x1.55554cp-3, 0x1.110ed8p-7, -0x1.9f7054p-13,
+                                                  0x1.5dbddp-19};
+/// Weighted error: 0.0027 ULP.
+inline constexpr std::array<double, 8> kSinF64 = {
+    -0x1.5555555555555p-3,  0x1.11111111110c8p-7,  -0x1.a01a01a014d54p-13, 0x1.71de3a529f34cp-19,
+    -0x1.ae6454d375412p-26, 0x1.6123ccb541725p-33, -0x1.ae436aff8362bp-41, 0x1.882f97af0986fp-49};
+
+// (arcsin(r) - r) / r^3, in r^2, on [0, 0.25].
+/// Weighted error: 29 ULP.
+inline constexpr std::array<double, 3> kArcsinFast = {0x1.559be6p-3, 0x1.268068p-4, 0x1.069564p-4};
+/// Weighted error: 0.081 ULP.
+inline constexpr std::array<double, 5> kArcsinF32 = {0x1.5555c8p-3, 0x1.330204p-4, 0x1.747bb8p-5,
+                                                     0x1.8c3e46p-6, 0x1.595c76p-5};
+/// Weighted error: 0.13 ULP.
+inline constexpr std::array<double, 12> kArcsinF64 = {
+    0x1.555555555539p-3,  0x1.333333336e82dp-4, 0x1.6db6db42785e6p-5,  0x1.f1c72c39c539cp-6,
+    0x1.6e89f42a3e7a6p-6, 0x1.1c6be312f55a2p-6, 0x1.c6fda358e5d5cp-7,  0x1.8ec3cfd6f2d75p-7,
+    0x1.abc7e009dd3b8p-8, 0x1.3ff9fed76bf5bp-6, -0x1.09dbd1aaa3e3ep-6, 0x1.05707ba32756bp-5};
+
+// (arctan(r) - r) / r^3, in r^2, on [0, 1].
+/// Weighted error: 12 ULP.
+inline constexpr std::array<double, 6> kArctanFast = {
+    -0x1.5548a4p-2, 0x1.97821ep-3, -0x1.156458p-3, 0x1.5b8128p-4, -0x1.359f2ep-5, 0x1.099dbep-7};
+/// Weighted error: 0.28 ULP.
+inline constexpr std::array<double, 8> kArctanF32 = {-0x1.5554dcp-2, 0x1.9978ecp-3,  -0x1.230a94p-3,
+                                                     0x1.b4debp-4,   -0x1.3550dap-4, 0x1.61eebp-5,
+                                                     -0x1.0c17d4p-6, 0x1.7ea694p-9};
+/// Weighted error: 0.042 ULP.
+inline constexpr std::array<double, 20> kArctanF64 = {
+    -0x1.5555555555526p-2, 0x1.99999999955b1p-3,  -0x1.249249237f4aep-3,  0x1.c71c717fcc904p-4,
+    -0x1.745d11ae45a81p-4, 0x1.3b1366983c034p-4,  -0x1.110e5118f2e31p-4,  0x1.e1bba5d7b9718p-5,
+    -0x1.ae5e7076184e4p-5, 0x1.82dad0b1713c5p-5,  -0x1.59a3ef0406b5fp-5,  0x1.2c2e3f7b7a328p-5,
+    -0x1.e9f9baae1b538p-6, 0x1.683c6e8663631p-6,  -0x1.c78f34511146ep-7,  0x1.d7b8666cffac9p-8,
+    -0x1.7a38e9816f898p-9, 0x1.b3f9ed1554d3cp-11, -0x1.3f35a23c19e52p-13, 0x1.bbecad7913b18p-17};
+
+// r cot(r), in r^2, on [0, 0.6218].
+/// Weighted error: 0.1 ULP.
+inline constexpr std::array<double, 5> kCotF32 = {0x1p+0, -0x1.555542p-2, -0x1.6c28dap-6,
+                                                  -0x1.12c37ap-9, -0x1.04406ep-12};
+/// Weighted error: 0.058 ULP.
+inline constexpr std::array<double, 10> kCotF64 = {0x1p+0,
+                                                   -0x1.555555555556cp-2,
+                                                   -0x1.6c16c16c11279p-6,
+                                                   -0x1.1566abc3e1479p-9,
+                                                   -0x1.bbd776a7f1d5ap-13,
+                                                   -0x1.66a96d9eb739cp-16,
+                                                   -0x1.227265a14eee9p-19,
+                                                   -0x1.d8cd83bf668c2p-23,
+                                                   -0x1.68f39f7a2ffe1p-26,
+                                                   -0x1.ab581733ef0c6p-29};
+
+// 2 (1 - erfc(a)^(1/8)) / a, on [0, 4].
+/// Weighted error: 1.7e+02 ULP.
+inline constexpr std::array<double, 6> kErfFast = {0x1.20de34p-2,  0x1.1cf0b2p-3,  0x1.4be7eep-8,
+                                                   -0x1.f3d6f6p-7, 0x1.c19e04p-10, 0x1.457b74p-14};
+
+// 2 (1 - erfc(a)^(1/8)) / a, on [0, 4].
+/// Weighted error: 0.9 ULP.
+inline constexpr std::array<double, 8> kErfF32 = {0x1.20dd74p-2,   0x1.1d3526p-3,   0x1.1155dep-8,
+                                                  -0x1.af0cfcp-7,  -0x1.ac2f8ap-12, 0x1.1396fp-10,
+                                                  -0x1.8737e6p-13, 0x1.68561cp-17};
+
+// 2 (1 - erfc(a)^(1/8)) / a, on [0, 6].
+/// Weighted error: 2.3 ULP.
+inline constexpr std::array<double, 23> kErfF64 = {
+    0x1.20dd750429b6cp-2,   0x1.1d34a601092bep-3,   0x1.11f29c66775e1p-8,   -0x1.b028f55c5a833p-7,
+    -0x1.6bfcc2621d62fp-12, 0x1.01c65f4fd6727p-10,  -0x1.1039ffb3d39b7p-13, -0x1.e1fc674314f44p-16,
+    0x1.596b49630027p-16,   -0x1.9dbabfcb4bb3ep-18, -0x1.6b4ebd54ff7c7p-23, 0x1.3c0b606544122p-20,
+    -0x1.5d3da3294271p-21,  0x1.c2bc964bd28b6p-23,  -0x1.6a6275d60336p-25,  0x1.d38a1b0b72768p-29,
+    0x1.056efb5ae4fa7p-30,  -0x1.dfe5b4160ff44p-32, 0x1.927da639f2894p-34,  -0x1.a94f2b190ada7p-37,
+    0x1.214ea14c541aap-40,  -0x1.d2b3f329f7ad1p-45, 0x1.5513fbcfb4926p-50};
+
+// Phi(-a)^(1/4), on [0, 4.25].
+/// Weighted error: 77 ULP.
+inline constexpr std::array<double, 7> kGeluFast = {0x1.ae8a3ap-1, -0x1.57b2e8p-3, -0x1.961a1ap-5,
+                                                    0x1.8ee0dap-9, 0x1.769606p-8,  -0x1.3dc56ap-10,
+                                                    0x1.1f8c88p-14};
+
+// Phi(-a)^(1/4), on [0, 5.25].
+/// Weighted error: 0.93 ULP.
+inline constexpr std::array<double, 9> kGeluF32 = {
+    0x1.ae89fap-1,   -0x1.5784f6p-3,  -0x1.9b374ap-5, 0x1.30a12ep-8,  0x1.f1c1bcp-9,
+    -0x1.336da8p-15, -0x1.41bbe6p-12, 0x1.e8f11ep-15, -0x1.c6dcf4p-19};
+
+// ((1 + 2a) e^(a^2) erfc(a) - 1) / t, in t - 1/2, where t = a / (a + 2), on [-0.5, 0.3367].
+/// Weighted error: 19 ULP.
+inline constexpr std::array<double, 7> kErfcFast = {0x1.1ba05ep-1,  -0x1.7aa132p+0, 0x1.a12b92p+0,
+                                                    -0x1.4328eep-1, -0x1.da3f52p-2, 0x1.765dbp-2,
+                                                    0x1.ec4cb8p-3};
+/// Weighted error: 0.29 ULP.
+inline constexpr std::array<double, 10> kErfcF32 = {
+    0x1.1ba03ap-1, -0x1.7a9db6p+0, 0x1.a132c2p+0,  -0x1.44e25cp-1, -0x1.dc6408p-2,
+    0x1.aaa254p-2, 0x1.13e0a6p-2,  -0x1.d06b3cp-3, -0x1.77e2fp-3,  0x1.c0fe76p-5};
+
+// ((1 + 2a) e^(a^2) erfc(a) - 1) / t, in t - 1/2, where t = a / (a + 4), on [-0.5, 0.373].
+/// Weighted error: 0.11 ULP.
+inline constexpr std::array<double, 22> kErfcF64 = {
+    0x1.dd2c8b74febf6p-2,  -0x1.7d8f1c4524746p+0, 0x1.8d4ecb405c612p+1,  -0x1.47938f4c72ec8p+2,
+    0x1.c0398cb6f1278p+2,  -0x1.00428c8ff398fp+3, 0x1.e1a9564339ceep+2,  -0x1.625ed093414c8p+2,
+    0x1.63f2604150a32p+1,  -0x1.a2bee9e6b076ep-2, -0x1.77d651fbaaef9p-1, 0x1.4dce19f317211p-1,
+    -0x1.1ed66e05fb871p-4, -0x1.09fe7a412982ap-2, 0x1.36b2c6731a106p-3,  0x1.23fa443d7ca38p-4,
+    -0x1.a64857f46c6f9p-4, -0x1.9e3a7b46c5445p-7, 0x1.dd98bb34a0fdep-5,  0x1.13272ad73e588p-8,
+    -0x1.97a93a6a092abp-6, -0x1.efef95d4507c6p-8};
+
+// Sums. A short piece has an exact product with a small integer.
+inline constexpr std::array<double, 2> kLn2F32 = {0x1.62ep-1, 0x1.0bfbf2p-15};
+inline constexpr std::array<double, 2> kLn2F64 = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2626p-43};
+inline constexpr std::array<double, 3> kPiF32 = {0x1.921fap+1, 0x1.54442p-19, 0x1.a308dcp-40};
+inline constexpr std::array<double, 3> kPiF64 = {0x1.921fb54442d11p+1, 0x1.d1a62633145b7p-49,
+                                                 0x1.2dc1cd129024cp-98};
+inline constexpr std::array<double, 4> kShortPiF32 = {0x1.91ep+1, 0x1.fc8p-10, 0x1.2ap-18,
+                                                      0x1.10b47ap-29};
+inline constexpr std::array<double, 4> kShortPiF64 = {0x1.921fb53dp+1, 0x1.d0b46117p-29,
+                                                      0x1.b13198bap-60, -0x1.71fc8f8cbb5bcp-88};
+inline constexpr std::array<double, 2> kLog2EF32 = {0x1.7154cap+0, -0x1.4eb51cp-18};
+inline constexpr std::array<double, 2> kLog2EF64 = {0x1.71547652b82efp+0, 0x1.e2eefa1ffb419p-49};
+inline constexpr std::array<double, 2> kLog10EF32 = {0x1.bcb79p-2, 0x1.0a9364p-21};
+inline constexpr std::array<double, 2> kLog10EF64 = {0x1.bcb7b1526e511p-2, -0x1.66acaa455505ap-53};
+inline constexpr std::array<double, 2> kTwelfthF32 = {0x1.55554cp-4, 0x1.2aaab8p-25};
+inline constexpr std::array<double, 2> kTwelfthF64 = {0x1.5555555555553p-4, 0x1.2aaaaaaaaaaabp-55};
+
+/// Entry k is the 64 bits of 1 / pi whose last has the weight 2^(32 - 32 k).
+inline constexpr std::array<std::uint64_t, 40> kInversePi = {
+    0x0000000000000000, 0x0000000000000000, 0x00000000517cc1b7, 0x517cc1b727220a94,
+    0x27220a94fe13abe8, 0xfe13abe8fa9a6ee0, 0xfa9a6ee06db14acc, 0x6db14acc9e21c820,
+    0x9e21c820ff28b1d5, 0xff28b1d5ef5de2b0, 0xef5de2b0db92371d, 0xdb92371d2126e970,
+    0x2126e97003249775, 0x0324977504e8c90e, 0x04e8c90e7f0ef58e, 0x7f0ef58e5894d39f,
+    0x5894d39f74411afa, 0x74411afa975da242, 0x975da24274ce3813, 0x74ce38135a2fbf20,
+    0x5a2fbf209cc8eb1c, 0x9cc8eb1cc1a99cfa, 0xc1a99cfa4e422fc5, 0x4e422fc5defc941d,
+    0xdefc941d8ffc4bff, 0x8ffc4bffef02cc07, 0xef02cc07f79788c5, 0xf79788c5ad05368f,
+    0xad05368fb69b3f67, 0xb69b3f6793e584db, 0x93e584dba7a31fb3, 0xa7a31fb34f2ff516,
+    0x4f2ff516ba93dd63, 0xba93dd63f5f2f8bd, 0xf5f2f8bd9e839cfb, 0x9e839cfbc5294975,
+    0xc529497535fdafd8, 0x35fdafd88fc6ae84, 0x8fc6ae842b019823, 0x2b0198237e3db5d5};
+
+}  // namespace kiln::ir::math

@@ -1,0 +1,152 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "ir/math/arithmetic.hpp"
+#include "ir/math/control.hpp"
+#include "ir/math/exact.hpp"
+#include "ir/math/function.hpp"
+
+namespace kiln::ir::math {
+namespace {
+
+__extension__ using Unsigned128 = unsigned __int128;
+
+Value multiply_high(const Value& a, std::uint64_t b) {
+  if (!is_wide(a.kind())) return emit(Opcode::umul_high, {a, b});
+  const auto product = [](const Value& x, std::uint64_t y) {
+    return emit(Opcode::mul_wide, {x, y});
+  };
+  const Value a_high = a >> 32;
+  const Value low = product(a, b) >> 32;
+  const Value middle = product(a_high, b) + low;
+  const Value other_middle = product(a, b >> 32U) + (middle & 0xffffffff);
+  return product(a_high, b >> 32U) + (middle >> 32) + (other_middle >> 32);
+}
+
+/// Divides an unsigned number of `bits` bits by multiplying with the divisor's reciprocal, rounded
+/// up, which is exact if that has one bit more (Granlund and Montgomery, 1994).
+Value divide_by_constant(const Value& a, int bits, std::uint64_t divisor) {
+  const int width = width_of(a);
+  const int log = 64 - std::countl_zero(divisor - 1);
+  if (std::has_single_bit(divisor)) return log == 0 ? a : a >> log;
+  const auto reciprocal = [&](int scale) {
+    const Unsigned128 below_power = ~Unsigned128{0} >> (128 - scale);
+    return static_cast<std::uint64_t>(below_power / divisor + 1);
+  };
+  if (2 * bits < width) return (a * reciprocal(bits + log)) >> (bits + log);
+  if (bits < width) return multiply_high(a, reciprocal(width - 1 + log)) >> (log - 1);
+  // The reciprocal's top bit does not fit, so `a` is added for it, with care not to overflow.
+  const Value partial = multiply_high(a, reciprocal(width + log));
+  return (((a - partial) >> 1) + partial) >> (log - 1);
+}
+
+/// Divides unsigned 64-bit numbers. Each of two estimates is a little low, and settles 49 bits.
+Value divide_wide(const Value& a, const Value& b) {
+  const Value reciprocal = (1 - 0x1p-50) / wide_to_double(b, false);
+  const auto estimate = [&](const Value& rest) {
+    return double_to_wide(wide_to_double(rest, false) * reciprocal, false);
+  };
+  const Value first = estimate(a);
+  const Value second = first + estimate(a - first * b);
+  return select(unsigned_less(a - second * b, b), second, second + 1);
+}
+
+/// For up to 32 bits, a float's quotient is never near enough to an integer to round onto it.
+Value divide_through_floats(const Call& call, const Value& a, const Value& b) {
+  const Type through = size_of(call.operand) < 4 ? Type::f32 : Type::f64;
+  const auto to_float = [&](const Value& x, std::size_t at) {
+    return change_type({Op::cast, through, call.operand, call.accuracy, call.ranges.subspan(at, 1)},
+                       x);
+  };
+  const Value dividend = to_float(a, 0);
+  const Value quotient = floor(dividend / to_float(b, 1));
+  if (through == Type::f32) return convert(quotient, Kind::i32);
+  return convert(as_integer(quotient + format_of(quotient).rounder), Kind::i32);
+}
+
+/// floor(a / b) for a positive `b` is ~(~a / b) where `a` is negative.
+Value floor_quotient_by_constant(const Call& call, const Value& a, std::int64_t divisor) {
+  const Range& range = call.ranges[0];
+  const bool flips = is_signed(call.operand) && divisor < 0;
+  auto size = static_cast<std::uint64_t>(divisor);
+  if (flips) size = 0 - size;
+  if (!is_wide(a.kind())) size &= 0xffffffff;
+  const double largest =
+      flips ? std::max(-range.low, range.high - 1) : std::max(-range.low - 1, range.high);
+  const int bits = std::min(std::ilogb(std::max(largest, 1.0)) + 1, width_of(a));
+  if (flips) {
+    const Value negative = as_integer(a > 0);
+    return divide_by_constant(-a ^ negative, bits, size) ^ negative;
+  }
+  if (range.low >= 0) return divide_by_constant(a, bits, size);
+  if (std::has_single_bit(size)) return shift_right_signed(a, std::countr_zero(size));
+  const Value negative = as_integer(a < 0);
+  return divide_by_constant(a ^ negative, std::min(bits, width_of(a) - 1), size) ^ negative;
+}
+
+/// Anything where `b` is 0.
+Value floor_quotient(const Call& call, const Value& a, const Value& b) {
+  if (!is_wide(a.kind())) return divide_through_floats(call, a, b);
+  if (is_unsigned(call.operand)) return divide_wide(a, b);
+  const Value flips = b < 0;
+  const Value negative = as_integer(select(flips, a > 0, a < 0));
+  return divide_wide(select(flips, -a, a) ^ negative, select(flips, -b, b)) ^ negative;
+}
+
+/// What is left of `a` after whole `b`s, neither negative. Exact if their number is.
+Value leftover(const Value& a, const Value& b) {
+  const Value rest = fnma(trunc(a / b), b, a);
+  return select(a < b, a, select(rest < 0, rest + b, rest));
+}
+
+/// C's `fmod`.
+Value truncated_remainder(const Value& a, const Value& b) {
+  if (prefers_library(a)) return library(Op::remainder, {a, b});
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Format& format = format_of(a);
+  const double exact_limit = std::ldexp(1.0, format.fraction_bits);
+  const Value divisor = abs(b);
+  Value rest = abs(a);
+  // A huge quotient is taken off piece by piece, with the divisor scaled to the rest's size.
+  const Value huge = rest / divisor >= exact_limit;
+  if_any(huge, {&rest}, [&] {
+    const int bits_a_step = format.fraction_bits - 2;
+    const Value normal = select(divisor < 1, divisor * exact_limit, divisor);
+    const Value digits = (and_not(normal, kInfinity) | 1) * std::ldexp(1.0, -bits_a_step);
+    repeat((2 * format.bias + format.fraction_bits) / bits_a_step + 1, huge, {&rest},
+           [&] { rest = leftover(rest, max(digits * (rest & kInfinity), divisor)); });
+  });
+  return leftover(rest, divisor) | sign_bit(a);
+}
+
+}  // namespace
+
+Value divide_integers(const Call& call, const Value& a, const Value& b) {
+  const auto divisor = known_bits(b);
+  if (divisor == 0) return b;
+  const bool wants_quotient = call.op == Op::floor_divide;
+  if (!wants_quotient && divisor > 0 && (*divisor & (*divisor - 1)) == 0) return a & (*divisor - 1);
+  const Value quotient =
+      divisor ? floor_quotient_by_constant(call, a, *divisor) : floor_quotient(call, a, b);
+  const Value result = wants_quotient ? quotient : a - quotient * b;
+  return divisor ? result : select(b == 0, 0, result);
+}
+
+// NumPy's steps, whose roundings decide the bits.
+Value divide_floats(const Call& call, const Value& a, const Value& b) {
+  const Value rest = truncated_remainder(a, b);
+  const Value other_side = (rest ^ sign_bit(b)) < 0;
+  if (call.op == Op::remainder) {
+    return select(rest == 0, sign_bit(b), select(other_side, rest + b, rest));
+  }
+  const Value truncated = (a - rest) / b;
+  const Value nearly = select(other_side, truncated - 1, truncated);
+  const Value below = floor(nearly);
+  const Value whole = select(nearly - below > 0.5, below + 1, below);
+  return select(b == 0, a / b, select(nearly == 0, sign_bit(a ^ b), whole));
+}
+
+}  // namespace kiln::ir::math

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "ir/math/math.hpp"
+
+// The operations that give NumPy's bits.
+namespace kiln::ir::math {
+
+/// `cast` and `promote`.
+Value change_type(const Call& call, const Value& x);
+Value bitcast(const Call& call, const Value& x);
+/// Brings the low bits of a lane back to a narrow integer type's range.
+Value wrap(const Value& x, Type type);
+/// From a 64-bit integer to the nearest `f64`, and back for a number that fits.
+Value wide_to_double(const Value& x, bool is_signed);
+Value double_to_wide(const Value& x, bool is_signed);
+
+Value apply_to_bools(const Call& call, std::span<const Value> operands);
+Value apply_to_integers(const Call& call, std::span<const Value> operands);
+Value apply_to_floats(const Call& call, std::span<const Value> operands);
+
+/// `base` to a positive power, by multiplying.
+Value raise(const Value& base, std::uint64_t exponent);
+
+/// `floor_divide` and `remainder`. The integer result may still need wrapping.
+Value divide_integers(const Call& call, const Value& a, const Value& b);
+Value divide_floats(const Call& call, const Value& a, const Value& b);
+
+/// Whether the ranges prove that an integer result fits its type without wrapping.
+bool cannot_wrap(const Call& call);
+
+inline bool contains(const Range& outer, const Range& inner) {
+  return outer.low <= inner.low && inner.high <= outer.high;
+}
+
+}  // namespace kiln::ir::math

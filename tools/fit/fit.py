@@ -1,0 +1,195 @@
+"""Prints ir/math/coefficients.hpp. Needs mpmath and NumPy, and takes about a minute:
+
+python tools/fit/fit.py | clang-format-19 > ir/math/coefficients.hpp
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import mpmath as mp
+from remez import Function, fit, round_to_bits
+
+BITS = {"fast": 24, "f32": 24, "unfused": 24, "f64": 53}
+HALF_LN2 = 0.3467  # With a margin for a reduction that rounds the wrong way.
+ROOT2 = mp.sqrt(2)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A polynomial near `function`, with errors that count in proportion to `weight`."""
+
+    name: str
+    meaning: str
+    function: Function
+    weight: Function
+    interval: tuple[Any, Any]
+    terms: dict[str, int]  # for each variant, the fixed ones included
+    fixed: list[float] = field(default_factory=list)  # the lowest coefficients
+
+    def coefficients(self, variant: str) -> tuple[list[float], float]:
+        """The polynomial, and its own error in ULPs."""
+        skip, bits = len(self.fixed), BITS[variant]
+        free, error = fit(
+            lambda x: (self.function(x) - mp.polyval(self.fixed[::-1], x)) / x**skip,
+            lambda x: self.weight(x) * x**skip,
+            *self.interval,
+            self.terms[variant] - skip,
+            bits,
+        )
+        return [*self.fixed, *free], error * 2**bits
+
+
+def of_root(function: Function) -> Function:
+    return lambda z: function(mp.sqrt(z))
+
+
+def relative(function: Function) -> Function:
+    return lambda x: 1 / function(x)
+
+
+def per_ulp(value: Any) -> Any:
+    return mp.ldexp(1, -mp.frexp(value)[1])
+
+
+def exponentials() -> Iterator[Fit]:
+    half = (-HALF_LN2, HALF_LN2)
+    yield Fit("Exp", "e^r", mp.exp, lambda r: per_ulp(mp.exp(r)), half,
+              {"fast": 5, "f32": 6, "unfused": 7, "f64": 12}, [1])  # fmt: skip
+    yield Fit("Exp2", "2^r", lambda r: 2**r, lambda r: per_ulp(2**r), (-0.5, 0.5),
+              {"fast": 5, "f32": 7, "f64": 12}, [1])  # fmt: skip
+    yield Fit("Expm1", "(e^r - 1 - r) / r^2", lambda r: (mp.expm1(r) - r) / r**2,
+              lambda r: r * r / mp.expm1(r), half, {"fast": 4, "f32": 5, "f64": 11})  # fmt: skip
+    terms = {"fast": 2, "f32": 3, "f64": 6}
+    yield Fit("Coth", "r coth(r), in r^2", of_root(lambda r: r * mp.coth(r)), lambda z: 1,
+              (0, HALF_LN2**2 / 4), terms, [1])  # fmt: skip
+    yield Fit("HalfCoth", "r coth(r / 2), in r^2", of_root(lambda r: r * mp.coth(r / 2)),
+              of_root(lambda r: r / 2), (0, HALF_LN2**2), terms, [2])  # fmt: skip
+    yield Fit("BinaryCoth", "r coth(r ln(2) / 2), in r^2",
+              of_root(lambda r: r * mp.coth(r * mp.ln2 / 2)), of_root(lambda r: r / 17),
+              (0, 0.25), {"f32": 2})  # fmt: skip
+
+
+def logarithms() -> Iterator[Fit]:
+    def tail(f: Any) -> Any:
+        return (mp.log1p(f) - f) / f**2
+
+    def weight(f: Any) -> Any:
+        return f * f / mp.log1p(f)
+
+    meaning = "(log(1 + f) - f) / f^2"
+    yield Fit("Log", meaning, tail, weight, (1 / ROOT2 - 1, ROOT2 - 1), {"fast": 5})
+    yield Fit("MantissaLog", meaning, tail, weight, (-0.25, 0.5), {"fast": 6, "f32": 9})
+    atanh = of_root(lambda s: 2 * (mp.atanh(s) - s) / s**3)
+    meaning, reach = "2 (atanh(s) - s) / s^3, in s^2", ((ROOT2 - 1) / (ROOT2 + 1)) ** 2
+    yield Fit("Atanh", meaning, atanh, lambda z: z / 2, (0, reach), {"f32": 3, "f64": 7})
+    yield Fit("WideAtanh", meaning, atanh, lambda z: z / 2, (0, 1 / 9),
+              {"fast": 2, "f32": 4, "f64": 10})  # fmt: skip
+    yield Fit("PowerLog", "(2 atanh(s / 2) - s - s^3 / 12) / s^5, in s^2",
+              of_root(lambda s: (2 * mp.atanh(s / 2) - s - s**3 / 12) / s**5),
+              lambda z: z * z, (0, 4 * reach), {"f32": 3, "f64": 7})  # fmt: skip
+
+
+def trigonometry() -> Iterator[Fit]:
+    def odd(name: str, f: Function, reach: Any, terms: dict[str, int]) -> Fit:
+        return Fit(name, f"({name.lower()}(r) - r) / r^3, in r^2",
+                   of_root(lambda r: (f(r) - r) / r**3), of_root(lambda r: r**3 / f(r)),
+                   (0, reach**2), terms)  # fmt: skip
+
+    yield odd("Sin", mp.sin, 1.002 * mp.pi / 2, {"f32": 4, "f64": 8})
+    yield odd("Arcsin", mp.asin, 0.5, {"fast": 3, "f32": 5, "f64": 12})
+    yield odd("Arctan", mp.atan, 1, {"fast": 6, "f32": 8, "f64": 20})
+    cot = of_root(lambda r: r * mp.cot(r))
+    yield Fit("Cot", "r cot(r), in r^2", cot, relative(cot), (0, (1.004 * mp.pi / 4) ** 2),
+              {"f32": 5, "f64": 10}, [1])  # fmt: skip
+
+
+def gaussians() -> Iterator[Fit]:
+    """A root of a Gaussian tail needs far fewer terms than the tail itself. Its weight is the
+    slope of the power, taken a little above the tail so that it holds for errors of that size."""
+
+    def erf(name: str, reach: float, terms: dict[str, int], slack: float) -> Fit:
+        return Fit(name, "2 (1 - erfc(a)^(1/8)) / a", lambda a: 2 * (1 - mp.erfc(a) ** 0.125) / a,
+                   lambda a: 4 * a * (mp.erfc(a) + slack) ** 0.875 / mp.erf(a), (0, reach),
+                   terms)  # fmt: skip
+
+    def gelu(name: str, reach: float, terms: dict[str, int], slack: float) -> Fit:
+        return Fit(name, "Phi(-a)^(1/4)", lambda a: mp.ncdf(-a) ** 0.25,
+                   lambda a: 4 * (mp.ncdf(-a) + slack) ** 0.75, (0, reach), terms)  # fmt: skip
+
+    def erfc(name: str, pole: int, reach: float, terms: dict[str, int]) -> Fit:
+        def scaled(u: Any) -> Any:
+            a = pole * (u + 0.5) / (0.5 - u)
+            return (1 + 2 * a) * mp.exp(a * a) * mp.erfc(a)
+
+        meaning = f"((1 + 2a) e^(a^2) erfc(a) - 1) / t, in t - 1/2, where t = a / (a + {pole})"
+        return Fit(name, meaning, lambda u: (scaled(u) - 1) / (u + 0.5),
+                   lambda u: (u + 0.5) / scaled(u), (-0.5, reach / (reach + pole) - 0.5),
+                   terms)  # fmt: skip
+
+    yield erf("Erf", 4, {"fast": 6}, 1e-5)
+    yield erf("Erf", 4, {"f32": 8}, 1e-6)
+    yield erf("Erf", 6, {"f64": 23}, 4e-16)
+    yield gelu("Gelu", 4.25, {"fast": 7}, 1e-5)
+    yield gelu("Gelu", 5.25, {"f32": 9}, 1e-7)
+    yield erfc("Erfc", 2, 10.25, {"fast": 7, "f32": 10})
+    yield erfc("Erfc", 4, 27.5, {"f64": 22})
+
+
+def array(name: str, values: Iterable[str], element: str = "double") -> str:
+    items = list(values)
+    return f"inline constexpr std::array<{element}, {len(items)}> k{name} = {{{', '.join(items)}}};"
+
+
+def floats(name: str, values: Iterable[float]) -> str:
+    digits = (float(value).hex().partition("p") for value in values)
+    return array(name, (f"{head.rstrip('0').rstrip('.')}p{power}" for head, _, power in digits))
+
+
+def pieces(value: Any, lengths: list[int]) -> Iterator[float]:
+    """Numbers of so many bits whose sum is near `value`."""
+    for bits in lengths:
+        piece = round_to_bits(value, bits)
+        yield piece
+        value -= piece
+
+
+def inverse_pi_words() -> Iterator[str]:
+    """Each entry is 64 bits of 1 / pi, and starts 32 bits after the one before."""
+    leading_zeros, count = 96, 40
+    with mp.workprec(32 * count + 128):
+        for k in range(count):
+            bits = int(mp.floor(mp.ldexp(1 / mp.pi, 32 * k + 64 - leading_zeros)))
+            yield f"{bits % 2**64:#018x}"
+
+
+def lines() -> Iterator[str]:
+    yield "// Written by tools/fit/fit.py. Polynomials start with their constant term."
+    yield "#pragma once\n\n#include <array>\n#include <cstdint>\n"
+    yield "namespace kiln::ir::math {\n"
+    for group in (exponentials, logarithms, trigonometry, gaussians):
+        for each in group():
+            low, high = (f"{float(end):.4g}" for end in each.interval)
+            yield f"// {each.meaning}, on [{low}, {high}]."
+            for variant in each.terms:
+                coefficients, error = each.coefficients(variant)
+                yield f"/// Weighted error: {error:.2g} ULP."
+                yield floats(each.name + variant.capitalize(), coefficients)
+            yield ""
+    yield "// Sums. A short piece has an exact product with a small integer."
+    yield floats("Ln2F32", pieces(mp.ln2, [15, 24]))
+    yield floats("Ln2F64", pieces(mp.ln2, [41, 53]))
+    yield floats("PiF32", pieces(mp.pi, [24] * 3))
+    yield floats("PiF64", pieces(mp.pi, [53] * 3))
+    yield floats("ShortPiF32", pieces(mp.pi, [12, 12, 12, 24]))
+    yield floats("ShortPiF64", pieces(mp.pi, [33, 33, 33, 53]))
+    for name, value in [("Log2E", 1 / mp.ln2), ("Log10E", 1 / mp.ln10), ("Twelfth", mp.mpf(1) / 12)]:
+        yield floats(name + "F32", pieces(value, [24, 24]))
+        yield floats(name + "F64", pieces(value, [53, 53]))
+    yield "\n/// Entry k is the 64 bits of 1 / pi whose last has the weight 2^(32 - 32 k)."
+    yield array("InversePi", inverse_pi_words(), "std::uint64_t")
+    yield "\n}  // namespace kiln::ir::math"
+
+
+if __name__ == "__main__":
+    print("\n".join(lines()))
