@@ -172,9 +172,7 @@ class Argument {
       bits_ = std::bit_cast<std::int64_t>(static_cast<double>(number));
     } else {
       bits_ = static_cast<std::int64_t>(+number);
-      if (std::is_unsigned_v<T> && bits_ < 0) {
-        detail::refuse(Error::Kind::value, "a plain integer must fit i64; pass it as a u64 array");
-      }
+      is_unsigned_ = std::is_unsigned_v<T>;
     }
   }
 
@@ -183,6 +181,8 @@ class Argument {
   [[nodiscard]] const View& view() const noexcept { return view_; }
   /// A number's value: the integer, 0 or 1, or the bits of the `double`.
   [[nodiscard]] std::int64_t bits() const noexcept { return bits_; }
+  /// Whether an integer's bits are those of a `uint64_t`.
+  [[nodiscard]] bool is_unsigned() const noexcept { return is_unsigned_; }
 
  private:
   template <class T>
@@ -194,6 +194,7 @@ class Argument {
   View view_;
   std::int64_t bits_ = 0;
   bool is_number_ = false;
+  bool is_unsigned_ = false;
 };
 
 }  // namespace kiln

@@ -1,0 +1,113 @@
+#include "jit/c_arguments.hpp"
+
+#include <array>
+#include <new>
+#include <optional>
+
+namespace kiln::detail {
+namespace {
+
+using Problem = CArguments::Problem;
+
+constexpr std::array<std::uint8_t, 13> kTypeCodes = {
+    KILN_DL_BOOL, kDLInt,  kDLInt,   kDLInt,    kDLInt,   kDLUInt, kDLUInt,
+    kDLUInt,      kDLUInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+
+std::optional<DType> from_dlpack(DLDataType wanted) {
+  for (std::size_t at = kTypeCodes.size(); at-- > 0 && wanted.lanes == 1;) {
+    const auto type = static_cast<DType>(at);
+    if (kTypeCodes[at] == wanted.code && size_of(type) * 8 == wanted.bits) return type;
+  }
+  return std::nullopt;
+}
+
+bool is_on_host(const DLTensor& tensor) {
+  const auto device = tensor.device.device_type;
+  return device == kDLCPU || device == kDLCUDAHost || device == kDLROCMHost;
+}
+
+Problem convert_tensor(const kiln_argument& from, Argument* to) {
+  if (from.tensor == nullptr) return {KILN_ERROR_VALUE, "has a null tensor"};
+  const DLTensor& tensor = *from.tensor;
+  if (!is_on_host(tensor)) return {KILN_ERROR_VALUE, "is not in the CPU's memory (kDLCPU)"};
+  const std::optional<DType> type = from_dlpack(tensor.dtype);
+  if (!type) return {KILN_ERROR_TYPE, "has an element type that kiln lacks"};
+  if (tensor.ndim > KILN_MAX_RANK) return {KILN_ERROR_LIMIT, "has more than 8 axes"};
+  if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
+    return {KILN_ERROR_VALUE, "has a negative ndim or a null shape"};
+  }
+
+  const Dims shape = std::span(tensor.shape, tensor.ndim);
+  Dims strides = shape;
+  std::int64_t packed = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    const std::int64_t stride = tensor.strides != nullptr ? tensor.strides[axis] : packed;
+    if (__builtin_mul_overflow(stride, size_of(*type), &strides[axis]) ||
+        (shape[axis] > 1 && __builtin_mul_overflow(packed, shape[axis], &packed))) {
+      return {KILN_ERROR_LIMIT, "is too large: its size or its addresses overflow"};
+    }
+  }
+
+  auto* data = static_cast<std::byte*>(tensor.data);
+  View view(data != nullptr ? data + tensor.byte_offset : nullptr, *type, shape, strides);
+  for (int axis = 0; axis < KILN_MAX_RANK; ++axis) {
+    if (from.dynamic[axis] == 0) continue;
+    if (axis >= tensor.ndim || from.dynamic[axis] > kMaxSymbols) {
+      return {KILN_ERROR_VALUE, "has a dynamic mark above 16, or on an axis that it lacks"};
+    }
+    view = view.dynamic(axis, from.dynamic[axis] - 1);
+  }
+  new (to) Argument(view);
+  return {};
+}
+
+Problem convert(const kiln_argument& from, Argument* to) {
+  switch (from.kind) {
+    case KILN_TENSOR:
+      return convert_tensor(from, to);
+    case KILN_REAL:
+      new (to) Argument(from.real);
+      return {};
+    case KILN_INTEGER:
+      new (to) Argument(from.integer);
+      return {};
+    case KILN_BOOLEAN:
+      new (to) Argument(from.integer != 0);
+      return {};
+    default:
+      return {KILN_ERROR_VALUE, "is of an unknown kind"};
+  }
+}
+
+}  // namespace
+
+DLDataType to_dlpack(DType type) noexcept {
+  return {kTypeCodes[static_cast<std::size_t>(type)], static_cast<std::uint8_t>(size_of(type) * 8),
+          1};
+}
+
+CArguments::CArguments(const kiln_argument* arguments, std::size_t count) noexcept {
+  if (count == 0) return;
+  if (arguments == nullptr) {
+    problem_ = {KILN_ERROR_VALUE, "is missing: the list is null"};
+    return;
+  }
+  if (count > kCapacity) {
+    problem_ = {KILN_ERROR_LIMIT, "is past the limit of 256 inputs and outputs", kCapacity};
+    return;
+  }
+  // The caller's structs may be of another release, so their own size gives their spacing.
+  const std::size_t size = arguments->size;
+  const auto* bytes = reinterpret_cast<const std::byte*>(arguments);
+  for (std::size_t at = 0; at < count; ++at) {
+    const auto argument = read_struct<kiln_argument>(bytes + at * size, size);
+    problem_ = size >= offsetof(kiln_argument, real) && argument.size == size
+                   ? convert(argument, &items_[at])
+                   : Problem{KILN_ERROR_VALUE, "does not have its size field set"};
+    problem_.argument = at;
+    if (problem_.status != KILN_OK) return;
+  }
+  size_ = count;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,285 @@
+// The way from a call's arguments to code:
+//
+//   definition ──trace──▶ graph ──ir::compile──▶ programs ──generate──▶ executable
+//
+// A graph depends on the inputs alone and says what the outputs must be, so it is cached apart
+// from the code, which depends on the outputs' strides too.
+#include "jit/driver.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "ir/compile.hpp"
+#include "ir/graph/print.hpp"
+#include "jit/checks.hpp"
+#include "jit/float_state.hpp"
+#include "jit/targets.hpp"
+
+namespace kiln::detail {
+namespace {
+
+static_assert(kMaxRank == ir::kMaxRank);
+static_assert(static_cast<ir::Type>(DType::f64) == ir::Type::f64);
+
+template <class T>
+std::size_t bytes_of(const std::vector<T>& items) {
+  return items.capacity() * sizeof(T);
+}
+
+Parameter parameter_for(const std::string& name, const Operand& operand) {
+  using Sort = ir::Number::Sort;
+  if (!operand.is_number) return {name, {}, static_cast<ir::Type>(operand.type), operand.shape};
+  if (operand.type == DType::boolean) return {name, Sort::boolean};
+  return {name, operand.type == DType::f64 ? Sort::real : Sort::integer};
+}
+
+/// The order of the first input that has this shape and is not a broadcast, else C order.
+ir::InlineVector<std::uint8_t, kMaxRank> best_order(const ir::Shape& shape,
+                                                    std::span<const Operand> inputs) {
+  ir::InlineVector<std::uint8_t, kMaxRank> order;
+  ir::InlineVector<std::uint8_t, kMaxRank> long_axes;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    order.push_back(axis);
+    if (shape[axis] != 1) long_axes.push_back(axis);
+  }
+  for (const Operand& input : inputs) {
+    const auto step = [&](std::uint8_t axis) {
+      const std::int64_t stride = input.strides[axis];
+      return stride == ir::kDynamicStride ? INT64_MAX : std::abs(stride);
+    };
+    if (input.shape != shape || !std::all_of(long_axes.begin(), long_axes.end(), step)) continue;
+    for (const std::uint8_t axis : long_axes) {
+      const auto is_outside = [&](std::uint8_t other) {
+        return step(other) > step(axis) || (step(other) == step(axis) && other < axis);
+      };
+      order[long_axes[std::count_if(long_axes.begin(), long_axes.end(), is_outside)]] = axis;
+    }
+    break;
+  }
+  return order;
+}
+
+std::shared_ptr<const Trace> make_trace(const KernelState& kernel, const Signature& signature) {
+  const DefaultFloatEnvironment float_environment;
+  std::vector<Parameter> parameters;
+  parameters.reserve(signature.input_count());
+  for (const Operand& operand : signature.operands()) {
+    parameters.push_back(parameter_for(kernel.input_names[parameters.size()], operand));
+  }
+
+  auto made = std::make_shared<Trace>();
+  made->signature = signature;
+  made->traced = std::visit([&](const auto& definition) { return trace(definition, parameters); },
+                            kernel.definition);
+  const ir::Graph& graph = made->traced.graph;
+  for (const ir::NodeId id : graph.results) {
+    const ir::Node& node = graph[id];
+    made->results.push_back(
+        {static_cast<DType>(node.type), node.shape, best_order(node.shape, signature.operands())});
+  }
+  made->bytes = sizeof(Trace) + signature.operands().size_bytes() + bytes_of(made->results) +
+                bytes_of(graph.nodes) + bytes_of(graph.views) + bytes_of(graph.inputs) +
+                made->traced.host.size() * sizeof(ir::lang::HostProgram::Step);
+  return made;
+}
+
+ir::Compiled plan_and_lower(const Trace& trace, const Signature& signature, Target target,
+                            Accuracy accuracy, bool explain) {
+  std::vector<ir::Strides> strides;
+  for (const Operand& input : signature.operands().first(signature.input_count())) {
+    if (!input.is_number) strides.push_back(input.strides);
+  }
+  strides.resize(trace.traced.graph.inputs.size());  // The host's slots have no axes.
+  for (const Operand& output : signature.operands().subspan(signature.input_count())) {
+    strides.push_back(output.strides);
+  }
+  const ir::Machine machine = machine_of(target);
+  return ir::compile(
+      {trace.traced.graph, strides, machine, static_cast<ir::Accuracy>(accuracy), explain});
+}
+
+/// The end of the kernel's text, where its result is, and its inputs' shapes, on one line.
+std::string name_for_perf(const KernelState& kernel, const Signature& signature) {
+  const char* wanted = std::getenv("KILN_PERF_MAP");
+  if (wanted == nullptr || std::string_view(wanted) != "1") return {};
+  constexpr std::size_t kMostText = 60;
+  const auto* source = std::get_if<ir::text::Source>(&kernel.definition);
+  const std::string_view text = source != nullptr ? std::string_view(source->text) : "traced";
+  std::string name(text.substr(text.size() - std::min(text.size(), kMostText)));
+  for (std::size_t at = 0; at < signature.input_count(); ++at) {
+    const Operand& input = signature.operands()[at];
+    if (input.is_number) continue;
+    name += fmt::format(" {}={}:{}", kernel.input_names[at], name_of(input.type),
+                        ir::to_string(input.shape));
+  }
+  std::replace_if(name.begin(), name.end(), [](char c) { return c < ' ' || c > '~'; }, ' ');
+  return name;
+}
+
+void prepare_for_calls(Code& code, std::span<const Argument> arguments) {
+  const ir::Graph& graph = code.trace->traced.graph;
+  const std::size_t inputs = code.signature.input_count();
+  std::vector<std::size_t> array_inputs;
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const bool is_number = arguments[at].is_number();
+    code.reaches.push_back(is_number ? Reach{} : *reach_of(arguments[at].view()));
+    if (at >= inputs) {
+      code.places.push_back(graph.inputs.size() + at - inputs);
+    } else if (is_number) {
+      code.places.push_back(code.number_count++);
+    } else {
+      code.places.push_back(array_inputs.size());
+      array_inputs.push_back(at);
+    }
+  }
+  code.in_place.resize(inputs * graph.results.size());
+  for (const auto& [input, result] : code.launch.in_place) {
+    if (static_cast<std::size_t>(input) >= array_inputs.size()) continue;
+    code.in_place[array_inputs[input] * graph.results.size() + result] = true;
+  }
+  code.address_count = graph.inputs.size() + graph.results.size();
+  code.frame_bytes = code.executable->frame_bytes();
+}
+
+std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr<const Trace> trace,
+                                      const Signature& signature,
+                                      std::span<const Argument> arguments) {
+  const DefaultFloatEnvironment float_environment;
+  const Target target = kernel.options.target;
+  if (const std::string_view obstacle = obstacle_to(target); !obstacle.empty()) {
+    throw Error(Error::Kind::target,
+                fmt::format("cannot run the {} target: {}", name_of(target), obstacle));
+  }
+  ir::Compiled compiled = plan_and_lower(*trace, signature, target, kernel.options.accuracy, false);
+
+  auto code = std::make_shared<Code>();
+  code->is_code = true;
+  code->signature = signature;
+  code->trace = std::move(trace);
+  code->launch = std::move(compiled.launch);
+  code->executable = generate(target, compiled.programs, name_for_perf(kernel, signature));
+  prepare_for_calls(*code, arguments);
+  // The trace counts again here, because code keeps it after the cache has let it go.
+  code->bytes = sizeof(Code) + code->trace->bytes + code->executable->footprint_bytes() +
+                signature.operands().size_bytes() + bytes_of(code->reaches) +
+                bytes_of(code->launch.stages) + bytes_of(code->launch.formulas) +
+                bytes_of(code->launch.in_place);
+  return code;
+}
+
+Signature signature_of_inputs(const KernelState& kernel, std::span<const Argument> inputs) {
+  check_inputs(kernel, inputs);
+  Signature signature;
+  for (const Argument& input : inputs) signature.add_input(input);
+  return signature;
+}
+
+Signature signature_of_call(const KernelState& kernel, const Trace& trace,
+                            std::span<const Argument> arguments) {
+  check_outputs(kernel, trace, arguments);
+  Signature signature = trace.signature;
+  std::size_t at = signature.input_count();
+  for (const Trace::Result& result : trace.results) {
+    signature.add_output(arguments[at++].view(), result.shape);
+  }
+  return signature;
+}
+
+std::span<const Argument> inputs_among(const KernelState& kernel,
+                                       std::span<const Argument> arguments) {
+  return arguments.first(std::min(arguments.size(), kernel.input_names.size()));
+}
+
+template <class Kind>
+std::shared_ptr<const Kind> find(const cache::Key& key) {
+  return std::static_pointer_cast<const Kind>(cache::find(key));
+}
+
+/// Two threads may both make the entry. That wastes a moment, and neither waits for the other.
+template <class Kind, class Make>
+std::shared_ptr<const Kind> find_or_make(const cache::Key& key, const Make& make) {
+  if (auto found = find<Kind>(key)) return found;
+  return std::static_pointer_cast<const Kind>(cache::insert(key, make()));
+}
+
+}  // namespace
+
+std::vector<View> Trace::result_views(std::span<const Argument> inputs) const {
+  const Extents extents = signature.extents(inputs);
+  std::vector<View> views;
+  views.reserve(results.size());
+  for (const Result& result : results) {
+    const Dims shape = lengths_of(result.shape, extents);
+    Dims strides = shape;
+    std::int64_t stride = size_of(result.type);
+    for (std::size_t at = shape.size(); at-- > 0;) {
+      const std::size_t axis = result.order[at];
+      strides[axis] = stride;
+      if (__builtin_mul_overflow(stride, std::max<std::int64_t>(shape[axis], 1), &stride)) {
+        refuse(Error::Kind::limit, "a result is too large: its size overflows 63 bits");
+      }
+    }
+    views.emplace_back(result.type, shape, strides);
+  }
+  return views;
+}
+
+std::shared_ptr<const Trace> trace_for(const KernelState& kernel,
+                                       std::span<const Argument> inputs) {
+  const Signature signature = signature_of_inputs(kernel, inputs);
+  return find_or_make<Trace>(signature.key(kernel.id),
+                             [&] { return make_trace(kernel, signature); });
+}
+
+std::shared_ptr<const Code> code_for(const KernelState& kernel,
+                                     std::span<const Argument> arguments) {
+  const auto trace = trace_for(kernel, inputs_among(kernel, arguments));
+  const Signature signature = signature_of_call(kernel, *trace, arguments);
+  return find_or_make<Code>(signature.key(kernel.id),
+                            [&] { return make_code(kernel, trace, signature, arguments); });
+}
+
+std::shared_ptr<const Code> cached_code_for(const KernelState& kernel,
+                                            std::span<const Argument> arguments) {
+  const Signature inputs = signature_of_inputs(kernel, inputs_among(kernel, arguments));
+  const auto trace = find<Trace>(inputs.key(kernel.id));
+  return trace ? find<Code>(signature_of_call(kernel, *trace, arguments).key(kernel.id)) : nullptr;
+}
+
+std::vector<Argument> with_outputs(const KernelState& kernel, std::span<const Argument> arguments) {
+  std::vector<Argument> all(arguments.begin(), arguments.end());
+  if (arguments.size() == kernel.input_names.size()) {
+    const std::vector<View> results = trace_for(kernel, arguments)->result_views(arguments);
+    all.insert(all.end(), results.begin(), results.end());
+  }
+  return all;
+}
+
+std::string dump(const KernelState& kernel, std::span<const Argument> arguments, Level level,
+                 Target target) {
+  const DefaultFloatEnvironment float_environment;
+  const auto trace = trace_for(kernel, inputs_among(kernel, arguments));
+  const Signature signature = signature_of_call(kernel, *trace, with_outputs(kernel, arguments));
+  if (level == Level::graph) return ir::to_string(trace->traced.graph);
+
+  if (level == Level::llvm) target = Target::llvm;
+  if (level == Level::assembly && target != Target::avx2 && target != Target::avx512) {
+    throw Error(Error::Kind::value,
+                fmt::format("the {} target has no assembly: ask for its {}, or for avx2 or avx512",
+                            name_of(target), target == Target::llvm ? "llvm IR" : "program"));
+  }
+  const ir::Compiled compiled =
+      plan_and_lower(*trace, signature, target, kernel.options.accuracy, true);
+  if (level == Level::plan) return compiled.plan;
+  if (level != Level::program) return listing(target, compiled.programs);
+
+  std::string text;
+  for (std::size_t stage = 0; stage < compiled.programs.size(); ++stage) {
+    text += fmt::format("stage {}:\n{}", stage, ir::to_string(compiled.programs[stage]));
+  }
+  return text;
+}
+
+}  // namespace kiln::detail

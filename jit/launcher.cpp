@@ -1,0 +1,111 @@
+#include "jit/launcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "jit/binding.hpp"
+#include "jit/checks.hpp"
+#include "jit/float_state.hpp"
+#include "jit/pool.hpp"
+
+namespace kiln::detail {
+namespace {
+
+/// Throws the error behind a binding's status, unless copying inputs is enough to mend it.
+[[gnu::cold]] void explain(Status status, const KernelState& kernel, const Code& code,
+                           std::span<const Argument> arguments, const Binding& binding) {
+  if (status == Status::number_out_of_range) throw binding.number_error();
+  const std::size_t inputs = code.signature.input_count();
+  if (code.signature.is_dynamic()) {
+    check_inputs(kernel, arguments.first(inputs));
+    check_outputs(kernel, *code.trace, arguments);
+  }
+  if (status == Status::mismatch) {
+    for (std::size_t at = 0; at < arguments.size(); ++at) {
+      if (arguments[at].view().data() == nullptr && !binding.reach(at).empty()) {
+        throw Error(Error::Kind::value, name_of_argument(kernel, at) + " has a null data pointer");
+      }
+    }
+    throw Error(Error::Kind::limit, "the dynamic lengths are too large: the work's size overflows");
+  }
+  for (std::size_t output = inputs; output < arguments.size(); ++output) {
+    for (std::size_t other = inputs; other < output; ++other) {
+      if (!binding.clash(other, output)) continue;
+      throw Error(Error::Kind::value,
+                  fmt::format("{} and {} may overlap: each result needs memory of its own",
+                              name_of_argument(kernel, other), name_of_argument(kernel, output)));
+    }
+  }
+}
+
+/// A copy keeps its input's strides, so that the same code runs and gives the same bits.
+std::vector<Arena> copy_clashing_inputs(std::span<const Argument> arguments, std::size_t inputs,
+                                        Binding& binding) {
+  std::vector<Arena> copies;
+  for (std::size_t input = 0; input < inputs; ++input) {
+    std::size_t output = inputs;
+    while (output < arguments.size() && !binding.clash(input, output)) ++output;
+    if (output == arguments.size()) continue;
+    const Reach reach = binding.reach(input);
+    std::byte* copy = copies.emplace_back().reserve(reach.high - reach.low) - reach.low;
+    const View& view = arguments[input].view();
+    copy_elements(view, static_cast<const std::byte*>(view.data()), copy);
+    binding.move_input(input, copy);
+  }
+  return copies;
+}
+
+/// Whether every index was in range.
+bool run_stages(const Code& code, Binding& binding, int threads, Arena& arena) {
+  std::byte* workspace = arena.reserve(binding.working_bytes(threads));
+  binding.set_workspace(workspace);
+  std::byte* scratch = workspace + binding.workspace_bytes() + code.frame_bytes;
+  const std::int64_t* arguments = binding.stage_arguments();
+
+  int failed = 0;
+  for (std::size_t stage = 0; stage < code.launch.stages.size() && failed == 0; ++stage) {
+    const std::int64_t tasks = binding.value(code.launch.stages[stage].tasks);
+    const std::int64_t nanoseconds = binding.value(code.launch.stages[stage].nanoseconds);
+    if (const int useful = useful_threads(tasks, nanoseconds, threads); useful > 1) {
+      failed = run_in_parallel(
+          {*code.executable, stage, arguments, tasks, nanoseconds, scratch, binding.thread_bytes()},
+          useful);
+    } else if (tasks > 0) {
+      failed = code.executable->run(stage, arguments, 0, tasks, scratch);
+    }
+  }
+  arena.trim();
+  return failed == 0;
+}
+
+}  // namespace
+
+bool launch(const KernelState& kernel, const Code& code, std::span<const Argument> arguments,
+            Caller& caller, std::int64_t most_nanoseconds) {
+  const DefaultFloatControl float_control;
+  code.touch();
+  Binding binding(code, arguments, caller.binding.reserve(Binding::bytes_for(code)));
+  const Status status = binding.bind();
+  if (status != Status::ok) explain(status, kernel, code, arguments, binding);
+
+  int threads = 1;
+  for (const ir::Launch::Stage& stage : code.launch.stages) {
+    const std::int64_t nanoseconds = binding.value(stage.nanoseconds);
+    if (nanoseconds > most_nanoseconds) return false;
+    const std::int64_t tasks = binding.value(stage.tasks);
+    threads = std::max(threads, useful_threads(tasks, nanoseconds, kernel.options.threads));
+  }
+
+  std::vector<Arena> copies;
+  if (status == Status::overlap) {
+    copies = copy_clashing_inputs(arguments, code.signature.input_count(), binding);
+  }
+  if (!run_stages(code, binding, threads, caller.working)) {
+    refuse(Error::Kind::index, "an index is out of range for the axis that it looks up");
+  }
+  return true;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+
+namespace kiln::detail {
+
+/// Every lock in the library. `fork` waits for them all, so a child never inherits one that is
+/// held. No thread holds two, or calls the user's code while it holds one.
+enum class Lock : std::uint8_t {
+  setup,  ///< Around what is found out once, since a fork could also strand a `static`'s guard.
+  llvm,   ///< Around LLVM, which has locks of its own.
+  pool,
+  cache,
+};
+
+[[nodiscard]] std::unique_lock<std::mutex> hold(Lock lock);
+
+}  // namespace kiln::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <kiln/view.hpp>
+#include <optional>
+
+// Where arrays lie in memory. These functions read a view's layout, and never its own address.
+namespace kiln::detail {
+
+/// The bytes from an array's lowest to just past its highest, counted from element 0.
+struct Reach {
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+
+  [[nodiscard]] bool empty() const { return high == low; }
+};
+
+/// Nothing if a length is negative, or if the array's size or reach overflows. The other functions
+/// take only layouts that have a reach, and that is not empty.
+std::optional<Reach> reach_of(const View& layout) noexcept;
+
+/// False only if no two elements share a byte.
+bool may_overlap_itself(const View& layout) noexcept;
+
+/// Whether any bytes of the two reaches meet. `distance` is from the first element 0 to the second.
+inline bool meet(Reach a, Reach b, std::int64_t distance) {
+  // As unsigned numbers, both comparisons fold into one that cannot overflow.
+  const auto sizes = static_cast<std::uint64_t>(a.high - a.low) + (b.high - b.low);
+  return static_cast<std::uint64_t>(distance) + b.high - a.low - 1 < sizes - 1;
+}
+
+/// True only if arrays whose reaches meet still share no byte, as with two fields of an array of
+/// records, or two blocks of columns of a matrix.
+bool interleave(const View& a, const View& b, std::int64_t distance) noexcept;
+
+/// Whether, at one address, each element of `a` is exactly the same element of `b`.
+bool same_layout(const View& a, const View& b) noexcept;
+
+/// Copies the elements, and none of the gaps, between two places that have the same layout.
+void copy_elements(const View& layout, const std::byte* from, std::byte* to) noexcept;
+
+}  // namespace kiln::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <kiln/prepared.hpp>
+#include <span>
+
+#include "jit/driver.hpp"
+
+namespace kiln::detail {
+
+/// As `Kernel::prepare`.
+Prepared prepare(const KernelState& kernel, std::span<const Argument> arguments);
+
+}  // namespace kiln::detail

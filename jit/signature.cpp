@@ -1,0 +1,165 @@
+#include "jit/signature.hpp"
+
+#include <algorithm>
+
+namespace kiln::detail {
+namespace {
+
+std::uint64_t magnitude(std::int64_t stride) {
+  const auto bits = static_cast<std::uint64_t>(stride);
+  return stride < 0 ? 0 - bits : bits;
+}
+
+/// Whether `axis` steps over whole runs of `other`, so that its stride may follow their length.
+bool lies_outside(const View& view, std::size_t axis, std::size_t other) {
+  const std::uint64_t step = magnitude(view.byte_strides()[axis]);
+  const std::uint64_t other_step = magnitude(view.byte_strides()[other]);
+  if (other_step == 0 || step != other_step) return other_step != 0 && step > other_step;
+  // Equal steps arise when the inner axis has length 1. If both have, C order is the best guess.
+  return view.shape()[other] == 1 && axis != other && (view.shape()[axis] > 1 || axis < other);
+}
+
+std::int64_t stride_in_signature(const View& view, const Operand& operand, std::size_t axis) {
+  if (operand.is_empty || operand.shape[axis] == 1) return 0;
+  for (std::size_t other = 0; other < view.rank(); ++other) {
+    if (operand.shape[other].is_symbolic() && lies_outside(view, axis, other)) {
+      return ir::kDynamicStride;
+    }
+  }
+  return view.byte_strides()[axis];
+}
+
+bool same_kind(const Operand& operand, const Argument& argument) {
+  return argument.view().type() == operand.type && argument.view().rank() == operand.shape.size() &&
+         argument.is_number() == operand.is_number;
+}
+
+/// The short way, which most calls take.
+bool fits_constant(const Operand& operand, const View& view) {
+  for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+    const std::int64_t length = view.shape()[axis];
+    if (length != operand.shape[axis].length()) return false;
+    if (view.byte_strides()[axis] != operand.strides[axis] && length != 1 && !operand.is_empty) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool fits_dynamic(const Operand& operand, const View& view, Extents& extents) {
+  for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+    const std::int64_t length = view.shape()[axis];
+    const ir::Extent extent = operand.shape[axis];
+    if (extent.is_symbolic()) {
+      std::int64_t& value = extents[extent.symbol()];
+      if (length < 1 || (value != 0 && value != length)) return false;
+      value = length;
+    } else if (length != extent.length()) {
+      return false;
+    }
+    const std::int64_t stride = operand.strides[axis];
+    if (stride != view.byte_strides()[axis] && stride != ir::kDynamicStride && length != 1 &&
+        !operand.is_empty) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+void Signature::add_input(const Argument& input) {
+  const View& view = input.view();
+  ir::Shape shape;
+  for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+    const bool varies = view.symbol(axis) >= 0 && view.shape()[axis] > 0;
+    shape.push_back(varies ? ir::Extent::symbolic(view.symbol(axis)) : view.shape()[axis]);
+    is_dynamic_ |= varies;
+  }
+  add(input, shape);
+  ++input_count_;
+}
+
+void Signature::add_output(const View& output, const ir::Shape& result) { add(output, result); }
+
+void Signature::add(const Argument& argument, const ir::Shape& shape) {
+  const bool is_empty = std::find(shape.begin(), shape.end(), 0) != shape.end();
+  Operand operand = {argument.view().type(), argument.is_number(), is_empty, shape, {}};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    operand.strides.push_back(stride_in_signature(argument.view(), operand, axis));
+  }
+  operands_.push_back(operand);
+}
+
+bool Signature::accepts(std::span<const Argument> arguments) const noexcept {
+  if (arguments.size() != operands_.size()) return false;
+  Extents extents;
+  if (is_dynamic_) extents = {};
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const Operand& operand = operands_[at];
+    const View& view = arguments[at].view();
+    if (!same_kind(operand, arguments[at]) || (at >= input_count_ && !view.writable()) ||
+        !(is_dynamic_ ? fits_dynamic(operand, view, extents) : fits_constant(operand, view))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool Signature::matches(std::span<const Argument> arguments) const noexcept {
+  if (!accepts(arguments)) return false;
+  if (!is_dynamic_) {
+    bool marked = false;
+    for (const Argument& input : arguments.first(input_count_)) marked |= input.view().is_dynamic();
+    return !marked;
+  }
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const Operand& operand = operands_[at];
+    const View& view = arguments[at].view();
+    for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+      const ir::Extent extent = operand.shape[axis];
+      const int symbol = extent.is_symbolic() ? extent.symbol() : -1;
+      if (at < input_count_ && view.symbol(axis) != symbol) return false;
+      if (stride_in_signature(view, operand, axis) != operand.strides[axis]) return false;
+    }
+  }
+  return true;
+}
+
+Extents Signature::extents(std::span<const Argument> arguments) const noexcept {
+  Extents extents{};
+  for (std::size_t at = 0; is_dynamic_ && at < input_count_; ++at) {
+    const ir::Shape& shape = operands_[at].shape;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis].is_symbolic()) {
+        extents[shape[axis].symbol()] = arguments[at].view().shape()[axis];
+      }
+    }
+  }
+  return extents;
+}
+
+std::vector<std::int64_t> Signature::key(std::int64_t kernel) const {
+  std::size_t size = 1;
+  for (const Operand& operand : operands_) size += 1 + 2 * operand.shape.size();
+  std::vector<std::int64_t> words;
+  words.reserve(size);
+  words.push_back(kernel);
+  for (const Operand& operand : operands_) {
+    const auto rank = static_cast<std::int64_t>(operand.shape.size());
+    words.push_back(rank << 16 | static_cast<int>(operand.type) << 8 | (operand.is_number ? 1 : 0));
+    for (const ir::Extent extent : operand.shape) words.push_back(extent.length());
+    words.insert(words.end(), operand.strides.begin(), operand.strides.end());
+  }
+  return words;
+}
+
+Dims lengths_of(const ir::Shape& shape, const Extents& extents) {
+  Dims lengths;
+  for (const ir::Extent extent : shape) {
+    lengths.push_back(extent.is_symbolic() ? extents[extent.symbol()] : extent.length());
+  }
+  return lengths;
+}
+
+}  // namespace kiln::detail

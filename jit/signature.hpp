@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <kiln/view.hpp>
+#include <span>
+#include <vector>
+
+#include "ir/shape.hpp"
+
+namespace kiln::detail {
+
+/// All that compiled code assumes about one argument.
+struct Operand {
+  DType type = DType::f32;
+  bool is_number = false;
+  bool is_empty = false;
+  ir::Shape shape;
+  ir::Strides strides;  ///< 0 where they cannot matter, and `kDynamicStride` where they may vary.
+};
+
+/// The value of each symbol, or 0 if there is none.
+using Extents = std::array<std::int64_t, kMaxSymbols>;
+
+/// A signature is a function of the arguments alone, never of what the cache holds. Otherwise the
+/// code that runs, and so a sum's last bit, could depend on earlier calls.
+class Signature {
+ public:
+  /// A dynamic axis of length 0 counts as constant, since no symbol is ever 0.
+  void add_input(const Argument& input);
+  /// An output's dynamic axes are those of its result.
+  void add_output(const View& output, const ir::Shape& result);
+
+  [[nodiscard]] std::span<const Operand> operands() const { return operands_; }
+  [[nodiscard]] std::size_t input_count() const { return input_count_; }
+  [[nodiscard]] bool is_dynamic() const { return is_dynamic_; }
+
+  /// Whether code for this signature can run on these arguments.
+  [[nodiscard]] bool accepts(std::span<const Argument> arguments) const noexcept;
+  /// Whether it also is the very signature that they have.
+  [[nodiscard]] bool matches(std::span<const Argument> arguments) const noexcept;
+  /// The symbols' values, given at least the inputs of a call that the signature accepts.
+  [[nodiscard]] Extents extents(std::span<const Argument> arguments) const noexcept;
+
+  /// Words that tell this signature, of this kernel, from all others.
+  [[nodiscard]] std::vector<std::int64_t> key(std::int64_t kernel) const;
+
+ private:
+  void add(const Argument& argument, const ir::Shape& shape);
+
+  std::vector<Operand> operands_;
+  std::size_t input_count_ = 0;
+  bool is_dynamic_ = false;
+};
+
+/// `shape`, with each symbol replaced by its value.
+Dims lengths_of(const ir::Shape& shape, const Extents& extents);
+
+}  // namespace kiln::detail
