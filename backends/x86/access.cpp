@@ -359,7 +359,7 @@ Halves Access::gather(Type element, const Address& address, const Halves& offset
   }
   const auto gather = [&](Mnemonic mnemonic, int result_width, Value index, int index_width) {
     Draft node = code_.vector(mnemonic, result_width,
-                                    {{{address.base, index, scale, address.displacement}, size}});
+                              {{{address.base, index, scale, address.displacement}, size}});
     node->widths[1] = static_cast<std::uint8_t>(index_width);
     return Value{node.as(Form::gather)};
   };

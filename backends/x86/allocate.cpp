@@ -84,20 +84,22 @@ class Allocator {
     }
   }
 
-  /// Whether a source is better read from memory than loaded.
-  bool should_fold(const Node& node, int source) {
-    const Value value = node.uses[source];
-    if (registers_.in_register(value) ||
-        !registers_.can_fold(value, node.mnemonic, node.widths[source])) {
-      return false;
-    }
+  /// Whether a value that could be read from its home should be kept in a spare register instead.
+  bool is_worth_loading(Value value) {
     const Use second = life(value).next_use;
-    if (second == kNever || !registers_.has_free(code_[value].file)) return true;
-    if (life(value).deferred) return false;
+    if (second == kNever || !registers_.has_free(code_[value].file)) return false;
+    if (life(value).deferred) return true;
     // Unrolled copies use a constant in turn, and from three on one load serves them better.
     constexpr Value kNear = 6;
     const Use third = liveness_.following[second];
-    return third == kNever || position_of(third) - at_ > kNear;
+    return position_of(third) - at_ <= kNear;
+  }
+
+  bool should_fold(const Node& node, int source) {
+    const Value value = node.uses[source];
+    return !registers_.in_register(value) &&
+           registers_.can_fold(value, node.mnemonic, node.widths[source]) &&
+           !is_worth_loading(value);
   }
 
   /// Picks the source that an FMA overwrites, and the one that it may read from memory.
@@ -164,11 +166,9 @@ class Allocator {
   }
 
   Reg overwritable_copy(Value value) {
-    if (registers_.is_expendable(value)) {
-      if (life(value).last > at_) registers_.secure(value);
-      return registers_.reg_of(value);
-    }
+    if (registers_.is_expendable(value)) return registers_.reg_of(value);
     const Reg copy = registers_.take(code_[value].file, registers_.wish_of(at_));
+    if (is_worth_loading(value) && !code_[value].is_zero) registers_.use(value);
     registers_.fetch(copy, value);
     return copy;
   }
@@ -181,9 +181,7 @@ class Allocator {
 
   void drop_finished(const Node& node) {
     for (const Value value : node.uses) {
-      if (value >= 0 && life(value).last <= at_ && registers_.in_register(value)) {
-        registers_.drop(value);
-      }
+      if (value >= 0 && registers_.is_expendable(value)) registers_.release(value);
     }
   }
 

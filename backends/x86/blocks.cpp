@@ -297,10 +297,11 @@ void Blocks::with_counter(Mnemonic mnemonic, const Block& block, Value operand) 
 
 /// Tells the registers of the innermost loop whose body has begun.
 void Blocks::announce_loop() {
-  registers_.set_loop(nullptr, 0);
+  registers_.set_innermost({});
   for (const Block& block : open_) {
     if (code_[block.opener].form == Form::loop && block.top >= 0) {
-      registers_.set_loop(&block.head, block.carries);
+      registers_.set_innermost(
+          {&block.head, block.carries, use_at(code_[block.opener].partner + 1, 0)});
     }
   }
 }

@@ -222,7 +222,8 @@ Value Lanewise::shift(Opcode opcode, Value a, const Input& count) {
   const Mnemonic mnemonic = opcode == Opcode::shl   ? sized(kIdVpslld, kIdVpsllq)
                             : opcode == Opcode::shr ? sized(kIdVpsrld, kIdVpsrlq)
                                                     : sized(kIdVpsrad, kIdVpsraq);
-  const auto bits = static_cast<int>(std::min<std::uint64_t>(count.bits, 64));
+  // Any count from the width up would do, but Bochs gets exactly 64 wrong.
+  const int bits = count.bits >= 0 && count.bits < 8 * size() ? static_cast<int>(count.bits) : 255;
   return code_.vector(mnemonic, {a}).with(bits).unfolded();
 }
 

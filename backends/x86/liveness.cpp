@@ -67,10 +67,22 @@ class Analysis {
     if (node.form == Form::store) ++epoch_;
     if (node.form == Form::load) try_to_defer(node, own);
     if (own.hint != kNone) pass_hint_on(node, read_at, own.hint);
-    if (node.file != File::none && (own.shared || !own.deferred)) {
-      ++result_.growth[at][static_cast<std::size_t>(node.file)];
-      --result_.growth[own.last][static_cast<std::size_t>(node.file)];
+    if (node.file != File::none) count_register(at);
+  }
+
+  /// A deferred load needs a register only between its uses on the common path.
+  void count_register(Value value) {
+    const Life& own = life(value);
+    Value first = value;
+    Value last = own.last;
+    if (own.deferred) {
+      if (own.next_use == kNever) return;
+      first = position_of(own.next_use);
+      for (Use use = own.next_use; use != kNever; use = result_.following[use])
+        last = position_of(use);
     }
+    ++result_.growth[first][static_cast<std::size_t>(code_[value].file)];
+    --result_.growth[last][static_cast<std::size_t>(code_[value].file)];
   }
 
   void note_use(Value value, Use use, Value read_at) {

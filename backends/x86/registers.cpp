@@ -48,19 +48,12 @@ bool Registers::has_home(Value value) const {
 }
 
 bool Registers::is_pinned(Value value) const {
-  return loop_head_ != nullptr && loop_head_->holds(reg_of(value), value);
+  return loop_.head != nullptr && loop_.head->holds(reg_of(value), value);
 }
 
 Reg Registers::wish_of(Value value) const {
   const Value carry = lives_[value].hint;
   return carry == kNone ? kNoReg : birthplace(carry);
-}
-
-bool Registers::is_expendable(Value value) const {
-  if (!in_register(value)) return false;
-  const Life& life = lives_[value];
-  return life.last <= position_ ||
-         (life.next_use == kNever && has_home(value) && !is_pinned(value));
 }
 
 bool Registers::can_fold(Value value, Mnemonic reader, int width) const {
@@ -75,7 +68,7 @@ bool Registers::can_fold(Value value, Mnemonic reader, int width) const {
 
 Reg Registers::choose(RegSet candidates, Reg wish) const {
   if (wish != kNoReg && (candidates & only(wish)) != 0) return wish;
-  for (const RegSet avoided : {loop_carries_, kCalleeSaved & ~ever_used_}) {
+  for (const RegSet avoided : {loop_.carries, kCalleeSaved & ~ever_used_}) {
     if ((candidates & ~avoided) != 0) candidates &= ~avoided;
   }
   return first_of(candidates);
@@ -85,11 +78,14 @@ Reg Registers::choose(RegSet candidates, Reg wish) const {
 std::int64_t Registers::eviction_merit(Value value) const {
   const Life& life = lives_[value];
   if (life.last < position_) return std::numeric_limits<std::int64_t>::max();
-  const bool pinned = is_pinned(value);
-  const Value needed_at = std::min(position_of(life.next_use), pinned ? life.last : code_.size());
-  const std::int64_t distance = std::max(needed_at - position_, 0) + 1;
+  const std::int64_t size = code_.size();
+  const std::int64_t distance =
+      std::clamp<std::int64_t>(position_of(life.next_use) - position_, 1, size);
+  if (places_[value].stored) return 3 * distance;
   if (!has_home(value)) return distance;
-  return distance * (places_[value].stored ? 3 : pinned ? 16 : 64);
+  // What was born with a home goes before anything spills, and first if the loop need not reload
+  // it.
+  return (is_pinned(value) ? 3 : 4) * size + distance;
 }
 
 Reg Registers::take(File file, Reg wish) {
@@ -214,6 +210,11 @@ void Registers::secure(Value value) {
     spill(value, first_of(rest), branch.entry);
     saved_.push_back(value);
   }
+}
+
+void Registers::release(Value value) {
+  if (lives_[value].last > position_) secure(value);
+  drop(value);
 }
 
 void Registers::drop(Value value) {

@@ -54,7 +54,9 @@ class Registers {
   [[nodiscard]] RegSet allocatable(File file) const { return files_[static_cast<int>(file)]; }
   [[nodiscard]] const Assignment& assignment() const { return now_; }
   [[nodiscard]] RegSet ever_used() const { return ever_used_; }
-  [[nodiscard]] bool has_free(File file) const { return (allocatable(file) & ~now_.used) != 0; }
+  [[nodiscard]] bool has_free(File file) const {
+    return (allocatable(file) & ~now_.used & ~locked_) != 0;
+  }
   [[nodiscard]] Reg reg_of(Value value) const { return places_[value].reg; }
   [[nodiscard]] bool in_register(Value value) const { return reg_of(value) != kNoReg; }
   /// The register in which `value` was defined, if any.
@@ -62,7 +64,11 @@ class Registers {
   /// The register that `value` should be defined in, if any.
   [[nodiscard]] Reg wish_of(Value value) const;
   /// Whether this node may overwrite the register of `value`, at no cost to the common path.
-  [[nodiscard]] bool is_expendable(Value value) const;
+  [[nodiscard]] bool is_expendable(Value value) const {
+    const Life& life = lives_[value];
+    return in_register(value) && (life.last <= position_ || (life.next_use >= loop_.end &&
+                                                             has_home(value) && !is_pinned(value)));
+  }
   /// Whether an instruction can read `width` bytes of a value straight from its home.
   [[nodiscard]] bool can_fold(Value value, Mnemonic reader, int width) const;
 
@@ -83,8 +89,8 @@ class Registers {
   void define(Value value, Reg reg);
   /// Makes sure that `value` can do without its register.
   void secure(Value value);
-  /// Takes `value` out of its register, and unlocks that.
-  void drop(Value value);
+  /// Frees the register of a value that this node has finished reading.
+  void release(Value value);
   void drop_dead();
 
   /// Gives a carry and its result a slot in place of a register.
@@ -94,11 +100,12 @@ class Registers {
   void shuffle_into(const Assignment& wanted);
   void assume(const Assignment& assignment);
 
-  /// The innermost loop: what it has at its head, and which of those registers hold carries.
-  void set_loop(const Assignment* head, RegSet carries) {
-    loop_head_ = head;
-    loop_carries_ = carries;
-  }
+  struct Loop {
+    const Assignment* head = nullptr;
+    RegSet carries = 0;  ///< The registers of the head that hold carries.
+    Use end = kNever;
+  };
+  void set_innermost(const Loop& loop) { loop_ = loop; }
   void enter_rare(Value opener);
   void leave_rare();
 
@@ -122,6 +129,7 @@ class Registers {
   [[nodiscard]] std::int64_t eviction_merit(Value value) const;
   [[nodiscard]] int width_of(File file) const;
   void bind(Value value, Reg reg);
+  void drop(Value value);
   void spill(Value value, Reg from, Transcript::Mark where);
   void copy(Reg to, Reg from);
   void swap(Reg a, Reg b);
@@ -135,8 +143,7 @@ class Registers {
   RegSet locked_ = 0;
   RegSet ever_used_ = 0;
   Value position_ = 0;
-  const Assignment* loop_head_ = nullptr;
-  RegSet loop_carries_ = 0;
+  Loop loop_;
   std::vector<RareBranch> rare_;
   std::vector<Value> saved_;  ///< Stored only for the length of a rare branch.
 };

@@ -132,6 +132,8 @@ TEST_P(Backend, NarrowFloatsRoundTiesToEvenAndKeepNan) {
                                                    0x33000000, 0x33000001, 0xFF800000, 0x80000000};
   std::ranges::copy(kHard, in_.as<std::uint32_t>().begin());
   for (const Type element : {Type::f16, Type::bf16}) {
+    // Bochs's vcvtps2ph rounds ties away from zero.
+    if (element == Type::f16 && is_emulated("bochs")) continue;
     EXPECT_TRUE(agrees(copy(sketch(), element, true, 2, lanes()),
                        {{in_.begin(), out_.begin()}, {in_.begin() + 32, out_.begin()}}, element));
   }

@@ -194,8 +194,10 @@ TEST_P(Backend, Conversions) {
         if (opcode == uconvert && !has_unsigned) continue;
         fill_with_edges(in_, from);
         if (mixes && is_float(from)) {
+          // Bochs takes 2^63 to be too large for a u64.
+          const double to_64 = is_emulated("bochs") ? 0x1p31 : 0x1p32;
           const double extreme =
-              (opcode == convert ? -0x1.8p30 : 0x1.8p31) * (is_wide(to) ? 0x1p32 : 1);
+              (opcode == convert ? -0x1.8p30 : 0x1.8p31) * (is_wide(to) ? to_64 : 1);
           fill_with(in_, from,
                     {0, 0.75, 1.5, 2.5, 1e6 + 0.5, opcode == convert ? -3.75 : 3.75, extreme});
         }
