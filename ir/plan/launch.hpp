@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -37,6 +38,9 @@ struct Formula {
 
   friend bool operator==(const Formula&, const Formula&) = default;
 };
+
+/// A formula of arithmetic on two values, or nothing if it overflows.
+std::optional<std::int64_t> calculate(Formula::Kind kind, std::int64_t a, std::int64_t b) noexcept;
 
 /// All that running a compiled kernel needs to know of its plan.
 ///

@@ -1,0 +1,222 @@
+#include "ir/lower/access.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <tuple>
+
+#include "ir/lower/accumulator.hpp"
+#include "ir/plan/costs.hpp"
+
+namespace kiln::ir {
+namespace {
+
+Type element_for(Type type) { return type == Type::boolean ? Type::u8 : type; }
+
+}  // namespace
+
+ValueId Accessor::from_memory(ValueId value, Type type) {
+  if (type != Type::boolean) return value;
+  return builder_.emit(Opcode::ne, Kind::m32, {value, builder_.constant(Kind::i32, 0)});
+}
+
+ValueId Accessor::to_memory(ValueId value, Type type) {
+  if (type != Type::boolean) return value;
+  return builder_.emit(Opcode::select, Kind::i32,
+                       {as_mask(builder_, value, Kind::m32), builder_.constant(Kind::i32, 1),
+                        builder_.constant(Kind::i32, 0)});
+}
+
+Accessor::Place Accessor::locate(Type element, ValueId base, const Affine& affine, Copy copy) {
+  const Affine::Part step = affine.along(position_.lane());
+  return {element, position_.address(base, affine, copy), position_.stride(step),
+          step.coefficient == 0 ? builder_.scalar(1) : position_.count(copy)};
+}
+
+Accessor::Place Accessor::locate(const Keep& keep, Copy copy) {
+  const Term& term = stage_.terms[keep.term];
+  Affine affine = keep.address;
+  affine.add(Affine{static_cast<std::int64_t>(position_.slot(copy, term.free - keep.inner))},
+             keep.copy_bytes);
+  Place place = locate(compute_type(term.type), builder_.emit(Opcode::scratch, Kind::scalar, {}),
+                       affine, copy);
+  if (keep.whole_vectors) {
+    place.stride = builder_.scalar(size_of(place.element));
+    place.count = builder_.scalar(builder_.lanes());
+  }
+  return place;
+}
+
+bool Accessor::is_whole(const Place& place) const {
+  return builder_.known(place.count) == builder_.lanes();
+}
+
+ValueId Accessor::load(const Place& place, Memory memory) {
+  const ValueId count =
+      builder_.known(place.stride) == 0 ? builder_.scalar(builder_.lanes()) : place.count;
+  return from_memory(
+      builder_.load(element_for(place.element), place.address, place.stride, count, memory),
+      place.element);
+}
+
+ValueId Accessor::load(const Term& term, Copy copy, ValueId offset) {
+  const DimId lane = position_.lane();
+  const Access access = classify(term, lane, stage_, builder_.machine());
+  if (access.pattern == Pattern::periodic) return load_pattern(term, copy);
+
+  ValueId base = position_.base(term.buffer);
+  if (offset >= 0) {
+    const DimSet offset_dims = stage_.terms[term.operands[0]].free;
+    if (offset_dims.has(lane)) return gather(term, copy, offset);
+    // All lanes look up the same row, so it loads as any other does.
+    const ValueId row = builder_.emit(Opcode::first_lane, Kind::scalar, {offset});
+    base = position_.scalar(Opcode::add, base,
+                            position_.scalar(Opcode::mul, row, builder_.scalar(term.immediate)));
+    if (offset_dims.has(access.columns))
+      return load(locate(term.type, base, term.affine, copy), Memory::fixed);
+  }
+
+  const std::size_t columns =
+      access.pattern == Pattern::tile ? position_.slots({access.columns}) : 1;
+  if (columns > 1) {
+    const Copy first = position_.first_alike(copy, term.free - DimSet{access.columns});
+    const Place place = locate(term.type, base, term.affine, first);
+    if (is_whole(place)) {
+      const ValueId tile =
+          builder_.load_tile(element_for(term.type), place.address,
+                             term.affine.along(lane).coefficient, static_cast<int>(columns));
+      return from_memory(tile + static_cast<ValueId>(position_.slot(copy, {access.columns})),
+                         term.type);
+    }
+  }
+  return load(locate(term.type, base, term.affine, copy), Memory::fixed);
+}
+
+/// Each step of the loop is a whole number of periods, so the pattern is hoisted out of it.
+ValueId Accessor::load_pattern(const Term& term, Copy copy) {
+  const DimId lane = position_.lane();
+  const std::int64_t step = term.affine.along(lane).coefficient;
+  std::vector<std::int64_t> offsets(builder_.lanes());
+  std::int64_t element = position_.offset(copy, lane);
+  for (std::int64_t& offset : offsets) offset = element++ % term.period * step;
+  const Kind kind = std::abs(step) < INT32_MAX / term.period ? Kind::i32 : Kind::i64;
+  Affine row = term.affine;
+  row.remove(lane);
+  const Address address = position_.address(position_.base(term.buffer), row, copy);
+  const ValueId pattern = builder_.emit(Opcode::lane_data, kind, {}, builder_.add_data(offsets));
+  return from_memory(builder_.gather(element_for(term.type), address, pattern, 1), term.type);
+}
+
+ValueId Accessor::gather(const Term& term, Copy copy, ValueId offset) {
+  const Address address = position_.address(position_.base(term.buffer), term.affine, copy);
+  const Affine::Part step = term.affine.along(position_.lane());
+  const std::int64_t scale = term.immediate;
+  const auto from = [&](ValueId offsets, std::int64_t unit) {
+    return from_memory(
+        builder_.gather(element_for(term.type), address, offsets, static_cast<int>(unit)),
+        term.type);
+  };
+  if (step.coefficient == 0 && (scale == 1 || scale == 2 || scale == 4 || scale == 8))
+    return from(offset, scale);
+
+  const auto is_narrow = [&] {
+    if (builder_.kind(offset) != Kind::i32 || step.formula >= 0) return false;
+    const Term& length = stage_.terms[stage_.terms[term.operands[0]].operands[1]];
+    const auto reach = [](std::int64_t count, std::int64_t bytes) {
+      return static_cast<double>(count) * std::abs(static_cast<double>(bytes));
+    };
+    return reach(length.immediate, scale) + reach(builder_.lanes(), step.coefficient) < 0x1p31;
+  };
+  const Kind kind = is_narrow() ? Kind::i32 : Kind::i64;
+  if (builder_.kind(offset) != kind) offset = builder_.emit(Opcode::convert, kind, {offset});
+  if (scale != 1)
+    offset = builder_.emit(Opcode::mul, kind, {offset, builder_.constant(kind, scale)});
+  if (step.coefficient == 0) return from(offset, 1);
+
+  ValueId steps = position_.ramp(kind, 0, step.coefficient);
+  if (step.formula >= 0) {
+    const ValueId factor =
+        builder_.emit(Opcode::splat, kind, {position_.value({.formula = step.formula})});
+    steps = builder_.emit(Opcode::mul, kind, {steps, factor});
+  }
+  if (const ValueId active = position_.active(copy, mask_for(kind), false); active >= 0) {
+    steps = builder_.emit(Opcode::select, kind, {active, steps, builder_.constant(kind, 0)});
+  }
+  return from(builder_.emit(Opcode::add, kind, {offset, steps}), 1);
+}
+
+ValueId Accessor::read(const Keep& keep, Copy copy) {
+  return load(locate(keep, copy), Memory::changing);
+}
+
+void Accessor::write(const Keep& keep, Copy copy, ValueId value) {
+  const Place place = locate(keep, copy);
+  store({place, to_memory(value, place.element), false});
+}
+
+ValueId Accessor::read(const Store& store, BufferId buffer, Copy copy) {
+  return load(locate(plan_.buffers[buffer].element, position_.base(buffer), store.address, copy),
+              Memory::changing);
+}
+
+void Accessor::write(const Store& store, BufferId buffer, Copy copy, ValueId value) {
+  const Place place =
+      locate(plan_.buffers[buffer].element, position_.base(buffer), store.address, copy);
+  (room_for_columns(place) > 1 ? strided_ : plain_)
+      .push_back({place, to_memory(value, place.element), store.streams});
+}
+
+std::int64_t Accessor::room_for_columns(const Place& place) const {
+  if (!is_whole(place) || builder_.machine().interpreted) return 0;
+  const std::int64_t stride = std::abs(builder_.known(place.stride).value_or(0));
+  return std::min<std::int64_t>(stride / size_of(place.element), kMaxTileColumns);
+}
+
+void Accessor::store(const Pending& pending) {
+  const Place& place = pending.place;
+  const Type element = element_for(place.element);
+  if (pending.streams && is_whole(place)) {
+    builder_.stream(element, place.address, pending.value);
+    return;
+  }
+  const bool single = builder_.known(place.stride) == 0;
+  builder_.store(element, place.address, single ? builder_.scalar(size_of(element)) : place.stride,
+                 place.count, pending.value);
+}
+
+void Accessor::flush(bool all) {
+  for (const Pending& pending : plain_) store(pending);
+  plain_.clear();
+  if (!all) return;
+
+  const auto row_of = [](const Pending& pending) {
+    const Place& place = pending.place;
+    return std::tuple(place.address.base, place.address.index, place.address.scale, place.stride,
+                      place.element);
+  };
+  std::ranges::sort(strided_, {}, [&](const Pending& pending) {
+    return std::pair(row_of(pending), pending.place.address.displacement);
+  });
+  std::vector<ValueId> columns;
+  for (std::size_t first = 0; first < strided_.size(); first += columns.size()) {
+    const Place& place = strided_[first].place;
+    const auto is_next = [&](const Pending& pending) {
+      return row_of(pending) == row_of(strided_[first]) &&
+             std::ssize(columns) < room_for_columns(place) &&
+             pending.place.address.displacement ==
+                 place.address.displacement + std::ssize(columns) * size_of(place.element);
+    };
+    columns.clear();
+    for (std::size_t at = first; at < strided_.size() && is_next(strided_[at]); ++at) {
+      columns.push_back(strided_[at].value);
+    }
+    if (columns.size() == 1) {
+      store(strided_[first]);
+    } else {
+      builder_.store_tile(element_for(place.element), place.address,
+                          builder_.known(place.stride).value(), columns);
+    }
+  }
+  strided_.clear();
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/lower/position.hpp"
+#include "ir/plan/plan.hpp"
+#include "ir/program/builder.hpp"
+
+namespace kiln::ir {
+
+/// Emits the loads and stores of a stage, each in the form that its pattern allows.
+class Accessor {
+ public:
+  Accessor(ProgramBuilder& builder, Position& position, const Plan& plan, const Stage& stage)
+      : builder_(builder), position_(position), plan_(plan), stage_(stage) {}
+
+  /// `offset` is the value of the term's operand, if it has one.
+  ValueId load(const Term& term, Copy copy, ValueId offset);
+
+  ValueId read(const Keep& keep, Copy copy);
+  void write(const Keep& keep, Copy copy, ValueId value);
+
+  /// What the store's own address holds now, in `buffer`.
+  ValueId read(const Store& store, BufferId buffer, Copy copy);
+  /// Holds the store back until `flush`.
+  void write(const Store& store, BufferId buffer, Copy copy, ValueId value);
+  /// Emits the stores held back; the strided ones only if `all`, since neighbours may yet come
+  /// with which they form a tile.
+  void flush(bool all);
+
+ private:
+  struct Place {
+    Type element;
+    Address address;
+    ValueId stride;
+    ValueId count;
+  };
+  struct Pending {
+    Place place;
+    ValueId value;
+    bool streams;
+  };
+
+  Place locate(Type element, ValueId base, const Affine& affine, Copy copy);
+  Place locate(const Keep& keep, Copy copy);
+  ValueId load(const Place& place, Memory memory);
+  void store(const Pending& pending);
+  ValueId load_pattern(const Term& term, Copy copy);
+  ValueId gather(const Term& term, Copy copy, ValueId offset);
+  ValueId from_memory(ValueId value, Type type);
+  ValueId to_memory(ValueId value, Type type);
+  [[nodiscard]] bool is_whole(const Place& place) const;
+  [[nodiscard]] std::int64_t room_for_columns(const Place& place) const;
+
+  ProgramBuilder& builder_;
+  Position& position_;
+  const Plan& plan_;
+  const Stage& stage_;
+  std::vector<Pending> plain_;
+  std::vector<Pending> strided_;
+};
+
+}  // namespace kiln::ir

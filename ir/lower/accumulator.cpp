@@ -1,0 +1,188 @@
+#include "ir/lower/accumulator.hpp"
+
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "ir/plan/survey.hpp"
+#include "ir/plan/terms.hpp"
+
+namespace kiln::ir {
+
+ValueId constant_of(ProgramBuilder& builder, Type type, std::int64_t bits) {
+  if (is_float(type)) return builder.number(kind_of(type), std::bit_cast<double>(bits));
+  return builder.constant(kind_of(type), type == Type::boolean && bits != 0 ? -1 : bits);
+}
+
+ValueId as_mask(ProgramBuilder& builder, ValueId mask, Kind kind) {
+  return builder.kind(mask) == kind ? mask : builder.emit(Opcode::convert, kind, {mask});
+}
+
+void CompensatedSum::add(ProgramBuilder& builder, ValueId term) {
+  const Kind kind = builder.kind(term);
+  const auto minus = [&](ValueId a, ValueId b) { return builder.emit(Opcode::sub, kind, {a, b}); };
+  const ValueId zero = builder.number(kind, 0);
+  const ValueId corrected = minus(term, excess);
+  const ValueId next = builder.emit(Opcode::add, kind, {sum, corrected});
+  const ValueId error = minus(minus(next, sum), corrected);
+  // An infinite sum has no error to carry, and would turn into NaN with one.
+  const ValueId finite = builder.emit(Opcode::eq, mask_for(kind), {minus(error, error), zero});
+  excess = builder.emit(Opcode::select, kind, {finite, error, zero});
+  sum = next;
+}
+
+Accumulator::Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind position,
+                         std::size_t ways)
+    : builder_(&builder),
+      reduction_(reduction),
+      type_(type),
+      kind_(kind_of(type)),
+      position_(position),
+      ways_(ways) {}
+
+bool Accumulator::seeks_greatest() const {
+  return reduction_ == Reduction::max || reduction_ == Reduction::argmax;
+}
+
+bool Accumulator::tracks_nan() const {
+  return is_float(type_) && (reduction_ == Reduction::max || reduction_ == Reduction::min);
+}
+
+Opcode Accumulator::opcode() const {
+  if (reduction_ == Reduction::sum) return Opcode::add;
+  if (reduction_ == Reduction::prod) return Opcode::mul;
+  if (type_ == Type::u32 || type_ == Type::u64)
+    return seeks_greatest() ? Opcode::umax : Opcode::umin;
+  return seeks_greatest() ? Opcode::max : Opcode::min;
+}
+
+ValueId Accumulator::identity() {
+  return constant_of(*builder_, type_, ir::identity(reduction_, type_));
+}
+
+ValueId Accumulator::emit(Opcode opcode, ValueId a, ValueId b) {
+  return builder_->emit(opcode, builder_->kind(a), {a, b});
+}
+
+ValueId Accumulator::compare(Opcode opcode, ValueId a, ValueId b) {
+  return as_mask(*builder_, builder_->emit(opcode, mask_for(builder_->kind(a)), {a, b}),
+                 mask_kind());
+}
+
+ValueId Accumulator::select(ValueId mask, ValueId a, ValueId b) {
+  const Kind kind = builder_->kind(a);
+  return builder_->emit(Opcode::select, kind, {as_mask(*builder_, mask, mask_for(kind)), a, b});
+}
+
+/// Whether it is strictly more extreme, NaN being the most extreme of all.
+ValueId Accumulator::beats(ValueId challenger, ValueId holder) {
+  const auto [low, high] =
+      seeks_greatest() ? std::pair(holder, challenger) : std::pair(challenger, holder);
+  if (!is_float(type_)) {
+    return compare(type_ == Type::u32 || type_ == Type::u64 ? Opcode::ult : Opcode::lt, low, high);
+  }
+  return emit(Opcode::and_not, compare(Opcode::nle, high, low),
+              compare(Opcode::unordered, holder, holder));
+}
+
+Accumulator::Item Accumulator::merge(Item a, Item b, bool in_order) {
+  if (a.value < 0 || b.value < 0) return a.value < 0 ? b : a;
+  if (!finds_position(reduction_)) return {emit(opcode(), a.value, b.value)};
+  ValueId wins = beats(b.value, a.value);
+  if (!in_order) {
+    const ValueId earlier = compare(Opcode::lt, b.second, a.second);
+    wins = emit(Opcode::bit_or, wins, emit(Opcode::and_not, earlier, beats(a.value, b.value)));
+  }
+  return {select(wins, b.value, a.value), select(wins, b.second, a.second)};
+}
+
+void Accumulator::take(std::size_t way, Item item, ValueId active, bool in_order) {
+  Item& held = ways_[way % ways_.size()];
+  if (reduction_ == Reduction::sum && item.second >= 0) {
+    if (held.value >= 0 && active < 0 && builder_->machine().fma) {
+      held.value = builder_->emit(Opcode::fma, kind_, {item.value, item.second, held.value});
+      return;
+    }
+    item = {emit(Opcode::mul, item.value, item.second)};
+  }
+  if (active >= 0) item.value = select(active, item.value, identity());
+  if (tracks_nan()) watch_for_nan(item.value);
+  held = merge(held, item, in_order);
+}
+
+void Accumulator::watch_for_nan(ValueId value) {
+  if (unwatched_ < 0) {
+    unwatched_ = value;
+    return;
+  }
+  const ValueId found = compare(Opcode::unordered, std::exchange(unwatched_, -1), value);
+  nan_ = nan_ < 0 ? found : emit(Opcode::bit_or, nan_, found);
+}
+
+void Accumulator::settle_nan() {
+  if (unwatched_ >= 0) watch_for_nan(unwatched_);
+}
+
+void Accumulator::list_state(std::vector<ValueId*>& state, bool around_runs) {
+  const auto list = [&](ValueId& value, ValueId start) {
+    if (value < 0) value = start;
+    state.push_back(&value);
+  };
+  if (around_runs && cascades()) {
+    list(runs_.sum, identity());
+    list(runs_.excess, identity());
+    return;
+  }
+  for (Item& way : ways_) {
+    list(way.value, identity());
+    if (finds_position(reduction_)) list(way.second, builder_->constant(position_, 0));
+  }
+  settle_nan();
+  if (tracks_nan()) list(nan_, builder_->constant(mask_kind(), 0));
+}
+
+void Accumulator::end_run() {
+  if (!cascades()) return;
+  CompensatedSum runs = std::exchange(runs_, {});
+  runs.add(*builder_, total().value);
+  runs_ = runs;
+}
+
+Accumulator::Item Accumulator::total() {
+  for (std::size_t gap = 1; gap < ways_.size(); gap *= 2) {
+    for (std::size_t way = 0; way + gap < ways_.size(); way += 2 * gap) {
+      ways_[way] = merge(ways_[way], std::exchange(ways_[way + gap], {}), false);
+    }
+  }
+  Item total = merge(std::exchange(ways_[0], {}), {runs_.sum}, false);
+  settle_nan();
+  if (nan_ >= 0) {
+    const ValueId nan = builder_->number(kind_, std::numeric_limits<double>::quiet_NaN());
+    total.value = select(nan_, nan, total.value);
+  }
+  return total;
+}
+
+ValueId Accumulator::fold_lanes(ValueId value) {
+  std::array folded{
+      builder_->emit(Opcode::fold, kind_, {value}, static_cast<std::int64_t>(opcode()))};
+  if (!is_float(type_) || !is_idempotent()) return folded[0];
+  builder_->open_branch(compare(Opcode::unordered, value, value), folded);
+  folded[0] = builder_->number(kind_, std::numeric_limits<double>::quiet_NaN());
+  builder_->close(folded);
+  return folded[0];
+}
+
+ValueId Accumulator::finish(Item total, bool across_lanes) {
+  if (!finds_position(reduction_)) return across_lanes ? fold_lanes(total.value) : total.value;
+  if (!across_lanes) return total.second;
+  // The least position among the lanes that hold the extreme. If any holds NaN, none equals it.
+  ValueId wins = compare(Opcode::eq, total.value, fold_lanes(total.value));
+  if (is_float(type_))
+    wins = emit(Opcode::bit_or, wins, compare(Opcode::unordered, total.value, total.value));
+  const ValueId never = builder_->constant(position_, is_wide(position_) ? INT64_MAX : INT32_MAX);
+  return builder_->emit(Opcode::fold, position_, {select(wins, total.second, never)},
+                        static_cast<std::int64_t>(Opcode::min));
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "ir/inline_vector.hpp"
+#include "ir/op.hpp"
+#include "ir/program/builder.hpp"
+#include "ir/program/value.hpp"
+
+namespace kiln::ir {
+
+/// A constant as the graph and the plan give it, in every lane.
+ValueId constant_of(ProgramBuilder& builder, Type type, std::int64_t bits);
+/// The mask, for lanes of another width if need be.
+ValueId as_mask(ProgramBuilder& builder, ValueId mask, Kind kind);
+
+/// A float sum and what rounding has added to it (Kahan's), so that its error does not grow.
+struct CompensatedSum {
+  ValueId sum = -1;
+  ValueId excess = -1;
+
+  void add(ProgramBuilder& builder, ValueId term);
+};
+
+/// One result of a reduction while one of its loops runs. It has several independent ways, so that
+/// no step waits for the one before, and each lane of each way reduces on its own.
+class Accumulator {
+ public:
+  /// `second` is a second factor for a sum, or the position for `argmax` and `argmin`.
+  struct Item {
+    ValueId value = -1;
+    ValueId second = -1;
+  };
+
+  Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind position,
+              std::size_t ways);
+
+  /// Takes in the lanes in the mask `active`, or all if that is -1. `in_order` promises that
+  /// positions only grow.
+  void take(std::size_t way, Item item, ValueId active, bool in_order);
+  /// Adds what a loop or a branch must carry. Around runs, that is not a float sum's ways.
+  void list_state(std::vector<ValueId*>& state, bool around_runs);
+  /// Ends a run: a float sum moves its ways into a compensated total, and starts them afresh.
+  void end_run();
+  /// All the ways combined, lane by lane.
+  Item total();
+  /// What `total` gave, as the reduction's result.
+  ValueId finish(Item total, bool across_lanes);
+
+  [[nodiscard]] bool cascades() const { return reduction_ == Reduction::sum && is_float(type_); }
+  /// Whether an element may be taken twice.
+  [[nodiscard]] bool is_idempotent() const { return reduction_ > Reduction::prod; }
+  [[nodiscard]] Kind mask_kind() const { return mask_for(kind_); }
+
+ private:
+  [[nodiscard]] bool seeks_greatest() const;
+  [[nodiscard]] bool tracks_nan() const;
+  [[nodiscard]] Opcode opcode() const;
+  ValueId identity();
+  ValueId emit(Opcode opcode, ValueId a, ValueId b);
+  ValueId compare(Opcode opcode, ValueId a, ValueId b);
+  ValueId select(ValueId mask, ValueId a, ValueId b);
+  ValueId beats(ValueId challenger, ValueId holder);
+  Item merge(Item a, Item b, bool in_order);
+  void watch_for_nan(ValueId value);
+  void settle_nan();
+  ValueId fold_lanes(ValueId value);
+
+  ProgramBuilder* builder_;
+  Reduction reduction_;
+  Type type_;
+  Kind kind_;
+  Kind position_;
+  InlineVector<Item, kMaxCopies> ways_;
+  CompensatedSum runs_;
+  // `max` and `min` drop NaN, so a mask remembers it; one comparison watches two vectors.
+  ValueId nan_ = -1;
+  ValueId unwatched_ = -1;
+};
+
+}  // namespace kiln::ir

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/lower/access.hpp"
+#include "ir/lower/position.hpp"
+#include "ir/math/math.hpp"
+#include "ir/plan/plan.hpp"
+
+namespace kiln::ir {
+
+/// Consecutive copies that are computed together, step by step.
+struct Batch {
+  Copy first;
+  Copy end;
+};
+
+/// Holds the value of each term in each unrolled copy, and emits the steps that compute them.
+class Evaluator {
+ public:
+  Evaluator(ProgramBuilder& builder, Position& position, Accessor& accessor, const Stage& stage,
+            Accuracy accuracy);
+
+  [[nodiscard]] ValueId value(TermId term, Copy copy) const {
+    return values_[term][position_.slot(copy, stage_.terms[term].free)];
+  }
+  void define(TermId term, std::vector<ValueId> values) { values_[term] = std::move(values); }
+
+  /// The batches of a body must come in order.
+  void run(const Step& step, Batch batch);
+  void fill(int keep, Batch batch);
+
+ private:
+  using Copies = InlineVector<Copy, kMaxCopies>;
+
+  /// The copies in the batch for which the term has a value that no earlier one had.
+  [[nodiscard]] Copies new_copies(TermId term, Batch batch) const;
+  [[nodiscard]] math::Call call_of(const Term& term, InlineVector<math::Range, 3>& ranges) const;
+  [[nodiscard]] math::Range range_of(const Term& term) const;
+  Value map(const Term& term, const Copies& copies);
+  ValueId compute(const Term& term, Copy copy);
+  ValueId index(const Term& term, Copy copy);
+  ValueId check(const Term& term, Copy copy);
+
+  ProgramBuilder& builder_;
+  Position& position_;
+  Accessor& accessor_;
+  const Stage& stage_;
+  Accuracy accuracy_;
+  std::vector<math::Range> ranges_;
+  std::vector<std::vector<ValueId>> values_;
+  std::vector<std::vector<ValueId>> kept_in_registers_;
+};
+
+}  // namespace kiln::ir

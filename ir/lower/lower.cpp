@@ -1,0 +1,348 @@
+#include "ir/lower/lower.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "ir/lower/accumulator.hpp"
+#include "ir/lower/evaluator.hpp"
+#include "ir/plan/print.hpp"
+#include "ir/plan/survey.hpp"
+
+namespace kiln::ir {
+namespace {
+
+/// The turns that a float sum's ways take before they move into its compensated total.
+constexpr std::int64_t kRun = 16;
+
+/// A loop of the plan while it is emitted.
+struct Frame {
+  const Loop& loop;
+  /// For each of its reductions, one accumulator for each copy of the outer loops.
+  std::vector<std::vector<Accumulator>> accumulators{};
+};
+
+/// What a reduction's inner loop hands to the next one out.
+struct Subtotals {
+  std::vector<Accumulator::Item> items;
+  bool across_lanes = false;
+};
+
+class Lowering {
+ public:
+  Lowering(const Plan& plan, const Stage& stage, const Request& request)
+      : plan_(plan),
+        stage_(stage),
+        builder_(request.machine, stage.lanes),
+        position_(builder_, plan),
+        accessor_(builder_, position_, plan, stage),
+        evaluator_(builder_, position_, accessor_, stage, request.accuracy),
+        subtotals_(stage.terms.size()) {
+    if (request.explain) text_.emplace(plan, stage, request);
+  }
+
+  Program emit_tasks() && {
+    note([](const StageText&) { return "for each task"; });
+    ValueId task = builder_.open_loop(builder_.emit(Opcode::first_task, Kind::scalar, {}),
+                                      builder_.emit(Opcode::end_task, Kind::scalar, {}), 1, {});
+    DimSet blocked;
+    for (const DimId dim : stage_.parallel) {
+      if (stage_.dims[dim].is_blocked()) blocked |= {dim};
+    }
+    block_.fill(builder_.scalar(0));
+    while (!blocked.empty()) {
+      const DimId dim = stage_.innermost(blocked);
+      blocked -= {dim};
+      const ValueId blocks = position_.value(stage_.dims[dim].blocks);
+      const ValueId outer =
+          blocked.empty() ? builder_.scalar(0) : scalar(Opcode::div, task, blocks);
+      block_[dim] = scalar(Opcode::sub, task, scalar(Opcode::mul, outer, blocks));
+      task = outer;
+    }
+    if (stage_.piece_dim != kNoDim) position_.set_piece(block_[stage_.piece_dim]);
+    Frame frame{stage_.body};
+    emit_body(frame);
+    builder_.close({});
+    return std::move(builder_).finish();
+  }
+
+ private:
+  ValueId scalar(Opcode opcode, ValueId a, ValueId b) { return position_.scalar(opcode, a, b); }
+
+  template <class Describe>
+  void note(const Describe& describe) {
+    if (text_) builder_.annotate(describe(*text_));
+  }
+
+  void emit_loop(const Loop& loop) {
+    for (Copy first = 0; first < position_.copies(); first += kMaxCopies) {
+      emit_steps(loop.before, {first, std::min(first + kMaxCopies, position_.copies())});
+    }
+    Frame frame{loop};
+    const std::size_t results = position_.copies();
+    const auto ways = std::clamp<std::size_t>(loop.interleave / results, 1, loop.unroll);
+    for (const TermId id : loop.reductions) {
+      const Term& term = stage_.terms[id];
+      const Type type = compute_type(stage_.terms[term.operands[0]].type);
+      frame.accumulators.emplace_back(
+          results, Accumulator(builder_, term.reduction, type, kind_of(term.type), ways));
+      subtotals_[id].across_lanes = false;
+    }
+
+    const Dim& dim = stage_.dims[loop.dim];
+    ValueId first = builder_.scalar(0);
+    ValueId limit = position_.value(dim.length);
+    if (dim.is_blocked()) {
+      first = scalar(Opcode::mul, block_[loop.dim], position_.value(dim.span));
+      limit = scalar(Opcode::add, first, position_.value(dim.span));
+    }
+    if (dim.extent.is_symbolic()) {
+      emit_dynamic_range(frame, first, scalar(Opcode::min, limit, position_.value(dim.length)));
+    } else {
+      emit_constant_range(frame, first, limit);
+    }
+    finish_reductions(frame);
+  }
+
+  void emit_constant_range(Frame& frame, ValueId first, ValueId limit) {
+    const Loop& loop = frame.loop;
+    const Dim& dim = stage_.dims[loop.dim];
+    const Machine& machine = builder_.machine();
+    const std::int64_t length = dim.extent.length();
+    const std::int64_t width = loop.lanes ? stage_.lanes : 1;
+    const std::int64_t step = stage_.step_of(loop);
+    const std::int64_t ragged = length % width;
+    const bool overlaps =
+        ragged != 0 && length > width && !machine.cheap_partials && !machine.interpreted;
+    const std::int64_t whole = (overlaps ? length - width : length) / step * step;
+
+    if (whole == step && !dim.is_blocked()) {
+      emit_copies(frame, {.counter = first, .copies = static_cast<std::size_t>(loop.unroll)});
+    } else if (whole > 0) {
+      const std::int64_t turns = (dim.is_blocked() ? dim.span.constant : whole) / step;
+      emit_runs(frame, first, scalar(Opcode::min, limit, builder_.scalar(whole)), turns);
+    }
+    if (whole == length) return;
+
+    Cursor tail{.counter = builder_.scalar(whole),
+                .copies = static_cast<std::size_t>(divide_up(length - whole, width))};
+    if (overlaps) tail.overlap = static_cast<int>(width - ragged);
+    if (!overlaps && ragged != 0) tail.count = builder_.scalar(ragged);
+    if (!dim.is_blocked()) {
+      emit_copies(frame, tail);
+      return;
+    }
+    emit_branch(frame,
+                scalar(Opcode::sub, block_[loop.dim], builder_.scalar(dim.blocks.constant - 2)),
+                tail);
+  }
+
+  void emit_dynamic_range(Frame& frame, ValueId first, ValueId limit) {
+    const Loop& loop = frame.loop;
+    const ValueId length =
+        scalar(Opcode::max, scalar(Opcode::sub, limit, first), builder_.scalar(0));
+    const auto end_of_whole = [&](std::int64_t step) {
+      const ValueId steps = scalar(Opcode::div, length, builder_.scalar(step));
+      return scalar(Opcode::add, first, scalar(Opcode::mul, steps, builder_.scalar(step)));
+    };
+    const ValueId unrolled = end_of_whole(stage_.step_of(loop));
+    const ValueId single = end_of_whole(loop.lanes ? stage_.lanes : 1);
+    emit_runs(frame, first, unrolled, INT64_MAX);
+    if (loop.unroll > 1) emit_turns(frame, unrolled, single, 1);
+    if (!loop.lanes) return;
+    const ValueId rest = scalar(Opcode::sub, limit, single);
+    emit_branch(frame, rest, {.counter = single, .count = rest});
+  }
+
+  /// The unrolled loop; cut into runs if it makes a float sum too long to be accurate.
+  void emit_runs(Frame& frame, ValueId first, ValueId limit, std::int64_t turns) {
+    const Loop& loop = frame.loop;
+    bool cascades = false;
+    for (std::size_t at = 0; at < loop.reductions.size(); ++at) {
+      const bool is_only_level = stage_.terms[loop.reductions[at]].bound.count() == 1;
+      cascades |= frame.accumulators[at][0].cascades() && turns > (is_only_level ? 2 * kRun : kRun);
+    }
+    if (!cascades) {
+      emit_turns(frame, first, limit, loop.unroll);
+      return;
+    }
+    const std::int64_t run = kRun * stage_.step_of(loop);
+    emit_block(
+        frame, true,
+        [&](std::span<ValueId> state) { return builder_.open_loop(first, limit, run, state); },
+        [&](ValueId start) {
+          const ValueId end = scalar(Opcode::add, start, builder_.scalar(run));
+          emit_turns(frame, start, scalar(Opcode::min, end, limit), loop.unroll);
+          for (auto& results : frame.accumulators) {
+            for (Accumulator& accumulator : results) accumulator.end_run();
+          }
+        });
+  }
+
+  void emit_turns(Frame& frame, ValueId first, ValueId limit, int copies) {
+    const std::int64_t step = std::int64_t{copies} * (frame.loop.lanes ? stage_.lanes : 1);
+    emit_block(
+        frame, false,
+        [&](std::span<ValueId> state) { return builder_.open_loop(first, limit, step, state); },
+        [&](ValueId counter) {
+          emit_copies(frame, {.counter = counter, .copies = static_cast<std::size_t>(copies)});
+        });
+  }
+
+  void emit_branch(Frame& frame, ValueId condition, const Cursor& tail) {
+    const auto open = [&](std::span<ValueId> state) {
+      builder_.open_branch(condition, state);
+      return tail.counter;
+    };
+    emit_block(frame, false, open, [&](ValueId) { emit_copies(frame, tail); });
+  }
+
+  /// Emits a loop or a branch that carries the frame's accumulators.
+  template <class Open, class Body>
+  void emit_block(Frame& frame, bool around_runs, const Open& open, const Body& body) {
+    const auto through = [&](const auto& edge) {
+      note([&](const StageText& text) { return text.header(frame.loop); });
+      std::vector<ValueId*> state;
+      for (auto& results : frame.accumulators) {
+        for (Accumulator& accumulator : results) accumulator.list_state(state, around_runs);
+      }
+      std::vector<ValueId> values(state.size());
+      std::ranges::transform(state, values.begin(), [](const ValueId* value) { return *value; });
+      edge(values);
+      for (std::size_t at = 0; at < state.size(); ++at) *state[at] = values[at];
+    };
+    ValueId counter = -1;
+    through([&](std::span<ValueId> values) { counter = open(values); });
+    body(counter);
+    through([&](std::span<ValueId> values) { builder_.close(values); });
+  }
+
+  void emit_copies(Frame& frame, Cursor cursor) {
+    cursor.dim = frame.loop.dim;
+    cursor.lanes = frame.loop.lanes;
+    position_.push(cursor);
+    emit_body(frame);
+    position_.pop();
+  }
+
+  void emit_body(Frame& frame) {
+    const Loop& loop = frame.loop;
+    for (const Loop& inner : loop.inner) emit_loop(inner);
+
+    const std::size_t copies = position_.copies();
+    // A tail's extra vector joins the others, rather than running alone with nothing to overlap.
+    const std::size_t batches =
+        std::max<std::size_t>(1, divide_up(static_cast<std::int64_t>(copies) - 1, loop.interleave));
+    const std::size_t size = std::min<std::size_t>(kMaxCopies, (copies + batches - 1) / batches);
+    for (Copy first = 0; first < copies; first += size) {
+      const Batch batch{first, std::min(first + size, copies)};
+      emit_steps(loop.steps, batch);
+      for (const int keep : loop.keeps) {
+        note([&](const StageText& text) { return text.keep(keep); });
+        evaluator_.fill(keep, batch);
+      }
+      for (std::size_t at = 0; at < loop.reductions.size(); ++at) feed(frame, at, batch);
+      for (const int id : loop.stores) emit_store(stage_.stores[id], batch);
+      if (!position_.overlaps()) accessor_.flush(false);
+    }
+    accessor_.flush(true);
+  }
+
+  void emit_steps(const std::vector<Step>& steps, Batch batch) {
+    for (const Step& step : steps) {
+      note([&](const StageText& text) { return text.step(step); });
+      evaluator_.run(step, batch);
+    }
+  }
+
+  void feed(Frame& frame, std::size_t at, Batch batch) {
+    const Loop& loop = frame.loop;
+    const TermId id = loop.reductions[at];
+    const Term& term = stage_.terms[id];
+    note([&](const StageText& text) { return text.feed(id); });
+    const bool is_innermost = term.bound.within(position_.open());
+    const std::size_t ways = position_.slots({loop.dim});
+    for (Copy copy = batch.first; copy < batch.end; ++copy) {
+      Accumulator& accumulator = frame.accumulators[at][copy / ways];
+      Accumulator::Item item = is_innermost
+                                   ? Accumulator::Item{evaluator_.value(term.operands[0], copy)}
+                                   : subtotals_[id].items[copy];
+      if (is_innermost && term.operands.size() > 1)
+        item.second = evaluator_.value(term.operands[1], copy);
+      const ValueId active =
+          loop.lanes ? position_.active(copy, accumulator.mask_kind(), !accumulator.is_idempotent())
+                     : -1;
+      accumulator.take(copy % ways, item, active, is_innermost);
+    }
+  }
+
+  void finish_reductions(Frame& frame) {
+    for (std::size_t at = 0; at < frame.accumulators.size(); ++at) {
+      const TermId id = frame.loop.reductions[at];
+      note([&](const StageText& text) { return text.feed(id); });
+      Subtotals& subtotals = subtotals_[id];
+      subtotals.across_lanes |= frame.loop.lanes;
+      subtotals.items.clear();
+      for (Accumulator& accumulator : frame.accumulators[at])
+        subtotals.items.push_back(accumulator.total());
+      if (stage_.terms[id].bound.meets(position_.open())) continue;
+      std::vector<ValueId> results;
+      results.reserve(subtotals.items.size());
+      for (const Accumulator::Item& item : subtotals.items) {
+        results.push_back(frame.accumulators[at][0].finish(item, subtotals.across_lanes));
+      }
+      evaluator_.define(id, std::move(results));
+    }
+  }
+
+  void emit_store(const Store& store, Batch batch) {
+    note([&](const StageText& text) { return text.store(store); });
+    const DimSet kept = store.dims - store.combines;
+    for (Copy copy = batch.first; copy < batch.end; ++copy) {
+      if (store.combines.empty()) {
+        accessor_.write(store, store.buffer, copy, evaluator_.value(store.value, copy));
+      } else if (position_.slot(copy, store.combines) + 1 == position_.slots(store.combines)) {
+        accumulate(store, position_.first_alike(copy, kept));
+      }
+    }
+  }
+
+  /// Combines the copies that share the address of `first`, and then what memory holds there.
+  void accumulate(const Store& store, Copy first) {
+    const Type type = plan_.buffers[store.buffer].element;
+    Accumulator accumulator(builder_, store.reduction, type, Kind::none, 1);
+    for (Copy copy = first; copy < position_.copies(); ++copy) {
+      if (position_.first_alike(copy, store.dims - store.combines) != first) continue;
+      accumulator.take(0, {evaluator_.value(store.value, copy)}, -1, true);
+    }
+    const ValueId held = accessor_.read(store, store.buffer, first);
+    if (store.compensation < 0) {
+      accumulator.take(0, {held}, -1, true);
+      accessor_.write(store, store.buffer, first, accumulator.total().value);
+      return;
+    }
+    CompensatedSum total{held, accessor_.read(store, store.compensation, first)};
+    total.add(builder_, accumulator.total().value);
+    accessor_.write(store, store.buffer, first, total.sum);
+    accessor_.write(store, store.compensation, first, total.excess);
+  }
+
+  const Plan& plan_;
+  const Stage& stage_;
+  ProgramBuilder builder_;
+  Position position_;
+  Accessor accessor_;
+  Evaluator evaluator_;
+  std::vector<Subtotals> subtotals_;
+  std::array<ValueId, kMaxDims> block_{};  ///< Which block of each dim the task has.
+  std::optional<StageText> text_;
+};
+
+}  // namespace
+
+Program lower(const Plan& plan, const Stage& stage, const Request& request) {
+  return Lowering(plan, stage, request).emit_tasks();
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "ir/plan/passes.hpp"
+
+namespace kiln::ir {
+namespace {
+
+/// A load or a store, and when it happens within a task.
+struct Event {
+  std::size_t stage;
+  int time;
+  const Affine* address;
+  bool regular;  ///< The address alone says which elements it touches.
+};
+
+std::vector<std::vector<Event>> list_events(const Plan& plan) {
+  std::vector<std::vector<Event>> events(plan.arrays);
+  int time = 0;
+  for (std::size_t at = 0; at < plan.stages.size(); ++at) {
+    const Stage& stage = plan.stages[at];
+    const auto note = [&](BufferId buffer, const Affine& address, bool regular) {
+      if (buffer >= 0 && buffer < plan.arrays)
+        events[buffer].push_back({at, ++time, &address, regular});
+    };
+    const auto note_loads = [&](const std::vector<Step>& steps) {
+      for (const Step& step : steps) {
+        const Term& term = stage.terms[step.term];
+        if (step.keep < 0)
+          note(term.buffer, term.affine, term.operands.empty() && term.period == 0);
+      }
+    };
+    const auto visit = [&](const auto& self, const Loop& loop) -> void {
+      note_loads(loop.before);
+      for (const Loop& inner : loop.inner) self(self, inner);
+      note_loads(loop.steps);
+      for (const int id : loop.stores)
+        note(stage.stores[id].buffer, stage.stores[id].address, true);
+    };
+    visit(visit, stage.body);
+  }
+  return events;
+}
+
+/// Whether two strides or steps are equal whenever the arrays that they belong to coincide.
+bool same_formula(int a, int b, const Quantities& quantities) {
+  if (a < 0 || b < 0) return a == b;
+  const Formula& x = quantities.formulas()[a];
+  const Formula& y = quantities.formulas()[b];
+  return x.kind == Formula::Kind::stride && y.kind == Formula::Kind::stride && x.b == y.b;
+}
+
+bool same_address(const Affine& a, const Affine& b, const Quantities& quantities) {
+  return a.constant == b.constant &&
+         std::ranges::equal(a.parts, b.parts, [&](const Affine::Part& x, const Affine::Part& y) {
+           return x.variable == y.variable && x.coefficient == y.coefficient &&
+                  same_formula(x.formula, y.formula, quantities);
+         });
+}
+
+/// The stores of a result cover separate elements. So a load is safe if it comes in a stage before
+/// them all, or reads just the elements of one of them, and earlier in the same task.
+bool is_safe(const Event& load, std::span<const Event> stores, const Quantities& quantities) {
+  return std::ranges::all_of(stores,
+                             [&](const Event& store) { return load.stage < store.stage; }) ||
+         std::ranges::any_of(stores, [&](const Event& store) {
+           return load.regular && load.stage == store.stage && load.time < store.time &&
+                  same_address(*load.address, *store.address, quantities);
+         });
+}
+
+}  // namespace
+
+std::vector<std::pair<int, int>> find_in_place(const Plan& plan, const Graph& graph,
+                                               const Quantities& quantities) {
+  const std::vector<std::vector<Event>> events = list_events(plan);
+  const auto inputs = static_cast<int>(graph.inputs.size());
+  const auto same_stride = [&](Quantity a, Quantity b) {
+    return a.constant == b.constant && same_formula(a.formula, b.formula, quantities);
+  };
+  std::vector<std::pair<int, int>> pairs;
+  for (int input = 0; input < inputs; ++input) {
+    for (int result = 0; result < std::ssize(graph.results); ++result) {
+      const Buffer& from = plan.buffers[input];
+      const Buffer& to = plan.buffers[inputs + result];
+      const auto precedes = [&](const Event& load) {
+        return is_safe(load, events[inputs + result], quantities);
+      };
+      if (size_of(from.element) == size_of(to.element) &&
+          graph.inputs[input].shape == graph[graph.results[result]].shape &&
+          std::ranges::equal(from.strides, to.strides, same_stride) &&
+          std::ranges::all_of(events[input], precedes)) {
+        pairs.emplace_back(input, result);
+      }
+    }
+  }
+  return pairs;
+}
+
+}  // namespace kiln::ir

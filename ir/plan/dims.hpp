@@ -1,0 +1,53 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <initializer_list>
+
+namespace kiln::ir {
+
+/// A loop variable: a position in `Stage::dims`.
+using DimId = int;
+
+inline constexpr DimId kNoDim = -1;
+inline constexpr int kMaxDims = 64;
+
+class DimSet {
+ public:
+  constexpr DimSet() = default;
+  constexpr DimSet(std::initializer_list<DimId> dims) {
+    for (const DimId dim : dims) bits_ |= std::uint64_t{1} << static_cast<unsigned>(dim);
+  }
+
+  [[nodiscard]] constexpr bool empty() const { return bits_ == 0; }
+  [[nodiscard]] constexpr int count() const { return std::popcount(bits_); }
+  [[nodiscard]] constexpr bool has(DimId dim) const { return dim >= 0 && meets({dim}); }
+  [[nodiscard]] constexpr bool meets(DimSet other) const { return (bits_ & other.bits_) != 0; }
+  [[nodiscard]] constexpr bool within(DimSet other) const { return (*this - other).empty(); }
+  [[nodiscard]] constexpr std::uint64_t bits() const { return bits_; }
+
+  constexpr DimSet& operator|=(DimSet other) { return *this = *this | other; }
+  constexpr DimSet& operator&=(DimSet other) { return *this = *this & other; }
+  constexpr DimSet& operator-=(DimSet other) { return *this = *this - other; }
+  friend constexpr DimSet operator|(DimSet a, DimSet b) { return of(a.bits_ | b.bits_); }
+  friend constexpr DimSet operator&(DimSet a, DimSet b) { return of(a.bits_ & b.bits_); }
+  friend constexpr DimSet operator-(DimSet a, DimSet b) { return of(a.bits_ & ~b.bits_); }
+  friend constexpr bool operator==(DimSet, DimSet) = default;
+
+  // A set is its own iterator: it gives its lowest member, and drops it to advance.
+  [[nodiscard]] constexpr DimSet begin() const { return *this; }
+  [[nodiscard]] static constexpr DimSet end() { return {}; }
+  constexpr DimId operator*() const { return std::countr_zero(bits_); }
+  constexpr DimSet& operator++() { return *this = of(bits_ & (bits_ - 1)); }
+
+ private:
+  static constexpr DimSet of(std::uint64_t bits) {
+    DimSet set;
+    set.bits_ = bits;
+    return set;
+  }
+
+  std::uint64_t bits_ = 0;
+};
+
+}  // namespace kiln::ir

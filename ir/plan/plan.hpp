@@ -1,0 +1,175 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/graph/graph.hpp"
+#include "ir/inline_vector.hpp"
+#include "ir/plan/affine.hpp"
+#include "ir/plan/dims.hpp"
+#include "ir/plan/launch.hpp"
+#include "ir/plan/quantities.hpp"
+
+namespace kiln::ir {
+
+/// A position in `Plan::buffers`.
+using BufferId = int;
+
+struct Buffer {
+  enum class Role : std::uint8_t { input, result, temporary };
+
+  Role role = Role::input;
+  Type element = Type::f32;
+  InlineVector<Quantity, kMaxRank> strides{};
+  // For a temporary:
+  Quantity piece_stride{};  ///< Between the pieces of a split reduction.
+  Quantity bytes{};
+  std::optional<Quantity> offset{};  ///< In the workspace, if any stage uses it.
+};
+
+struct Dim {
+  Extent extent;
+  Quantity length{};
+  /// Tasks cut the range into `blocks` of `span` elements, a whole number of the loop's steps.
+  Quantity blocks{1};
+  Quantity span{};
+
+  [[nodiscard]] bool is_blocked() const { return blocks != Quantity{1}; }
+};
+
+/// A position in `Stage::terms`. Operands come before their users.
+using TermId = std::int32_t;
+
+enum class TermKind : std::uint8_t {
+  constant,  ///< As in the graph.
+  index,     ///< The value of `affine`.
+  load,      ///< From `buffer` at `affine`, plus its operand, if any, times `immediate`.
+  map,       ///< `op` of the operands.
+  check,  ///< (index, extent): counted from the start. If out of range it is 0, and the call fails.
+  checked,  ///< (value, check): the value, with the check made even if the value does not use it.
+  reduce,   ///< Over `bound`. (a); for a sum also (a, b), their product; for `arg…` (a, position).
+};
+
+/// One element of a node of the graph, as a function of the loop variables.
+struct Term {
+  TermKind kind = TermKind::constant;
+  Type type = Type::f32;
+  Op op = Op::add;
+  Type operand_type = Type::f32;
+  Reduction reduction = Reduction::sum;
+  bool nonpositive = false;  ///< Proved by the graph, NaN apart.
+  BufferId buffer = -1;
+  std::int64_t immediate = 0;
+  /// If not 0, the load repeats with this period along `Stage::periodic`.
+  std::int64_t period = 0;
+  InlineVector<TermId, 3> operands{};
+  DimSet free{};
+  DimSet bound{};
+  Affine affine{};
+
+  friend bool operator==(const Term&, const Term&) = default;
+};
+
+struct Store {
+  TermId value = -1;
+  BufferId buffer = -1;
+  Affine address{};
+  DimSet dims{};  ///< The loops around it.
+  /// The loops over which values combine in memory, by `reduction`, instead of replacing.
+  DimSet combines{};
+  Reduction reduction = Reduction::sum;
+  BufferId compensation = -1;  ///< Where a long sum keeps its rounding errors.
+  bool streams = false;        ///< It bypasses the cache.
+};
+
+/// A costly term that one pass leaves in scratch for later ones.
+struct Keep {
+  TermId term = -1;
+  DimSet inner{};  ///< The dims that it is an array over.
+  bool in_registers = false;
+  bool whole_vectors = false;  ///< The lanes run along an outer loop, so an element is a vector.
+  Affine address{};
+  Quantity copy_bytes{};  ///< Each unrolled copy of the outer loops has an array of its own.
+};
+
+/// Computes a term, or reads it back from a keep.
+struct Step {
+  TermId term = -1;
+  int keep = -1;
+};
+
+/// An iteration runs the inner loops, then the steps; then it feeds its reductions and stores.
+struct Loop {
+  DimId dim = kNoDim;
+  bool lanes = false;  ///< The lanes run along it. At most one loop around a step has them.
+  int unroll = 1;      ///< The copies of the body, inner loops included, that run side by side.
+  int interleave = 1;  ///< How many copies of the steps fit in the registers together.
+  bool tiled = false;  ///< Its copies are the columns of tiles, transposed in registers.
+
+  std::vector<Step> before{};  ///< Hoisted to just before the loop.
+  std::vector<Loop> inner{};
+  std::vector<Step> steps{};
+  std::vector<TermId> reductions{};  ///< Those that run over this dim.
+  std::vector<int> stores{};
+  std::vector<int> keeps{};
+};
+
+/// Loops that one launch of the threads runs.
+struct Stage {
+  std::vector<Dim> dims;
+  std::vector<DimId> order;  ///< The dims in use, outermost first.
+  DimSet parallel;           ///< The outer loops, which everything shares and tasks divide.
+
+  /// If the stage computes the partials of split reductions: the dims that those run over, the
+  /// number of pieces, and the dim whose blocks the pieces are.
+  DimSet crossed;
+  int pieces = 0;
+  DimId piece_dim = kNoDim;
+  DimId periodic = kNoDim;  ///< Short rows laid end to end.
+
+  std::vector<Term> terms;
+  std::vector<Store> stores;
+  std::vector<Keep> keeps;
+  Loop body;  ///< One task. It has no dim.
+  int lanes = 0;
+  Quantity scratch_bytes;
+
+  [[nodiscard]] std::int64_t nominal_length(DimId dim) const { return nominal(dims[dim].extent); }
+  [[nodiscard]] double nominal_size(DimSet set) const {
+    double size = 1;
+    for (const DimId dim : set) size *= static_cast<double>(nominal_length(dim));
+    return size;
+  }
+  [[nodiscard]] DimId outermost(DimSet set) const {
+    for (const DimId dim : order) {
+      if (set.has(dim)) return dim;
+    }
+    return kNoDim;
+  }
+  [[nodiscard]] DimId innermost(DimSet set) const {
+    for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
+      if (set.has(*dim)) return *dim;
+    }
+    return kNoDim;
+  }
+  /// Whether the loop is unrolled so far that none of it is left.
+  [[nodiscard]] bool is_flat(const Loop& loop) const {
+    const Dim& dim = dims[loop.dim];
+    return !dim.extent.is_symbolic() && !dim.is_blocked() && dim.extent.length() <= step_of(loop);
+  }
+  [[nodiscard]] std::int64_t step_of(const Loop& loop) const {
+    return std::int64_t{loop.unroll} * (loop.lanes ? lanes : 1);
+  }
+};
+
+/// Which loops compute a graph.
+struct Plan {
+  std::vector<Buffer> buffers;  ///< The inputs, the results, then the temporaries.
+  int arrays = 0;               ///< The inputs and results.
+  std::vector<Stage> stages;
+  Launch launch;
+};
+
+}  // namespace kiln::ir

@@ -1,0 +1,272 @@
+#include "ir/plan/print.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <string_view>
+
+#include "ir/plan/costs.hpp"
+#include "ir/plan/survey.hpp"
+
+namespace kiln::ir {
+namespace {
+
+std::string quantity_text(Quantity quantity, const Plan& plan) {
+  if (quantity.is_constant()) return fmt::format("{}", quantity.constant);
+  const Formula& formula = plan.launch.formulas[quantity.formula];
+  if (formula.kind == Formula::Kind::extent) return fmt::format("n{}", formula.a.constant);
+  return fmt::format("q{}", quantity.formula);
+}
+
+std::string formula_text(const Formula& formula, const Plan& plan) {
+  constexpr std::array kNames = {"extent", "stride", "sum", "product", "divide_up", "max"};
+  return fmt::format("{}({}, {})", kNames[static_cast<std::size_t>(formula.kind)],
+                     quantity_text(formula.a, plan), quantity_text(formula.b, plan));
+}
+
+std::string buffer_name(BufferId id, const Plan& plan, const Graph& graph) {
+  const auto inputs = static_cast<int>(graph.inputs.size());
+  if (id >= plan.arrays) return fmt::format("temp{}", id - plan.arrays);
+  if (id >= inputs) return graph.results.size() == 1 ? "out" : fmt::format("out{}", id - inputs);
+  // The name is the user's, and ends up in comments of the assembly.
+  std::string name = graph.inputs[id].name;
+  std::ranges::replace_if(name, [](char c) { return c < ' ' || c > '~' || c == '\\'; }, '?');
+  return name;
+}
+
+std::string_view symbol_of(Op op) {
+  constexpr std::array<std::pair<Op, std::string_view>, 16> kSymbols = {{
+      {Op::add, "+"},
+      {Op::subtract, "-"},
+      {Op::multiply, "*"},
+      {Op::divide, "/"},
+      {Op::floor_divide, "//"},
+      {Op::remainder, "%"},
+      {Op::power, "**"},
+      {Op::less, "<"},
+      {Op::less_equal, "<="},
+      {Op::equal, "=="},
+      {Op::not_equal, "!="},
+      {Op::bitwise_and, "&"},
+      {Op::bitwise_or, "|"},
+      {Op::bitwise_xor, "^"},
+      {Op::left_shift, "<<"},
+      {Op::right_shift, ">>"},
+  }};
+  const auto* found = std::ranges::find(kSymbols, op, &std::pair<Op, std::string_view>::first);
+  return found == kSymbols.end() ? "" : found->second;
+}
+
+std::string constant_text(const Term& term) {
+  if (!is_float(term.type)) return fmt::format("{}", term.immediate);
+  const auto value = std::bit_cast<double>(term.immediate);
+  return term.type == Type::f64 ? fmt::format("{}", value)
+                                : fmt::format("{}", static_cast<float>(value));
+}
+
+std::string_view remark_on(const Access& access) {
+  constexpr std::array<std::string_view, 6> kRemarks = {"",
+                                                        "",
+                                                        "  # a repeating pattern",
+                                                        "  # whole vectors, shuffled",
+                                                        "  # tiles, transposed in registers",
+                                                        "  # lane by lane"};
+  return kRemarks[static_cast<std::size_t>(access.pattern)];
+}
+
+class StagePrinter {
+ public:
+  StagePrinter(const Plan& plan, const Stage& stage, const Request& request, std::string& out)
+      : plan_(plan),
+        stage_(stage),
+        machine_(request.machine),
+        text_(plan, stage, request),
+        out_(out) {}
+
+  void print(const Loop& loop, DimSet open, DimId lane, std::size_t depth) {
+    if (loop.dim != kNoDim) {
+      print(loop.before, lane, depth);
+      line(depth++, text_.header(loop));
+      open |= {loop.dim};
+      if (loop.lanes) lane = loop.dim;
+    }
+    for (const Loop& inner : loop.inner) print(inner, open, lane, depth);
+    print(loop.steps, lane, depth);
+    for (const TermId id : loop.reductions) {
+      if (stage_.terms[id].bound.within(open)) line(depth, text_.feed(id));
+    }
+    for (const int id : loop.keeps) line(depth, text_.keep(id));
+    for (const int id : loop.stores) {
+      const Store& store = stage_.stores[id];
+      const Access access =
+          classify(store.address, plan_.buffers[store.buffer].element, lane, stage_, machine_);
+      line(depth, text_.store(store), store.streams ? "  # past the cache" : remark_on(access));
+    }
+  }
+
+ private:
+  void print(const std::vector<Step>& steps, DimId lane, std::size_t depth) {
+    for (const Step& step : steps) {
+      const Term& term = stage_.terms[step.term];
+      if (term.kind == TermKind::constant) continue;
+      const bool loads = step.keep < 0 && term.kind == TermKind::load;
+      line(depth, text_.step(step), loads ? remark_on(classify(term, lane, stage_, machine_)) : "");
+    }
+  }
+
+  void line(std::size_t depth, std::string_view text, std::string_view remark = "") {
+    out_ += fmt::format("{:{}}{}{}\n", "", 2 * depth, text, remark);
+  }
+
+  const Plan& plan_;
+  const Stage& stage_;
+  const Machine& machine_;
+  StageText text_;
+  std::string& out_;
+};
+
+}  // namespace
+
+std::string StageText::dim(DimId id) const {
+  return fmt::format("i{}", std::ranges::find(stage_.order, id) - stage_.order.begin());
+}
+
+std::string StageText::header(const Loop& loop) const {
+  const Dim& range = stage_.dims[loop.dim];
+  std::string text = fmt::format("for {} in {}", dim(loop.dim), quantity_text(range.length, plan_));
+  if (range.is_blocked()) {
+    text += fmt::format(", {} a {}", quantity_text(range.span, plan_),
+                        loop.dim == stage_.piece_dim ? "piece" : "task");
+  }
+  if (loop.lanes) return text + fmt::format(", {} lanes x {}", stage_.lanes, loop.unroll);
+  return loop.unroll > 1 ? text + fmt::format(", {} at once", loop.unroll) : text;
+}
+
+std::string StageText::affine(const Affine& affine, std::int64_t unit) const {
+  std::string text;
+  const auto append = [&](std::int64_t coefficient, const std::string& factors) {
+    if (coefficient < 0) text += text.empty() ? "-" : " - ";
+    if (coefficient >= 0 && !text.empty()) text += " + ";
+    const double size = std::abs(static_cast<double>(coefficient)) / static_cast<double>(unit);
+    text += size == 1 && !factors.empty() ? factors.substr(1) : fmt::format("{}{}", size, factors);
+  };
+  for (const Affine::Part& part : affine.parts) {
+    std::string factors =
+        part.formula < 0 ? "" : "*" + quantity_text({.formula = part.formula}, plan_);
+    if (part.variable == Affine::kPiece) factors += "*piece";
+    if (part.is_dim()) factors += "*" + dim(part.variable);
+    append(part.coefficient * (part.formula < 0 ? 1 : unit), factors);
+  }
+  if (affine.constant != 0 || text.empty()) append(affine.constant, "");
+  return text;
+}
+
+std::string StageText::element(BufferId buffer, const Affine& address) const {
+  return fmt::format("{}[{}]", buffer_name(buffer, plan_, request_.graph),
+                     affine(address, size_of(plan_.buffers[buffer].element)));
+}
+
+std::string StageText::name(TermId id) const {
+  const Term& term = stage_.terms[id];
+  return term.kind == TermKind::constant ? constant_text(term) : fmt::format("t{}", id);
+}
+
+std::string StageText::definition(const Term& term) const {
+  std::string operands;
+  for (const TermId operand : term.operands)
+    operands += (operands.empty() ? "" : ", ") + name(operand);
+  switch (term.kind) {
+    case TermKind::constant:
+      return constant_text(term);
+    case TermKind::index:
+      return affine(term.affine, 1);
+    case TermKind::check:
+      return fmt::format("checked_index({})", operands);
+    case TermKind::checked:
+      return name(term.operands[0]);
+    case TermKind::reduce:
+      if (term.operands.size() == 2 && !finds_position(term.reduction)) {
+        operands = fmt::format("{} * {}", name(term.operands[0]), name(term.operands[1]));
+      }
+      return fmt::format("{}({})", name_of(term.reduction), operands);
+    case TermKind::load: {
+      std::string text = element(term.buffer, term.affine);
+      if (term.period != 0) text += fmt::format(" with {} % {}", dim(stage_.periodic), term.period);
+      if (!operands.empty())
+        text += fmt::format(" moved by {} * {} bytes", operands, term.immediate);
+      return text;
+    }
+    case TermKind::map:
+      break;
+  }
+  if (const std::string_view symbol = symbol_of(term.op); !symbol.empty()) {
+    return fmt::format("{} {} {}", name(term.operands[0]), symbol, name(term.operands[1]));
+  }
+  const bool converts = term.op == Op::promote || term.op == Op::cast;
+  return fmt::format("{}({})", converts ? name_of(term.type) : info(term.op).name, operands);
+}
+
+std::string StageText::kept(int id) const {
+  const Keep& keep = stage_.keeps[id];
+  std::string dims;
+  for (const DimId inner : stage_.order) {
+    if (keep.inner.has(inner)) dims += (dims.empty() ? "" : ", ") + dim(inner);
+  }
+  return fmt::format("{}{}[{}]", keep.in_registers ? "registers" : "scratch", id, dims);
+}
+
+std::string StageText::step(const Step& step) const {
+  return fmt::format("t{} = {}", step.term,
+                     step.keep >= 0 ? kept(step.keep) : definition(stage_.terms[step.term]));
+}
+
+std::string StageText::feed(TermId reduction) const { return step({reduction}); }
+
+std::string StageText::keep(int id) const {
+  return fmt::format("{} = {}", kept(id), name(stage_.keeps[id].term));
+}
+
+std::string StageText::store(const Store& store) const {
+  return fmt::format("{} {}{}= {}", element(store.buffer, store.address),
+                     store.compensation >= 0 ? "compensated " : "",
+                     store.combines.empty() ? "" : name_of(store.reduction), name(store.value));
+}
+
+std::string to_string(const Plan& plan, const Request& request) {
+  std::string text;
+  for (int id = 0; id < std::ssize(plan.launch.formulas); ++id) {
+    const Formula& formula = plan.launch.formulas[id];
+    if (formula.kind != Formula::Kind::extent)
+      text += fmt::format("q{} = {}\n", id, formula_text(formula, plan));
+  }
+  for (BufferId id = plan.arrays; id < std::ssize(plan.buffers); ++id) {
+    const Buffer& buffer = plan.buffers[id];
+    if (!buffer.offset) continue;
+    text += fmt::format("temporary {}: {}, {} bytes\n", buffer_name(id, plan, request.graph),
+                        name_of(buffer.element), quantity_text(buffer.bytes, plan));
+  }
+  for (std::size_t at = 0; at < plan.stages.size(); ++at) {
+    const Stage& stage = plan.stages[at];
+    const Quantity tasks = plan.launch.stages[at].tasks;
+    text += fmt::format("stage {}: {} task{}", at, quantity_text(tasks, plan),
+                        tasks == Quantity{1} ? "" : "s");
+    if (stage.scratch_bytes != Quantity{}) {
+      text +=
+          fmt::format(", {} bytes of scratch a thread", quantity_text(stage.scratch_bytes, plan));
+    }
+    text += '\n';
+    StagePrinter(plan, stage, request, text).print(stage.body, {}, kNoDim, 1);
+  }
+  const auto inputs = static_cast<int>(request.graph.inputs.size());
+  for (const auto& [input, result] : plan.launch.in_place) {
+    text += fmt::format("{} may replace {} at no cost\n",
+                        buffer_name(inputs + result, plan, request.graph),
+                        buffer_name(input, plan, request.graph));
+  }
+  return text;
+}
+
+}  // namespace kiln::ir

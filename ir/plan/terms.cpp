@@ -1,0 +1,139 @@
+#include "ir/plan/terms.hpp"
+
+#include <array>
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "ir/plan/survey.hpp"
+
+namespace kiln::ir {
+
+TermId TermBuilder::add(Term term) {
+  term.free |= term.affine.dims();
+  std::uint64_t hash = mix(term.affine.hash(), static_cast<std::uint64_t>(term.immediate));
+  hash = mix(hash, static_cast<std::uint64_t>(term.op) << 32U | static_cast<unsigned>(term.buffer));
+  for (const TermId operand : term.operands) {
+    term.free |= terms_[operand].free;
+    hash = mix(hash, static_cast<std::uint64_t>(operand));
+  }
+  term.free -= term.bound;
+  const auto fresh = static_cast<TermId>(terms_.size());
+  const TermId id = known_.intern(hash, fresh, [&](TermId other) { return terms_[other] == term; });
+  if (id == fresh) terms_.push_back(std::move(term));
+  return id;
+}
+
+TermId TermBuilder::constant(Type type, std::int64_t bits) {
+  return add({.kind = TermKind::constant, .type = compute_type(type), .immediate = bits});
+}
+
+TermId TermBuilder::map(Op op, Type type, std::initializer_list<TermId> operands) {
+  return add({.kind = TermKind::map,
+              .type = type,
+              .op = op,
+              .operand_type = compute_type(terms_[*std::rbegin(operands)].type),
+              .operands = operands});
+}
+
+TermId TermBuilder::promote(TermId value, Type type) {
+  if (compute_type(terms_[value].type) == compute_type(type)) return value;
+  return map(Op::promote, compute_type(type), {value});
+}
+
+TermId TermBuilder::index(const Affine& position, Type type) {
+  if (position.parts.empty()) return constant(type, position.constant);
+  if (!position.has_terms())
+    return add({.kind = TermKind::index, .type = type, .affine = position});
+  Affine rest = position;
+  const Affine::Part last = rest.parts.back();
+  rest.parts.pop_back();
+  TermId product = map(Op::cast, type, {last.variable - Affine::kFirstTerm});
+  if (!last.steps_by(1)) {
+    Affine factor;
+    factor.add({Affine::kOne, last.formula, last.coefficient});
+    product = map(Op::multiply, type, {product, index(factor, type)});
+  }
+  return rest == Affine{} ? product : map(Op::add, type, {product, index(rest, type)});
+}
+
+TermId TermBuilder::load(BufferId id, const Buffer& buffer, const Affine& address) {
+  Term term{.kind = TermKind::load, .type = buffer.element, .buffer = id, .affine = address};
+  Affine looked_up;
+  for (; term.affine.has_terms(); term.affine.parts.pop_back()) {
+    looked_up.add(term.affine.parts.back());
+  }
+  if (looked_up.parts.size() == 1 && looked_up.parts[0].formula < 0) {
+    term.operands = {looked_up.parts[0].variable - Affine::kFirstTerm};
+    term.immediate = looked_up.parts[0].coefficient;
+  } else if (!looked_up.parts.empty()) {
+    term.operands = {index(looked_up, Type::i64)};
+    term.immediate = 1;
+  }
+  return add(std::move(term));
+}
+
+TermId TermBuilder::reduce(Reduction reduction, const InlineVector<TermId, 3>& operands,
+                           DimSet bound, DimSet free) {
+  const Type type = compute_type(terms_[operands.back()].type);
+  if (!bound.empty()) {
+    return add({.kind = TermKind::reduce,
+                .type = type,
+                .reduction = reduction,
+                .operands = operands,
+                .free = free,
+                .bound = bound});
+  }
+  if (operands.size() == 1 || finds_position(reduction)) return operands.back();
+  return map(Op::multiply, type, {operands[0], operands[1]});
+}
+
+TermId TermBuilder::combine(Reduction reduction, TermId a, TermId b) {
+  constexpr std::array kOperations = {Op::add, Op::multiply, Op::maximum, Op::minimum};
+  return map(kOperations.at(static_cast<std::size_t>(reduction)), compute_type(terms_[a].type),
+             {a, b});
+}
+
+std::int64_t identity(Reduction reduction, Type type) {
+  const bool seeks_greatest = reduction == Reduction::max || reduction == Reduction::argmax;
+  if (reduction == Reduction::sum) return 0;
+  if (is_float(type)) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    if (reduction == Reduction::prod) return std::bit_cast<std::int64_t>(1.0);
+    return std::bit_cast<std::int64_t>(seeks_greatest ? -kInfinity : kInfinity);
+  }
+  if (reduction == Reduction::prod) return 1;
+  const std::uint64_t ones = ~std::uint64_t{0} >> static_cast<unsigned>(64 - 8 * size_of(type));
+  const auto greatest = static_cast<std::int64_t>(is_signed(type) ? ones >> 1U : ones);
+  if (!seeks_greatest) return greatest;
+  return is_signed(type) ? -greatest - 1 : 0;
+}
+
+Affine address_of(const Buffer& buffer, const Index& index) {
+  Affine address;
+  for (std::size_t axis = 0; axis < index.size(); ++axis) {
+    address.add(index[axis], buffer.strides[axis]);
+  }
+  return address;
+}
+
+void drop_unused_terms(Stage& stage) {
+  std::vector<TermId> roots;
+  roots.reserve(stage.stores.size());
+  for (const Store& store : stage.stores) roots.push_back(store.value);
+  std::vector<TermId> renamed(stage.terms.size());
+  std::vector<Term> used;
+  used.reserve(stage.terms.size());
+  TermWalker(stage.terms)
+      .walk(
+          roots, [](TermId) { return true; },
+          [&](TermId id) {
+            renamed[id] = static_cast<TermId>(used.size());
+            used.push_back(std::move(stage.terms[id]));
+            for (TermId& operand : used.back().operands) operand = renamed[operand];
+          });
+  stage.terms = std::move(used);
+  for (Store& store : stage.stores) store.value = renamed[store.value];
+}
+
+}  // namespace kiln::ir

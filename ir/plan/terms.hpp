@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <vector>
+
+#include "ir/interner.hpp"
+#include "ir/plan/indexing.hpp"
+#include "ir/plan/plan.hpp"
+
+namespace kiln::ir {
+
+/// Adds terms to a stage, each only once.
+class TermBuilder {
+ public:
+  explicit TermBuilder(std::vector<Term>& terms) : terms_(terms) {}
+
+  const Term& operator[](TermId id) const { return terms_[id]; }
+
+  /// Any term. Its free dims are those given, its operands' and its affine's, less the bound ones.
+  TermId add(Term term);
+
+  TermId constant(Type type, std::int64_t bits);
+  TermId map(Op op, Type type, std::initializer_list<TermId> operands);
+  TermId promote(TermId value, Type type);
+  /// The integer that `position` stands for.
+  TermId index(const Affine& position, Type type);
+  TermId load(BufferId id, const Buffer& buffer, const Affine& address);
+  /// The operands are as for `TermKind::reduce`. Over no dims it is the one element.
+  TermId reduce(Reduction reduction, const InlineVector<TermId, 3>& operands, DimSet bound,
+                DimSet free);
+  /// The reduction of two of its own results.
+  TermId combine(Reduction reduction, TermId a, TermId b);
+
+ private:
+  std::vector<Term>& terms_;
+  Interner known_;
+};
+
+/// The bits of the constant that the reduction of no elements gives.
+std::int64_t identity(Reduction reduction, Type type);
+
+Affine address_of(const Buffer& buffer, const Index& index);
+
+/// Removes the terms that no store needs.
+void drop_unused_terms(Stage& stage);
+
+/// Visits terms depth first, each once, without recursion.
+class TermWalker {
+ public:
+  explicit TermWalker(const std::vector<Term>& terms) : terms_(terms), seen_(terms.size()) {}
+
+  /// `enter(id)` says whether to visit a term's operands. If so, `leave(id)` follows them.
+  template <class Enter, class Leave>
+  void walk(std::span<const TermId> roots, const Enter& enter, const Leave& leave) {
+    ++walk_;
+    for (const TermId root : roots) {
+      for (stack_.push_back(root); !stack_.empty();) {
+        const TermId id = stack_.back();
+        stack_.pop_back();
+        if (id < 0) {
+          leave(~id);
+        } else if (std::exchange(seen_[id], walk_) != walk_ && enter(id)) {
+          stack_.push_back(~id);
+          const auto& operands = terms_[id].operands;
+          for (std::size_t at = operands.size(); at-- > 0;) stack_.push_back(operands[at]);
+        }
+      }
+    }
+  }
+  template <class Enter>
+  void walk(std::span<const TermId> roots, const Enter& enter) {
+    walk(roots, enter, [](TermId) {});
+  }
+
+ private:
+  const std::vector<Term>& terms_;
+  std::vector<int> seen_;
+  std::vector<TermId> stack_;
+  int walk_ = 0;
+};
+
+}  // namespace kiln::ir
