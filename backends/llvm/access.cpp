@@ -79,9 +79,9 @@ class Memory {
   [[nodiscard]] std::vector<Value> load_tile(std::int64_t stride, int columns) const {
     const int lanes = write_.lanes();
     const bool packed = stride == std::int64_t{columns} * bytes_;
-    std::vector<Value> rows;
-    for (int row = 0; row < (packed ? 1 : lanes); ++row) {
-      rows.push_back(load_run(row * stride, packed ? lanes * columns : columns));
+    std::vector<Value> rows(packed ? 1 : lanes);
+    for (int row = 0; row < std::ssize(rows); ++row) {
+      rows[row] = load_run(row * stride, packed ? lanes * columns : columns);
     }
     Value tile = concatenate(std::move(rows));
     std::vector<Value> values(columns);

@@ -129,8 +129,9 @@ class Translator {
   Value table(const Instruction& instruction) {
     Type word = write_.integer(64);
     if (data_ == nullptr) {
-      std::vector<Value> entries;
-      for (const std::int64_t entry : program_.data) entries.push_back(scalar(entry));
+      std::vector<Value> entries(program_.data.size());
+      std::ranges::transform(program_.data, entries.begin(),
+                             [&](auto bits) { return scalar(bits); });
       Value array = LLVMConstArray2(word, entries.data(), entries.size());
       data_ = LLVMAddGlobal(module_, LLVMTypeOf(array), "data");
       LLVMSetInitializer(data_, array);
