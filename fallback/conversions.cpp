@@ -22,9 +22,8 @@ template <class From, class To>
 To cast(From a) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     constexpr auto kLimit = 2 * static_cast<From>(To{1} << (std::numeric_limits<To>::digits - 1));
-    if constexpr (std::is_signed_v<To>)
-      return static_cast<To>(lane::max(a < kLimit ? a : 0, -kLimit));
-    return static_cast<To>(lane::max<From>(a < kLimit ? a : 0, 0));
+    constexpr auto kLowest = static_cast<From>(std::numeric_limits<To>::min());
+    a = lane::max(a < kLimit ? a : 0, kLowest);
   }
   return static_cast<To>(a);
 }

@@ -10,6 +10,7 @@
 #include <new>
 #include <random>
 
+#include "backends/llvm/llvm.hpp"
 #include "fallback/fallback.hpp"
 #include "tests/backends/reference.hpp"
 
@@ -60,6 +61,8 @@ std::span<const Executor> executors() {
       x86_executor<x86::Isa::avx512>("avx512"),
 #endif
       Executor{"fallback", [] { return std::string(); }, fallback::machine, fallback::compile},
+      Executor{"llvm", [] { return std::string(llvm_target::why_unusable()); },
+               llvm_target::machine, llvm_target::compile},
   };
   return kExecutors;
 }
