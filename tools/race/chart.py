@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
-PANEL_WIDTH, LABEL_WIDTH, SCALE_WIDTH, ROW_HEIGHT, TOP = 440, 150, 190, 17, 58
+PANEL_WIDTH, LABEL_WIDTH, SCALE_WIDTH, ROW_HEIGHT, TOP = 450, 176, 160, 17, 58
 AHEAD, BEHIND, GRID, FAINT = "#d9622b", "#57606a", "#d8dee4", "#57606a"
 
 
