@@ -108,7 +108,7 @@ def unusable_elements(name: str, array: Any) -> Error:
 
 
 def integer_too_large(name: str, value: int) -> Error:
-    return KilnValueError(f"{name} does not fit i64: pass float({name}) or numpy.uint64({name})")
+    return KilnValueError(f"{name} does not fit 64 bits: pass float({name})")
 
 
 def _will_not_export(name: str, error: Exception) -> Error:

@@ -13,9 +13,7 @@ from . import _native, _numpy
 from ._arrays import NUMPY_NAMES, bfloat16
 from ._errors import KilnTypeError
 
-Operand: TypeAlias = "Expr | float | np.generic"
 Axes: TypeAlias = int | Sequence[int] | None
-Shape: TypeAlias = "int | Expr | Sequence[int | Expr]"
 
 KILN_NAMES = {numpy: kiln for kiln, numpy in NUMPY_NAMES.items()}
 # Their integers are axes, extents or positions, which a NumPy integer may stand for.
@@ -271,3 +269,7 @@ class Expr:
     def __repr__(self) -> str:
         extents = ("?" if isinstance(extent, Expr) else str(extent) for extent in self.shape)
         return f"<kiln.Expr {self._value.dtype()} ({', '.join(extents)})>"
+
+
+Operand: TypeAlias = Expr | float | np.generic
+Shape: TypeAlias = int | Expr | Sequence[int | Expr]

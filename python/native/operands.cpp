@@ -98,6 +98,14 @@ void check_rank(nb::handle name, std::size_t rank) {
                                       std::to_string(kMaxRank));
 }
 
+Argument integer(nb::handle name, nb::handle object) {
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (overflow == 0) return value;
+  if (std::uint64_t large = 0; nb::try_cast(object, large)) return large;
+  refuse("integer_too_large", name, object);
+}
+
 nb::list as_list(const Dims& values) {
   nb::list list;
   for (const std::int64_t value : values) list.append(value);
@@ -136,9 +144,7 @@ void Operands::add_input(nb::handle name, nb::handle object) {
   } else if (PyBool_Check(raw)) {
     arguments_.emplace_back(raw == Py_True);
   } else if (PyLong_Check(raw)) {
-    int overflow = 0;
-    arguments_.emplace_back(PyLong_AsLongLongAndOverflow(raw, &overflow));
-    if (overflow != 0) refuse("integer_too_large", name, object);
+    arguments_.push_back(integer(name, object));
   } else {
     add_foreign(name, object, false);
   }

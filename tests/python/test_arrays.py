@@ -42,6 +42,7 @@ def test_numpy_scalars_have_types_and_plain_numbers_do_not(compiles):
     x, times = np.arange(5, dtype=np.float32), kiln.compile("x * s")
     assert times(x, np.float64(2)).dtype == np.float64
     assert times(x.astype(np.uint8), 3).dtype == np.uint8
+    assert times(np.uint64(1), 2**64 - 1) == 2**64 - 1
     assert_array_equal(times(x, True), x, strict=True)
     with compiles(1):
         for scale in (0.1, 2.0, -7.5):
@@ -119,7 +120,7 @@ def test_dlpack_outputs_must_be_writable(normal, refused):
         ([1.0, 2.0], TypeError, ["list", "numpy.asarray(x)"]),
         (None, TypeError, ["x is None"]),
         ("1", TypeError, ["str"]),
-        (2**63, ValueError, ["i64", "numpy.uint64(x)"]),
+        (2**64, ValueError, ["64 bits", "float(x)"]),
         (np.ones((1,) * 9), ValueError, ["x has 9 axes"]),
     ],
 )
