@@ -148,10 +148,10 @@ inline constexpr std::array<double, 7> kPowerLogF64 = {
 /// Weighted error: 0.11 ULP.
 inline constexpr std::array<double, 4> kSinF32 = {-0x1.55554cp-3, 0x1.110ed8p-7, -0x1.9f7054p-13,
                                                   0x1.5dbddp-19};
-/// Weighted error: 0.0027 ULP.
-inline constexpr std::array<double, 8> kSinF64 = {
-    -0x1.5555555555555p-3,  0x1.11111111110c8p-7,  -0x1.a01a01a014d54p-13, 0x1.71de3a529f34cp-19,
-    -0x1.ae6454d375412p-26, 0x1.6123ccb541725p-33, -0x1.ae436aff8362bp-41, 0x1.882f97af0986fp-49};
+/// Weighted error: 1.4 ULP.
+inline constexpr std::array<double, 7> kSinF64 = {
+    -0x1.55555555554a3p-3,  0x1.111111110a2a6p-7,  -0x1.a01a019a461f3p-13, 0x1.71de37fc8bf55p-19,
+    -0x1.ae6352615eafap-26, 0x1.60e6392e247aep-33, -0x1.9f0487ecf6475p-41};
 
 // (arcsin(r) - r) / r^3, in r^2, on [0, 0.25].
 /// Weighted error: 29 ULP.
@@ -209,14 +209,14 @@ inline constexpr std::array<double, 8> kErfF32 = {0x1.20dd74p-2,   0x1.1d3526p-3
                                                   -0x1.8737e6p-13, 0x1.68561cp-17};
 
 // 2 (1 - erfc(a)^(1/8)) / a, on [0, 6].
-/// Weighted error: 2.3 ULP.
-inline constexpr std::array<double, 23> kErfF64 = {
-    0x1.20dd750429b6cp-2,   0x1.1d34a601092bep-3,   0x1.11f29c66775e1p-8,   -0x1.b028f55c5a833p-7,
-    -0x1.6bfcc2621d62fp-12, 0x1.01c65f4fd6727p-10,  -0x1.1039ffb3d39b7p-13, -0x1.e1fc674314f44p-16,
-    0x1.596b49630027p-16,   -0x1.9dbabfcb4bb3ep-18, -0x1.6b4ebd54ff7c7p-23, 0x1.3c0b606544122p-20,
-    -0x1.5d3da3294271p-21,  0x1.c2bc964bd28b6p-23,  -0x1.6a6275d60336p-25,  0x1.d38a1b0b72768p-29,
-    0x1.056efb5ae4fa7p-30,  -0x1.dfe5b4160ff44p-32, 0x1.927da639f2894p-34,  -0x1.a94f2b190ada7p-37,
-    0x1.214ea14c541aap-40,  -0x1.d2b3f329f7ad1p-45, 0x1.5513fbcfb4926p-50};
+/// Weighted error: 0.77 ULP.
+inline constexpr std::array<double, 24> kErfF64 = {
+    0x1.20dd750429b6dp-2,   0x1.1d34a6010904fp-3,   0x1.11f29c6781163p-8,   -0x1.b028f5679aa3fp-7,
+    -0x1.6bfcb257b6c32p-12, 0x1.01c6438573e67p-10,  -0x1.103602da3f928p-13, -0x1.e2632c2b1c717p-16,
+    0x1.5a5d000fedb2p-16,   -0x1.a4675c63abafap-18, -0x1.26e98e141d181p-25, 0x1.15d0345213556p-20,
+    -0x1.1da8993a9736cp-21, 0x1.1b17391588ccfp-23,  -0x1.5a2f063ec1bb4p-30, -0x1.d56d19a0897ep-27,
+    0x1.c4aa45e3bbe01p-28,  -0x1.0500030588994p-29, 0x1.a7e917613f518p-32,  -0x1.f43804f24cbaep-35,
+    0x1.a72882eab8d69p-38,  -0x1.e8a0a03f957a5p-42, 0x1.59a4b004eb5cfp-46,  -0x1.c46201c534c84p-52};
 
 // Phi(-a)^(1/4), on [0, 4.25].
 /// Weighted error: 77 ULP.
@@ -251,21 +251,21 @@ inline constexpr std::array<double, 22> kErfcF64 = {
     -0x1.97a93a6a092abp-6, -0x1.efef95d4507c6p-8};
 
 // Sums. A short piece has an exact product with a small integer.
-inline constexpr std::array<double, 2> kLn2F32 = {0x1.62ep-1, 0x1.0bfbf2p-15};
-inline constexpr std::array<double, 2> kLn2F64 = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2626p-43};
-inline constexpr std::array<double, 3> kPiF32 = {0x1.921fap+1, 0x1.54442p-19, 0x1.a308dcp-40};
-inline constexpr std::array<double, 3> kPiF64 = {0x1.921fb54442d11p+1, 0x1.d1a62633145b7p-49,
-                                                 0x1.2dc1cd129024cp-98};
-inline constexpr std::array<double, 4> kShortPiF32 = {0x1.91ep+1, 0x1.fc8p-10, 0x1.2ap-18,
-                                                      0x1.10b47ap-29};
-inline constexpr std::array<double, 4> kShortPiF64 = {0x1.921fb53dp+1, 0x1.d0b46117p-29,
-                                                      0x1.b13198bap-60, -0x1.71fc8f8cbb5bcp-88};
-inline constexpr std::array<double, 2> kLog2EF32 = {0x1.7154cap+0, -0x1.4eb51cp-18};
-inline constexpr std::array<double, 2> kLog2EF64 = {0x1.71547652b82efp+0, 0x1.e2eefa1ffb419p-49};
-inline constexpr std::array<double, 2> kLog10EF32 = {0x1.bcb79p-2, 0x1.0a9364p-21};
-inline constexpr std::array<double, 2> kLog10EF64 = {0x1.bcb7b1526e511p-2, -0x1.66acaa455505ap-53};
-inline constexpr std::array<double, 2> kTwelfthF32 = {0x1.55554cp-4, 0x1.2aaab8p-25};
-inline constexpr std::array<double, 2> kTwelfthF64 = {0x1.5555555555553p-4, 0x1.2aaaaaaaaaaabp-55};
+inline constexpr std::array<double, 2> kLn2F32 = {0x1.62e4p-1, 0x1.7f7d1cp-20};
+inline constexpr std::array<double, 2> kLn2F64 = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
+inline constexpr std::array<double, 3> kPiF32 = {0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49};
+inline constexpr std::array<double, 3> kPiF64 = {0x1.921fb54442d18p+1, 0x1.1a62633145c07p-53,
+                                                 -0x1.f1976b7ed8fbcp-109};
+inline constexpr std::array<double, 4> kShortPiF32 = {0x1.922p+1, -0x1.2aep-17, -0x1.deap-30,
+                                                      0x1.184698p-43};
+inline constexpr std::array<double, 4> kShortPiF64 = {0x1.921fb544p+1, 0x1.0b4611a6p-33,
+                                                      0x1.3198a2ep-68, 0x1.b839a252049c1p-103};
+inline constexpr std::array<double, 2> kLog2EF32 = {0x1.716p+0, -0x1.7135a8p-13};
+inline constexpr std::array<double, 2> kLog2EF64 = {0x1.7154768p+0, -0x1.6a3e80f444178p-27};
+inline constexpr std::array<double, 2> kLog10EF32 = {0x1.bccp-2, -0x1.09d5b2p-15};
+inline constexpr std::array<double, 2> kLog10EF64 = {0x1.bcb7b18p-2, -0x1.6c8d78e6acaa4p-29};
+inline constexpr std::array<double, 2> kTwelfthF32 = {0x1.555556p-4, -0x1.555556p-29};
+inline constexpr std::array<double, 2> kTwelfthF64 = {0x1.5555555555555p-4, 0x1.5555555555555p-58};
 
 /// Entry k is the 64 bits of 1 / pi whose last has the weight 2^(32 - 32 k).
 inline constexpr std::array<std::uint64_t, 40> kInversePi = {

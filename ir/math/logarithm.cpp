@@ -69,11 +69,13 @@ Value log(const Value& x, Accuracy accuracy) {
   return mul_add(parts.e, ln2, sum_of(atanh_series(parts.m)));
 }
 
-/// `(log(m) + extra) * factor`, where the factor is the sum of two numbers.
+/// `(log(m) + extra) * factor`. The factor comes in two pieces and f is cut in two, so that the
+/// leading product is exact.
 Value scaled_log(const Value& m, Coefficients factor, Operand extra) {
   const Series series = atanh_series(m);
-  const Value correction = fnma(series.s, series.slope, extra) * factor[0];
-  return fma(series.f, factor[0], fma(series.f, factor[1], correction));
+  const Value head = as_float(as_integer(series.f) & -(std::int64_t{1} << by_width(m, 12, 27)));
+  const Value rest = neg_mul_add(series.s, series.slope, series.f - head + extra);
+  return mul_add(head, factor[0], mul_add(rest, factor[0] + factor[1], head * factor[1]));
 }
 
 }  // namespace
@@ -102,14 +104,12 @@ Value define(const Function<Op::log>& f) { return log(f.x, f.accuracy); }
 
 Value define(const Function<Op::log2>& f) {
   if (f.accuracy != Accuracy::precise) return log(f.x, f.accuracy) * std::numbers::log2e;
-  if (prefers_library(f.x)) return library(Op::log2, {f.x});
   const Decomposed parts = decompose(f.x);
   return parts.e + scaled_log(parts.m, pick(f.x, kLog2EF32, kLog2EF64), 0);
 }
 
 Value define(const Function<Op::log10>& f) {
   if (f.accuracy != Accuracy::precise) return log(f.x, f.accuracy) * std::numbers::log10e;
-  if (prefers_library(f.x)) return library(Op::log10, {f.x});
   // log10(2) as a little less, and what that lacks as a natural logarithm. Both are positive, so
   // an infinite exponent stays infinite.
   constexpr double kShortLog10Of2 = 0x1.344p-2;
@@ -117,7 +117,7 @@ Value define(const Function<Op::log10>& f) {
   const Decomposed parts = decompose(f.x);
   const Value rest = parts.e * kRest;
   const Value small = scaled_log(parts.m, pick(f.x, kLog10EF32, kLog10EF64), rest);
-  return fma(parts.e, kShortLog10Of2, small);
+  return mul_add(parts.e, kShortLog10Of2, small);
 }
 
 /// log(u) + d / u, where d is what rounding u = 1 + x lost.

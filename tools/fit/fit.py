@@ -1,4 +1,4 @@
-"""Prints ir/math/coefficients.hpp. Needs mpmath and NumPy, and takes about a minute:
+"""Prints ir/math/coefficients.hpp. Needs mpmath and NumPy, and takes half a minute:
 
 python tools/fit/fit.py | clang-format-19 > ir/math/coefficients.hpp
 """
@@ -96,7 +96,11 @@ def trigonometry() -> Iterator[Fit]:
                    of_root(lambda r: (f(r) - r) / r**3), of_root(lambda r: r**3 / f(r)),
                    (0, reach**2), terms)  # fmt: skip
 
-    yield odd("Sin", mp.sin, 1.002 * mp.pi / 2, {"f32": 4, "f64": 8})
+    def lifted_sin(r: Any) -> Any:
+        """An f64's last place too high at pi / 2, so that clamping makes the peak exactly 1."""
+        return mp.sin(r) + mp.ldexp((2 * r / mp.pi) ** 9, -53)
+
+    yield odd("Sin", lifted_sin, 1.002 * mp.pi / 2, {"f32": 4, "f64": 7})
     yield odd("Arcsin", mp.asin, 0.5, {"fast": 3, "f32": 5, "f64": 12})
     yield odd("Arctan", mp.atan, 1, {"fast": 6, "f32": 8, "f64": 20})
     cot = of_root(lambda r: r * mp.cot(r))
@@ -129,7 +133,7 @@ def gaussians() -> Iterator[Fit]:
 
     yield erf("Erf", 4, {"fast": 6}, 1e-5)
     yield erf("Erf", 4, {"f32": 8}, 1e-6)
-    yield erf("Erf", 6, {"f64": 23}, 4e-16)
+    yield erf("Erf", 6, {"f64": 24}, 4e-16)
     yield gelu("Gelu", 4.25, {"fast": 7}, 1e-5)
     yield gelu("Gelu", 5.25, {"f32": 9}, 1e-7)
     yield erfc("Erfc", 2, 10.25, {"fast": 7, "f32": 10})
@@ -183,9 +187,11 @@ def lines() -> Iterator[str]:
     yield floats("PiF64", pieces(mp.pi, [53] * 3))
     yield floats("ShortPiF32", pieces(mp.pi, [12, 12, 12, 24]))
     yield floats("ShortPiF64", pieces(mp.pi, [33, 33, 33, 53]))
-    for name, value in [("Log2E", 1 / mp.ln2), ("Log10E", 1 / mp.ln10), ("Twelfth", mp.mpf(1) / 12)]:
-        yield floats(name + "F32", pieces(value, [24, 24]))
-        yield floats(name + "F64", pieces(value, [53, 53]))
+    for name, value in [("Log2E", 1 / mp.ln2), ("Log10E", 1 / mp.ln10)]:
+        yield floats(name + "F32", pieces(value, [12, 24]))
+        yield floats(name + "F64", pieces(value, [26, 53]))
+    yield floats("TwelfthF32", pieces(mp.mpf(1) / 12, [24] * 2))
+    yield floats("TwelfthF64", pieces(mp.mpf(1) / 12, [53] * 2))
     yield "\n/// Entry k is the 64 bits of 1 / pi whose last has the weight 2^(32 - 32 k)."
     yield array("InversePi", inverse_pi_words(), "std::uint64_t")
     yield "\n}  // namespace kiln::ir::math"

@@ -16,8 +16,7 @@ getcontext().prec = mpmath.mp.dps = DIGITS
 
 
 def round_to_bits(value: Any, bits: int) -> float:
-    with mpmath.workprec(bits):
-        return float(mpmath.mpf(str(value)))
+    return float(mpmath.mpf(str(value), prec=bits))
 
 
 def solve(rows: np.ndarray) -> np.ndarray:
