@@ -119,6 +119,8 @@ void Backend::SetUp() {
   std::ranges::generate(in_.as<std::uint64_t>(), std::mt19937_64(1));
 }
 
+bool Backend::is_slow() const { return is_emulated() || GetParam().name == "llvm"; }
+
 testing::AssertionResult Backend::agrees(const ir::Program& program,
                                          const std::vector<std::vector<std::int64_t>>& calls,
                                          Type stored) {

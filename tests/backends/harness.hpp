@@ -81,6 +81,8 @@ class Backend : public testing::TestWithParam<Executor> {
   [[nodiscard]] ir::Machine machine() const { return GetParam().machine(); }
   [[nodiscard]] Sketch sketch() const { return Sketch(machine()); }
   [[nodiscard]] int lanes() const { return sketch().lanes(); }
+  /// Whether to try only a sample of the cases. LLVM takes milliseconds over each program.
+  [[nodiscard]] bool is_slow() const;
 
   /// Whether the executor leaves `out_`, and the status, as the reference does, with each list of
   /// arguments. Where `out_` is given a floating type, one NaN is as good as another.

@@ -64,7 +64,7 @@ TEST_P(Backend, KnownStridesAndCounts) {
       for (const std::int64_t stride : strides) {
         for (int count = 1; count <= lanes(); ++count) {
           const bool sampled = count == 3 || count == lanes() / 2 + 1 || count == lanes();
-          if (!sampled && (stride != size_of(element) && is_emulated())) continue;
+          if (!sampled && (stride != size_of(element) && is_slow())) continue;
           Calls calls;
           add_calls(calls, in_, out_, element, stores, stride, count);
           ASSERT_TRUE(agrees(copy(sketch(), element, stores, stride, count), calls,
@@ -143,7 +143,7 @@ TEST_P(Backend, Tiles) {
   for (const Type element : kElements) {
     const int size = size_of(element);
     for (int columns = 2; columns <= ir::kMaxTileColumns; ++columns) {
-      if (columns > 5 && columns != 10 && is_emulated()) continue;
+      if (columns > 5 && columns != 10 && is_slow()) continue;
       const int row = columns * size;
       for (const std::int64_t stride : {row, row + 3, -row}) {
         Sketch loading = sketch();

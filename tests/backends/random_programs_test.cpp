@@ -202,7 +202,7 @@ TEST_P(Backend, RandomPrograms) {
   for (std::uint32_t& word : in_.as<std::uint32_t>()) word = (word & 0x807FFFFFU) | 0x3F800000U;
   std::vector<std::int64_t> arguments = {in_.begin(), out_.begin()};
   for (int at = 2; at < kArguments; ++at) arguments.push_back(at * 7 % 13 - 2);
-  const unsigned count = is_emulated() ? 150 : 2500;
+  const unsigned count = is_slow() ? 150 : 2500;
   // With --gtest_shuffle and --gtest_repeat, each repetition tries new programs.
   const unsigned first =
       GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() * count : 0;
