@@ -12,8 +12,10 @@ target_compile_features(kiln PUBLIC cxx_std_20)
 target_include_directories(kiln PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/jit/include>
                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(kiln SYSTEM PUBLIC $<BUILD_INTERFACE:${KILN_DLPACK_INCLUDE_DIR}>)
-target_link_libraries(kiln PRIVATE $<TARGET_NAME_IF_EXISTS:kiln_asmjit> Threads::Threads
-                                   ${CMAKE_DL_LIBS})
+if(TARGET kiln_asmjit)
+  target_link_libraries(kiln PRIVATE kiln_asmjit)
+endif()
+target_link_libraries(kiln PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(kiln PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION}
                                       SOVERSION ${PROJECT_VERSION_MAJOR})
 
