@@ -195,6 +195,7 @@ def test_calls_leak_no_references(normal):
     kernel = kiln.compile("x * s")
     watched = (x, out, scalar, x.dtype, kernel)
     kernel(x, scalar)
+    gc.collect()
     before = [sys.getrefcount(each) for each in watched]
     for _ in range(10):
         kernel(x, scalar)

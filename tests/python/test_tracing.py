@@ -13,7 +13,7 @@ import kiln
 
 PLAIN_NUMPY = [
     lambda x, i: np.exp(x).sum(axis=1),
-    lambda x, i: (-x, +x, abs(x), ~i, np.fabs(x), np.rint(x), np.round(x), x.round()),
+    lambda x, i: (-x, +x, abs(x), ~i, np.abs(x), np.rint(x), np.round(x), x.round()),
     lambda x, i: (np.sum(x, 0), np.amax(x, axis=(0, 1)), np.argmin(x, 1, keepdims=True)),
     lambda x, i: (np.var(x, ddof=1), x.std(0), x.mean(dtype=np.float64), i.sum(dtype=np.int8)),
     lambda x, i: (x.min(), np.prod(x, 0), (x > 0).any(0), np.all(x < 1, axis=1), x.argmax()),
