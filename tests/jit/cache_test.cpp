@@ -1,0 +1,109 @@
+#include <array>
+#include <thread>
+
+#include "tests/jit/harness.hpp"
+
+namespace kiln::jit_test {
+namespace {
+
+/// Negates the first row of a broadcast array. Each `shape` is another signature.
+void call_with_shape(const Kernel& first_two, std::int64_t shape) {
+  const std::array<float, 2> x = {1, 2};
+  std::array<float, 2> y{};
+  first_two(View(x.data(), {shape + 2, 2}, {0, 1}), View(y.data(), {2}));
+  ASSERT_EQ(y, (std::array<float, 2>{-1, -2}));
+}
+
+void expect_flat_memory(int shapes) {
+  const ScopedBudget budget(1 << 20);
+  const Kernel first_two = compile("-x[0]");
+  constexpr int kWarmUp = 1000;
+  for (int shape = 0; shape < kWarmUp; ++shape) call_with_shape(first_two, shape);
+  const CacheStatistics before = cache_statistics();
+  const int mappings = mappings_in_process();
+  const std::int64_t kilobytes = process_status("VmRSS");
+
+  for (int shape = 0; shape < shapes; ++shape) call_with_shape(first_two, kWarmUp + shape);
+  const CacheStatistics after = cache_statistics();
+  EXPECT_EQ(after.compiles - before.compiles, shapes);
+  EXPECT_EQ(after.evictions - before.evictions + after.kernels - before.kernels, shapes);
+  EXPECT_LE(after.bytes, after.budget_bytes);
+  EXPECT_GT(after.bytes, after.budget_bytes / 2);
+  if (is_sanitized()) return;
+  EXPECT_LT(mappings_in_process(), mappings + 200);
+  EXPECT_LT(process_status("VmRSS"), kilobytes + 1024);
+}
+
+TEST(Cache, ManyShapesLeaveMemoryAndMappingsFlat) {
+  KILN_SKIP_IF_EMULATED();
+  expect_flat_memory(4000);
+}
+
+// Too long for every run: use --gtest_also_run_disabled_tests.
+TEST(Cache, DISABLED_TwoHundredThousandShapesLeaveMemoryAndMappingsFlat) {
+  expect_flat_memory(200'000);
+}
+
+TEST(Cache, KeepsWhatIsUsedWhileOtherShapesStreamPast) {
+  const ScopedBudget budget(256 << 10);
+  const Kernel hot = compile("-x[0]");
+  const Kernel cold = compile("-x[0]");
+  const CacheStatistics before = cache_statistics();
+  for (int shape = 0; shape < 300; ++shape) {
+    call_with_shape(hot, 0);
+    call_with_shape(cold, shape);
+  }
+  EXPECT_GT(cache_statistics().evictions, before.evictions);
+  EXPECT_EQ(cache_statistics().compiles, before.compiles + 301);
+}
+
+TEST(Cache, ServesOtherThreadsAndLetsGoWithTheLastCopyOfAKernel) {
+  const CacheStatistics before = cache_statistics();
+  {
+    const Kernel first_two = compile("-x[0]");
+    const auto all_shapes = [first_two] {
+      for (int shape = 0; shape < 20; ++shape) call_with_shape(first_two, shape);
+    };
+    all_shapes();
+    std::thread(all_shapes).join();
+    all_shapes();
+    EXPECT_EQ(cache_statistics().compiles, before.compiles + 20);
+    EXPECT_EQ(cache_statistics().kernels, before.kernels + 20);
+  }
+  EXPECT_EQ(cache_statistics().kernels, before.kernels);
+  EXPECT_EQ(cache_statistics().bytes, before.bytes);
+}
+
+TEST(Cache, AKernelLargerThanTheBudgetIsNotCompiledForEachCall) {
+  const ScopedBudget budget(0);
+  const Kernel first_two = compile("-x[0]");
+  const auto before = cache_statistics().compiles;
+  for (int call = 0; call < 3; ++call) call_with_shape(first_two, 0);
+  EXPECT_EQ(cache_statistics().compiles, before + 1);
+  EXPECT_EQ(cache_statistics().bytes, 0U);
+}
+
+KILN_ON_EACH_TARGET(Concurrent);
+
+TEST_P(Concurrent, ThreadsCallCompileAndEvictOneKernel) {
+  const ScopedBudget budget(64 << 10);
+  const Kernel softmax = kernel("softmax(x)", 3);
+  const int rounds = GetParam() == Target::llvm ? 2 : 12;
+  const auto before = cache_statistics().evictions;
+  constexpr int kThreads = 5;
+  std::vector<std::thread> callers;
+  callers.reserve(kThreads);
+  for (int caller = 0; caller < kThreads; ++caller) {
+    callers.emplace_back([&, caller] {
+      for (int round = 0; round < rounds; ++round) {
+        EXPECT_TRUE(run_long_softmax(softmax, 100 + (caller + round) % 7 * 40));
+        set_cache_budget(round % 2 == 0 ? 0 : 64 << 10);
+      }
+    });
+  }
+  for (std::thread& caller : callers) caller.join();
+  EXPECT_GT(cache_statistics().evictions, before);
+}
+
+}  // namespace
+}  // namespace kiln::jit_test
