@@ -121,7 +121,7 @@ Value abs(const Value& x) {
 Value polynomial(const Value& x, std::span<const double> coefficients) {
   // One long chain would wait on its own latency, so the higher terms run as two. The lowest,
   // which decide the rounding error, stay in Horner's order.
-  constexpr std::size_t kLongChain = 10;
+  constexpr std::size_t kLongChain = 11;
   constexpr std::size_t kLowTerms = 2;
   if (coefficients.size() < kLongChain || machine_of(x).interpreted) {
     return horner(x, coefficients, 1);

@@ -98,10 +98,6 @@ inline constexpr std::array<double, 6> kHalfCothF64 = {0x1p+1,
                                                        -0x1.bbd3a99e24ab1p-20,
                                                        0x1.634878a817c2ep-25};
 
-// r coth(r ln(2) / 2), in r^2, on [0, 0.25].
-/// Weighted error: 1.8 ULP.
-inline constexpr std::array<double, 2> kBinaryCothF32 = {0x1.71550ep+1, 0x1.d8014ap-4};
-
 // (log(1 + f) - f) / f^2, on [-0.2929, 0.4142].
 /// Weighted error: 1.4e+02 ULP.
 inline constexpr std::array<double, 5> kLogFast = {-0x1.ffea5ap-2, 0x1.54b9e2p-2, -0x1.03f8fap-2,
@@ -218,17 +214,29 @@ inline constexpr std::array<double, 24> kErfF64 = {
     0x1.c4aa45e3bbe01p-28,  -0x1.0500030588994p-29, 0x1.a7e917613f518p-32,  -0x1.f43804f24cbaep-35,
     0x1.a72882eab8d69p-38,  -0x1.e8a0a03f957a5p-42, 0x1.59a4b004eb5cfp-46,  -0x1.c46201c534c84p-52};
 
-// Phi(-a)^(1/4), on [0, 4.25].
+// (Gelu gate at -a)^(1/4), on [0, 4.25].
 /// Weighted error: 77 ULP.
 inline constexpr std::array<double, 7> kGeluFast = {0x1.ae8a3ap-1, -0x1.57b2e8p-3, -0x1.961a1ap-5,
                                                     0x1.8ee0dap-9, 0x1.769606p-8,  -0x1.3dc56ap-10,
                                                     0x1.1f8c88p-14};
 
-// Phi(-a)^(1/4), on [0, 5.25].
+// (Gelu gate at -a)^(1/4), on [0, 5.25].
 /// Weighted error: 0.93 ULP.
 inline constexpr std::array<double, 9> kGeluF32 = {
     0x1.ae89fap-1,   -0x1.5784f6p-3,  -0x1.9b374ap-5, 0x1.30a12ep-8,  0x1.f1c1bcp-9,
     -0x1.336da8p-15, -0x1.41bbe6p-12, 0x1.e8f11ep-15, -0x1.c6dcf4p-19};
+
+// (GeluTanh gate at -a)^(1/4), on [0, 4.25].
+/// Weighted error: 37 ULP.
+inline constexpr std::array<double, 7> kGeluTanhFast = {
+    0x1.ae8a18p-1, -0x1.579ed2p-3,  -0x1.97cad4p-5, 0x1.cb96fep-9,
+    0x1.7532dep-8, -0x1.64398ap-10, 0x1.9a5b26p-14};
+
+// (GeluTanh gate at -a)^(1/4), on [0, 4.875].
+/// Weighted error: 2.1 ULP.
+inline constexpr std::array<double, 10> kGeluTanhF32 = {
+    0x1.ae89f8p-1,  -0x1.578316p-3,  -0x1.9b9152p-5, 0x1.471632p-8,   0x1.bd1ea4p-9,
+    0x1.23bac2p-11, -0x1.a29944p-11, 0x1.e875eap-13, -0x1.039e32p-15, 0x1.b0a194p-20};
 
 // ((1 + 2a) e^(a^2) erfc(a) - 1) / t, in t - 1/2, where t = a / (a + 2), on [-0.5, 0.3367].
 /// Weighted error: 19 ULP.
@@ -266,6 +274,10 @@ inline constexpr std::array<double, 2> kLog10EF32 = {0x1.bccp-2, -0x1.09d5b2p-15
 inline constexpr std::array<double, 2> kLog10EF64 = {0x1.bcb7b18p-2, -0x1.6c8d78e6acaa4p-29};
 inline constexpr std::array<double, 2> kTwelfthF32 = {0x1.555556p-4, -0x1.555556p-29};
 inline constexpr std::array<double, 2> kTwelfthF64 = {0x1.5555555555555p-4, 0x1.5555555555555p-58};
+
+// Products.
+inline constexpr std::array<double, 2> kLn2FactorsF32 = {0x1.9608p+13, 0x1.bf8366p-15};
+inline constexpr std::array<double, 2> kLn2FactorsF64 = {0x1.cfbp+12, 0x1.87de40bb506ddp-14};
 
 /// Entry k is the 64 bits of 1 / pi whose last has the weight 2^(32 - 32 k).
 inline constexpr std::array<std::uint64_t, 40> kInversePi = {

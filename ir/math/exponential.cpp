@@ -20,15 +20,22 @@ Coefficients exp_coefficients(const Value& x, Accuracy accuracy) {
   return pick(x, accuracy, kExpFast, f32, kExpF64);
 }
 
+/// Adds the integer in `tagged` to the exponent of `x`. The result must be a normal number.
+Value add_to_exponent(const Value& x, const Value& tagged) {
+  const Value shifted = as_integer(tagged) << format_of(x).fraction_bits;
+  return as_float(as_integer(x) + shifted);
+}
+
+/// The float whose exponent field is the integer in `tagged`.
+Value from_exponent(const Value& tagged) {
+  return as_float(as_integer(tagged) << format_of(tagged).fraction_bits);
+}
+
 /// `factor * polynomial(x)`, for a factor that is a power of two.
 Value scaled_polynomial(const Value& x, Coefficients coefficients, double factor) {
   InlineVector<double, kExpF64.size()> scaled;
   for (const double coefficient : coefficients) scaled.push_back(coefficient * factor);
   return polynomial(x, scaled);
-}
-
-Value exp2_of_reduced(const Value& r, Accuracy accuracy) {
-  return polynomial(r, pick(r, accuracy, kExp2Fast, kExp2F32, kExp2F64));
 }
 
 /// Clamps `x` to where b^x is 0 or infinite anyway, for a base b of 2 or more.
@@ -64,28 +71,17 @@ Reduced reduce_by_ln2(const Value& x, Accuracy accuracy, int bias) {
   const Value tagged = mul_add(x, log2e, rounder);
   const Value n = tagged - rounder;
   if (accuracy != Accuracy::precise) return {tagged, n, neg_mul_add(n, ln2, x)};
+  if (bias == 0 && machine_of(x).fma) {
+    // ln(2) as a product saves a step: n times the first factor is exact, straight from the tag.
+    const Coefficients factors = pick(x, kLn2FactorsF32, kLn2FactorsF64);
+    return {tagged, n, fnma(fms(tagged, factors[0], rounder * factors[0]), factors[1], x)};
+  }
   const Coefficients pieces = pick(x, kLn2F32, kLn2F64);
   return {tagged, n, neg_mul_add(n, pieces[1], neg_mul_add(n, pieces[0], x))};
 }
 
-Reduced reduce_by_one(const Value& x, int bias) {
-  const double rounder = format_of(x).rounder + bias;
-  const Value tagged = x + rounder;
-  const Value n = tagged - rounder;
-  return {tagged, n, x - n};
-}
-
 Value exp_of_reduced(const Value& r, Accuracy accuracy) {
   return polynomial(r, exp_coefficients(r, accuracy));
-}
-
-Value from_exponent(const Value& tagged) {
-  return as_float(as_integer(tagged) << format_of(tagged).fraction_bits);
-}
-
-Value add_to_exponent(const Value& x, const Value& tagged) {
-  const Value shifted = as_integer(tagged) << format_of(x).fraction_bits;
-  return as_float(as_integer(x) + shifted);
 }
 
 // Two factors reach past both ends of the range, and only the second product rounds.
@@ -146,10 +142,11 @@ Value define(const Function<Op::exp>& f) {
 
 Value define(const Function<Op::exp2>& f) {
   const bool scales = machine_of(f.x).exponent_ops;
-  const Reduced reduced = reduce_by_one(scales ? clamp_exponent(f.x, f.range) : f.x);
-  const Value fraction = exp2_of_reduced(reduced.r, f.accuracy);
-  if (scales) return emit(Opcode::scale, {fraction, reduced.n});
-  return scale_exponential(fraction, reduced.tagged);
+  const Value x = scales ? clamp_exponent(f.x, f.range) : f.x;
+  const Value tagged = x + format_of(x).rounder;
+  const Value n = tagged - format_of(x).rounder;
+  const Value fraction = polynomial(x - n, pick(x, f.accuracy, kExp2Fast, kExp2F32, kExp2F64));
+  return scales ? emit(Opcode::scale, {fraction, n}) : scale_exponential(fraction, tagged);
 }
 
 Value define(const Function<Op::expm1>& f) {

@@ -13,16 +13,10 @@ struct Reduced {
 };
 
 Reduced reduce_by_ln2(const Value& x, Accuracy accuracy, int bias = 0);
-/// The same for 2^x: x = n + r.
-Reduced reduce_by_one(const Value& x, int bias = 0);
 /// e^r, for such an r.
 Value exp_of_reduced(const Value& r, Accuracy accuracy);
 
-/// The float whose exponent field is the integer in `tagged`.
-Value from_exponent(const Value& tagged);
-/// Adds the integer in `tagged` to the exponent of `x`. The result must be a normal number.
-Value add_to_exponent(const Value& x, const Value& tagged);
-/// The same for an `x` near 1 and any integer. If that is huge, `x` may be anything.
+/// x 2^n, for an `x` near 1 and the unbiased n in `tagged`. If n is huge, `x` may be anything.
 Value scale_anywhere(const Value& x, const Value& tagged);
 /// As `scale_anywhere`, for an `x` in [0.5, 2), but with the extremes in a rare branch.
 Value scale_exponential(const Value& x, const Value& tagged);

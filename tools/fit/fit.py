@@ -65,9 +65,6 @@ def exponentials() -> Iterator[Fit]:
               (0, HALF_LN2**2 / 4), terms, [1])  # fmt: skip
     yield Fit("HalfCoth", "r coth(r / 2), in r^2", of_root(lambda r: r * mp.coth(r / 2)),
               of_root(lambda r: r / 2), (0, HALF_LN2**2), terms, [2])  # fmt: skip
-    yield Fit("BinaryCoth", "r coth(r ln(2) / 2), in r^2",
-              of_root(lambda r: r * mp.coth(r * mp.ln2 / 2)), of_root(lambda r: r / 17),
-              (0, 0.25), {"f32": 2})  # fmt: skip
 
 
 def logarithms() -> Iterator[Fit]:
@@ -117,9 +114,12 @@ def gaussians() -> Iterator[Fit]:
                    lambda a: 4 * a * (mp.erfc(a) + slack) ** 0.875 / mp.erf(a), (0, reach),
                    terms)  # fmt: skip
 
-    def gelu(name: str, reach: float, terms: dict[str, int], slack: float) -> Fit:
-        return Fit(name, "Phi(-a)^(1/4)", lambda a: mp.ncdf(-a) ** 0.25,
-                   lambda a: 4 * (mp.ncdf(-a) + slack) ** 0.75, (0, reach), terms)  # fmt: skip
+    def gate(name: str, f: Function, reach: float, terms: dict[str, int], slack: float) -> Fit:
+        return Fit(name, f"({name} gate at -a)^(1/4)", lambda a: f(-a) ** 0.25,
+                   lambda a: 4 * (f(-a) + slack) ** 0.75, (0, reach), terms)  # fmt: skip
+
+    def tanh_gate(x: Any) -> Any:
+        return (1 + mp.tanh(mp.sqrt(2 / mp.pi) * (x + mp.mpf("0.044715") * x**3))) / 2
 
     def erfc(name: str, pole: int, reach: float, terms: dict[str, int]) -> Fit:
         def scaled(u: Any) -> Any:
@@ -134,8 +134,10 @@ def gaussians() -> Iterator[Fit]:
     yield erf("Erf", 4, {"fast": 6}, 1e-5)
     yield erf("Erf", 4, {"f32": 8}, 1e-6)
     yield erf("Erf", 6, {"f64": 24}, 4e-16)
-    yield gelu("Gelu", 4.25, {"fast": 7}, 1e-5)
-    yield gelu("Gelu", 5.25, {"f32": 9}, 1e-7)
+    yield gate("Gelu", mp.ncdf, 4.25, {"fast": 7}, 1e-5)
+    yield gate("Gelu", mp.ncdf, 5.25, {"f32": 9}, 1e-7)
+    yield gate("GeluTanh", tanh_gate, 4.25, {"fast": 7}, 1e-5)
+    yield gate("GeluTanh", tanh_gate, 4.875, {"f32": 10}, 1e-7)
     yield erfc("Erfc", 2, 10.25, {"fast": 7, "f32": 10})
     yield erfc("Erfc", 4, 27.5, {"f64": 22})
 
@@ -156,6 +158,12 @@ def pieces(value: Any, lengths: list[int]) -> Iterator[float]:
         piece = round_to_bits(value, bits)
         yield piece
         value -= piece
+
+
+def ln2_factors(bits: int) -> tuple[int, float]:
+    """A 16-bit integer and a float whose product is far nearer to ln(2) than any one float is."""
+    pairs = ((k, round_to_bits(mp.ln2 / k, bits)) for k in range(1, 1 << 16, 2))
+    return min(pairs, key=lambda pair: abs(mp.fmul(*pair) - mp.ln2))
 
 
 def inverse_pi_words() -> Iterator[str]:
@@ -192,6 +200,9 @@ def lines() -> Iterator[str]:
         yield floats(name + "F64", pieces(value, [26, 53]))
     yield floats("TwelfthF32", pieces(mp.mpf(1) / 12, [24] * 2))
     yield floats("TwelfthF64", pieces(mp.mpf(1) / 12, [53] * 2))
+    yield "\n// Products."
+    yield floats("Ln2FactorsF32", ln2_factors(24))
+    yield floats("Ln2FactorsF64", ln2_factors(53))
     yield "\n/// Entry k is the 64 bits of 1 / pi whose last has the weight 2^(32 - 32 k)."
     yield array("InversePi", inverse_pi_words(), "std::uint64_t")
     yield "\n}  // namespace kiln::ir::math"

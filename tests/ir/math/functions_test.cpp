@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -119,6 +120,18 @@ TEST_P(Approximation, KeepsTheBoundWithTheShortcutsThatRangesAllow) {
           expect_accurate(GetParam(), op, type, {argument}, accuracy);
         }
       }
+    }
+  }
+}
+
+TEST_P(Approximation, TakesMaskedScoresToZeroWithoutUnderflow) {
+  for (const Type type : {Type::f32, Type::f64}) {
+    const Lanes masked = {to_lane(-kInfinity, type), to_lane(-1e30, type), to_lane(-1e4, type)};
+    for (const Accuracy accuracy : {Accuracy::precise, Accuracy::fast, Accuracy::coarse}) {
+      std::feclearexcept(FE_ALL_EXCEPT);
+      EXPECT_EQ(run(GetParam(), {Op::exp, type, type, accuracy}, {{masked, Range{.high = 0}}}),
+                Lanes(masked.size(), 0));
+      EXPECT_EQ(std::fetestexcept(FE_UNDERFLOW), 0);
     }
   }
 }
