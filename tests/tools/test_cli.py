@@ -208,6 +208,7 @@ def test_reads_a_kernel_from_a_file(text):
         (["x", "x=f32:9999999999x9999999999"], "too large"),
         (["x", "x=1", "--target", "gpu"], "fallback"),
         (["x", "x=1", "--accuracy", "best"], "precise"),
+        (["x", "x=1", "-o", ""], "name of an output file is empty"),
         (["-f", "gone.txt"], "No such file"),
         (["-f", "/dev/zero"], "1 MB"),
     ],

@@ -57,6 +57,7 @@ File OutputFiles::open_draft(const fs::path& path) {
 
 void OutputFiles::write(const std::string& path, std::string_view header,
                         std::span<const std::byte> body) {
+  if (path.empty()) fail("the name of an output file is empty");
   // A pipe or a device cannot be replaced, only written to.
   const bool direct = fs::exists(path) && !fs::is_regular_file(path);
   File file = direct ? File(std::fopen(path.c_str(), "wb")) : open_draft(path);

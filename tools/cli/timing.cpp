@@ -5,6 +5,7 @@
 #include <cstring>
 #include <future>
 #include <limits>
+#include <thread>
 #include <vector>
 
 #ifdef __x86_64__
@@ -77,6 +78,11 @@ double best_time(const std::function<void()>& work) {
 }
 
 double time_to_move(std::int64_t bytes_read, std::int64_t bytes_written, int threads) {
+  // More threads than CPUs would take turns, and a small share would not repay handing it over.
+  constexpr std::int64_t kSmallestShare = 64 << 10;
+  const auto useful = std::min<std::int64_t>(std::thread::hardware_concurrency(),
+                                             (bytes_read + bytes_written) / kSmallestShare);
+  threads = std::clamp(static_cast<int>(useful), 1, threads);
   const auto time_share = [=](bool streaming) {
     const auto share = [=](std::int64_t bytes) { return bytes / threads / sizeof(Line) + 1; };
     const std::vector<Line> from(share(bytes_read));
