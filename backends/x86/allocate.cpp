@@ -131,7 +131,21 @@ class Allocator {
     return node;
   }
 
+  /// If a copy of the first source would spill something, a constant among the others gives way.
+  void make_room_for_copy(const Node& node) {
+    for (int source = node.foldable; source > 0; --source) {
+      const Value value = node.uses[source];
+      if (code_[value].form == Form::constant && registers_.in_register(value) &&
+          registers_.can_fold(value, node.mnemonic, node.widths[source])) {
+        return registers_.release(value);
+      }
+      if (!node.commutes) return;
+    }
+  }
+
   void instruction(const Node& node) {
+    const bool tied = node.form == Form::tied;
+    Reg result = tied ? overwritable_copy(node) : kNoReg;
     std::array<Value, Node::kSources> sources = {node.uses[0], node.uses[1], node.uses[2]};
     int folded = node.foldable;
     if (folded >= 0 && !should_fold(node, folded)) {
@@ -141,7 +155,6 @@ class Allocator {
         folded = -1;
       }
     }
-    const bool tied = node.form == Form::tied;
     Line line{.mnemonic = node.mnemonic, .zeroing = node.zeroing};
     if (node.file != File::none) line.reg(kNoReg, node.width);
     for (int source = tied ? 1 : 0; source < Node::kSources && sources[source] != kNone; ++source) {
@@ -157,7 +170,6 @@ class Allocator {
     if (node.uses[Node::kMask] != kNone) line.mask = registers_.use(node.uses[Node::kMask]);
     if (node.has_immediate) line.with(node.immediate);
 
-    Reg result = tied ? overwritable_copy(sources[0]) : kNoReg;
     drop_finished(node);
     if (!tied && node.file != File::none) result = destination(node);
     if (result != kNoReg) line.operands[0].reg = result;
@@ -165,10 +177,13 @@ class Allocator {
     if (result != kNoReg) registers_.define(at_, result);
   }
 
-  Reg overwritable_copy(Value value) {
+  Reg overwritable_copy(const Node& node) {
+    const Value value = node.uses[0];
     if (registers_.is_expendable(value)) return registers_.reg_of(value);
+    if (!registers_.has_free(node.file)) make_room_for_copy(node);
     const Reg copy = registers_.take(code_[value].file, registers_.wish_of(at_));
-    if (is_worth_loading(value) && !code_[value].is_zero) registers_.use(value);
+    const bool read_again = value == node.uses[1] || value == node.uses[2];
+    if (read_again || (is_worth_loading(value) && !code_[value].is_zero)) registers_.use(value);
     registers_.fetch(copy, value);
     return copy;
   }
