@@ -148,10 +148,15 @@ Value CodeBuilder::argument(std::int64_t position) {
 }
 
 Value CodeBuilder::splat(std::int64_t bits, int element_size) {
+  Splat& recent =
+      recent_splats_[ir::mix(0, static_cast<std::uint64_t>(bits)) % recent_splats_.size()];
+  if (recent.bits == bits && recent.element_size == element_size) return recent.value;
   // AVX2 has no broadcasting operands, so its constants are stored whole.
-  if (!avx512()) return elements(Elements(width() / element_size, bits), element_size);
-  return pooled(element_size == 8 ? kIdVbroadcastsd : kIdVbroadcastss, File::vector, {&bits, 1},
-                element_size);
+  const Mnemonic broadcast = element_size == 8 ? kIdVbroadcastsd : kIdVbroadcastss;
+  const Value value = avx512() ? pooled(broadcast, File::vector, {&bits, 1}, element_size)
+                               : elements(Elements(width() / element_size, bits), element_size);
+  recent = {bits, element_size, value};
+  return value;
 }
 
 Value CodeBuilder::elements(const Elements& numbers, int element_size) {

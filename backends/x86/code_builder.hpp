@@ -112,6 +112,12 @@ class CodeBuilder {
   [[nodiscard]] Code finish() && { return std::move(code_); }
 
  private:
+  struct Splat {
+    std::int64_t bits = 0;
+    int element_size = 0;
+    Value value = kNone;
+  };
+
   Draft append(Mnemonic mnemonic, File file, int width, Sources sources);
   Value pooled(Mnemonic mnemonic, File file, std::span<const std::int64_t> numbers,
                int element_size);
@@ -119,6 +125,7 @@ class CodeBuilder {
 
   Code code_;
   ir::Interner constants_;
+  std::array<Splat, 64> recent_splats_;  ///< Spares most uses of a constant the search of the pool.
   Value last_control_ = kNone;
   Value last_store_ = kNone;
   std::int32_t note_ = -1;
