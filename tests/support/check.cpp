@@ -1,0 +1,195 @@
+#include "tests/support/check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <kiln/process.hpp>
+#include <map>
+
+#include "tests/support/oracle.hpp"
+
+namespace kiln::test {
+namespace {
+
+bool agrees(Real got, Real want, DType type, const Case& tolerance) {
+  if (!is_float(type)) return got == want;
+  if (std::isnan(got) || std::isnan(want)) return std::isnan(got) && std::isnan(want);
+  if (got == rounded(want, type)) {
+    return !tolerance.zero_sign || std::signbit(got) == std::signbit(want);
+  }
+  // Bochs's `vcvtps2ph` takes ties away from zero, where hardware takes them to even.
+  if (tolerance.ulps == 0 && (type != DType::f16 || emulator() != "bochs")) return false;
+  const double allowed = size_of(type) == 2 ? 1 : tolerance.ulps;
+  return std::abs(got - want) <=
+         allowed * ulp(std::max<Real>(std::abs(want), tolerance.floor), type);
+}
+
+std::string describe(DType type, const Dims& shape) {
+  return type_name(type) + to_string({shape.begin(), shape.end()});
+}
+
+/// A call's arguments, in memory.
+class Operands {
+ public:
+  Operands(const Kernel& kernel, const Case& test, Array::Touches touches)
+      : touches_(touches), random_(test.seed) {
+    for (const std::string& name : kernel.input_names()) {
+      const auto input = std::ranges::find(test.inputs, name, &Input::name);
+      if (input == test.inputs.end()) throw std::logic_error("the test has no input " + name);
+      add_input(*input);
+    }
+    for (const View& result : kernel.results(arguments_)) {
+      const std::size_t at = outputs_.size();
+      const Ints shape(result.shape().begin(), result.shape().end());
+      const bool in_place = at < test.stored_over.size() && !test.stored_over[at].empty();
+      outputs_.push_back(in_place ? inputs_.at(test.stored_over[at])
+                                  : allocate(result.type(), shape, test.output_layout));
+      arguments_.emplace_back(outputs_.back().view());
+    }
+  }
+
+  std::vector<Tensor> call(const Kernel& kernel) const {
+    kernel.call(arguments_);
+    std::vector<Tensor> results;
+    results.reserve(outputs_.size());
+    for (const Array& output : outputs_) results.push_back(output.read());
+    return results;
+  }
+
+  [[nodiscard]] std::string stray_write(const Case& test) const {
+    if (!std::ranges::all_of(outputs_, &Array::gaps_are_untouched)) return "wrote beside an output";
+    for (const Input& input : test.inputs) {
+      if (!inputs_.contains(input.name) || std::ranges::count(test.stored_over, input.name) > 0)
+        continue;
+      if (!difference(inputs_.at(input.name).read(), input.tensor, {}).empty()) {
+        return "changed the input " + input.name;
+      }
+    }
+    return "";
+  }
+
+  [[nodiscard]] std::string description(const Kernel& kernel) const {
+    std::string text;
+    for (std::size_t at = 0; at < arguments_.size(); ++at) {
+      const View& view = arguments_[at].view();
+      text += fmt::format("\n  {}: {}, byte strides {}",
+                          at < kernel.input_names().size() ? kernel.input_names()[at] : "output",
+                          describe(view.type(), view.shape()),
+                          to_string({view.byte_strides().begin(), view.byte_strides().end()}));
+      for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+        if (view.symbol(axis) >= 0)
+          text += fmt::format(", axis {} is n{}", axis, view.symbol(axis));
+      }
+    }
+    return text;
+  }
+
+ private:
+  Array allocate(DType type, const Ints& shape, Layout layout) {
+    return {type, shape, byte_strides(layout, shape, type, random_), touches_};
+  }
+
+  void add_input(const Input& input) {
+    const Tensor& tensor = input.tensor;
+    if (tensor.weak) {
+      arguments_.push_back(is_float(tensor.type) ? Argument(double(tensor.values[0]))
+                                                 : Argument(std::int64_t(tensor.values[0])));
+      return;
+    }
+    const Array array = allocate(tensor.type, tensor.shape, input.layout);
+    array.write(tensor);
+    inputs_.emplace(input.name, array);
+    arguments_.emplace_back(marked(array.view(), input));
+  }
+
+  Array::Touches touches_;
+  Random random_;
+  std::map<std::string, Array> inputs_;
+  std::vector<Array> outputs_;
+  std::vector<Argument> arguments_;
+};
+
+std::string difference(const std::vector<Tensor>& got, const std::vector<Tensor>& want,
+                       const Case& tolerance) {
+  if (got.size() != want.size()) return fmt::format("{} results, not {}", got.size(), want.size());
+  for (std::size_t at = 0; at < got.size(); ++at) {
+    const std::string wrong = test::difference(got[at], want[at], tolerance);
+    if (!wrong.empty()) return fmt::format("result {} {}", at, wrong);
+  }
+  return "";
+}
+
+}  // namespace
+
+View marked(View view, const Input& input) {
+  for (int axis = 0; const std::int64_t symbol : input.symbols) {
+    if (symbol >= 0) view = view.dynamic(axis, static_cast<int>(symbol));
+    ++axis;
+  }
+  return view;
+}
+
+std::string difference(const Tensor& got, const Tensor& want, const Case& tolerance) {
+  if (got.type != want.type || got.shape != want.shape) {
+    return "is " + describe(got.type, got.shape) + ", not " + describe(want.type, want.shape);
+  }
+  std::string first;
+  std::size_t count = 0;
+  for (std::size_t at = 0; at < got.values.size(); ++at) {
+    if (agrees(got.values[at], want.values[at], got.type, tolerance) || count++ > 0) continue;
+    first = fmt::format("at {} is {:.20g}, not {:.20g}", at, got.values[at], want.values[at]);
+  }
+  return count == 0 ? "" : fmt::format("{} ({} of {} wrong)", first, count, got.values.size());
+}
+
+std::string find_fault(const Case& test, Target target) {
+  Oracle oracle(test.ulps > 0 ? Precision::wide : Precision::exact);
+  for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
+  std::vector<Tensor> want = oracle.run(test.same_as.empty() ? test.text : test.same_as);
+  std::string operands;
+  try {
+    for (const int threads : {1, 3}) {
+      const Kernel kernel = compile(test.text, {.target = target, .threads = threads});
+      const Operands memory(kernel, test,
+                            threads == 1 ? Array::Touches::end : Array::Touches::start);
+      operands = memory.description(kernel);
+      std::vector<Tensor> got = memory.call(kernel);
+      std::string fault =
+          difference(got, want, threads == 1 ? test : Case{.text = "", .zero_sign = true});
+      if (threads > 1 && !fault.empty()) fault += ", which is what one thread gave";
+      if (fault.empty()) fault = memory.stray_write(test);
+      if (!fault.empty()) return fault + operands;
+      if (target == Target::llvm && got[0].values.size() < 10'000) break;  // No second compile.
+      want = std::move(got);
+    }
+  } catch (const Error& error) {
+    return error.what() + operands;
+  }
+  return "";
+}
+
+std::vector<Tensor> run(const Kernel& kernel, const std::vector<Input>& inputs) {
+  return Operands(kernel, {"", inputs}, Array::Touches::end).call(kernel);
+}
+
+void OnEveryTarget::SetUp() {
+  if (std::ranges::count(targets(), GetParam()) == 0) GTEST_SKIP() << "cannot run this target";
+}
+
+void OnEveryTarget::check(const Case& test) const {
+  const std::string fault = find_fault(test, GetParam());
+  if (!fault.empty()) ADD_FAILURE() << test.text.substr(0, 2000) << "\n  " << fault;
+}
+
+bool OnEveryTarget::is_slow() const { return GetParam() == Target::llvm || !emulator().empty(); }
+
+void OnEveryTarget::check_in_family(const Case& test) {
+  if (sampler_.one_in(setting("KILN_TEST_ONE_IN", is_slow() ? 24 : 1))) check(test);
+}
+
+Kernel OnEveryTarget::compiled(const std::string& text) const {
+  return compile(text, {.target = GetParam()});
+}
+
+}  // namespace kiln::test

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <kiln/kernel.hpp>
+#include <string>
+#include <vector>
+
+#include "tests/support/array.hpp"
+
+namespace kiln::test {
+
+struct Input {
+  std::string name;
+  Tensor tensor;
+  Layout layout = Layout::c;
+  Ints symbols = {};  ///< For each axis its symbol, or -1; nothing if none is dynamic.
+};
+
+/// The view, with the input's dynamic axes.
+View marked(View view, const Input& input);
+
+/// A kernel, its inputs, and how closely it must agree with the oracle.
+struct Case {
+  std::string text;
+  std::vector<Input> inputs = {};  ///< Those that the kernel does not name are left out.
+  double ulps = 0;                 ///< 0 asks for the exact result.
+  double floor = 0;                ///< A smaller result may err as much as one of this size.
+  bool zero_sign = false;          ///< Whether -0 and +0 count as different.
+  std::string same_as = {};        ///< What the oracle evaluates, where it cannot read the kernel.
+  Layout output_layout = Layout::c;
+  std::vector<std::string> stored_over = {};  ///< For the first results, an input each, or "".
+  std::uint64_t seed = 0;                     ///< Of random layouts.
+};
+
+/// What is wrong with a result, or nothing.
+std::string difference(const Tensor& got, const Tensor& want, const Case& tolerance);
+
+/// Runs the case twice, against either guard page and with one and three threads. Says what was
+/// wrong, if the results differ from the oracle's or each other or any other byte was written.
+std::string find_fault(const Case& test, Target target);
+
+/// Runs a kernel once, with new packed outputs.
+std::vector<Tensor> run(const Kernel& kernel, const std::vector<Input>& inputs);
+
+/// A fixture for every target, which skips those that this process cannot run.
+class OnEveryTarget : public testing::TestWithParam<Target> {
+ protected:
+  void SetUp() override;
+
+  void check(const Case& test) const;
+  /// For one of a large family of cases. Where each is slow (under an emulator, and with LLVM,
+  /// which takes long to compile) only a sample of the family is checked.
+  void check_in_family(const Case& test);
+  [[nodiscard]] bool is_slow() const;
+  [[nodiscard]] Kernel compiled(const std::string& text) const;
+
+  Random random_{1};
+
+ private:
+  Random sampler_{2};
+};
+
+}  // namespace kiln::test
+
+#define KILN_TEST_ON_EVERY_TARGET(Suite)                                                      \
+  class Suite : public OnEveryTarget {};                                                      \
+  INSTANTIATE_TEST_SUITE_P(                                                                   \
+      , Suite, testing::Values(Target::avx512, Target::avx2, Target::llvm, Target::fallback), \
+      [](const auto& target) { return std::string(name_of(target.param)); })
