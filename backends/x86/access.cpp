@@ -1,6 +1,7 @@
 #include "backends/x86/access.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <functional>
 #include <optional>
@@ -306,7 +307,7 @@ void Access::store_run(Type element, const Address& address, std::span<const Hal
   ir::InlineVector<Chunk, 2 * kLongestRun> chunks;
   for (std::size_t at = 0; at < values.size();) {
     ir::InlineVector<Value, 4> group;
-    const std::size_t end = at + (at + filling <= values.size() ? filling : 1);
+    const std::size_t end = at + std::min(filling, std::bit_floor(values.size() - at));
     for (; at < end; ++at) group.push_back(values[at][0]);
     const int bytes = static_cast<int>(group.size()) * lanes_of(code_, element) * size;
     chunks.push_back({narrow(code_, element, group), bytes});

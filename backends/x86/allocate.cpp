@@ -87,7 +87,7 @@ class Allocator {
   /// Whether a value that could be read from its home should be kept in a spare register instead.
   bool is_worth_loading(Value value) {
     const Use second = life(value).next_use;
-    if (second == kNever || !registers_.has_free(code_[value].file)) return false;
+    if (second == kNever || registers_.spare(code_[value].file) == 0) return false;
     if (life(value).deferred) return true;
     // Unrolled copies use a constant in turn, and from three on one load serves them better.
     constexpr Value kNear = 6;
@@ -180,10 +180,14 @@ class Allocator {
   Reg overwritable_copy(const Node& node) {
     const Value value = node.uses[0];
     if (registers_.is_expendable(value)) return registers_.reg_of(value);
-    if (!registers_.has_free(node.file)) make_room_for_copy(node);
+    if (registers_.spare(node.file) == 0) make_room_for_copy(node);
     const Reg copy = registers_.take(code_[value].file, registers_.wish_of(at_));
     const bool read_again = value == node.uses[1] || value == node.uses[2];
-    if (read_again || (is_worth_loading(value) && !code_[value].is_zero)) registers_.use(value);
+    // The copies that follow need registers too, and would evict a constant that was kept for them.
+    const int needed = life(value).deferred ? 1 : 3;
+    const bool keeps =
+        !code_[value].is_zero && is_worth_loading(value) && registers_.spare(node.file) >= needed;
+    if (read_again || keeps) registers_.use(value);
     registers_.fetch(copy, value);
     return copy;
   }
@@ -201,11 +205,12 @@ class Allocator {
   }
 
   void gather(const Node& node) {
-    // qemu takes an index in ymm4 for no index at all.
-    constexpr Reg kMisread = kFirstVector + 4;
+    // qemu takes an index in ymm4 for no index at all, and Bochs does the same with zmm19.
+    constexpr RegSet kMisread = only(kFirstVector + 4) | only(kFirstVector + 19);
     Memory memory = registers_.address_of(node);
     memory.index_width = node.widths[1];
-    if (memory.index == kMisread) {
+    if ((only(memory.index) & kMisread) != 0) {
+      registers_.avoid(kMisread);
       memory.index = registers_.take(File::vector);
       registers_.fetch(memory.index, node.uses[Node::kIndex]);
     }

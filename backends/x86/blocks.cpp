@@ -47,7 +47,8 @@ void Blocks::weigh_uses(const Node& node, Value first_carry, int depth) {
     if (value <= kScratch || (value >= first_carry && code_[value].form != Form::constant))
       continue;
     const bool is_bound = node.form == Form::loop || node.form == Form::end;
-    if (is_bound && is_immediate(code_[value])) continue;
+    const bool is_copied = node.form == Form::tied && entry == 0;
+    if ((is_bound || is_copied) && is_immediate(code_[value])) continue;
     if (node.form == Form::carry && code_[value].form == Form::constant) continue;
     const bool folds = is_bound || entry == node.foldable ||
                        (entry < node.foldable && (node.commutes || node.form == Form::fused));

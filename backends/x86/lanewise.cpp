@@ -95,6 +95,9 @@ constexpr std::array<Predicate, 8> kPredicates = {{
     {Opcode::unordered, 0x03, 0x03, 0, 0},
 }};
 
+/// The bit that turns any predicate into its negation.
+constexpr int kInverse = 4;
+
 bool is_comparison(Mnemonic mnemonic) {
   constexpr std::array kComparisons = {kIdVcmpps, kIdVcmppd,  kIdVpcmpd,
                                        kIdVpcmpq, kIdVpcmpud, kIdVpcmpuq};
@@ -251,10 +254,8 @@ bool Lanewise::can_merge(const Input& input) const {
 
 Value Lanewise::logic(Opcode opcode, const Input& a, const Input& b) {
   if (is_mask(kind_)) {
-    if (opcode == Opcode::bit_xor && b.is(-1)) return negate(value_of(a));
-    if (a.is(-1) && (opcode == Opcode::bit_xor || opcode == Opcode::and_not)) {
-      return negate(value_of(b));
-    }
+    if (opcode == Opcode::bit_xor && b.is(-1)) return negate(a);
+    if (a.is(-1) && (opcode == Opcode::bit_xor || opcode == Opcode::and_not)) return negate(b);
     if (opcode == Opcode::bit_and) {
       if (const auto plain = negated(b)) return bitwise(Opcode::and_not, value_of(a), *plain);
       if (const auto plain = negated(a)) return bitwise(Opcode::and_not, value_of(b), *plain);
@@ -273,9 +274,10 @@ std::optional<Value> Lanewise::merge_logic(Opcode opcode, const Input& a, const 
     const Input& input = inner_is_b ? b : a;
     if (!can_merge(input)) continue;
     const Node inner = code_[input.value];
-    if (opcode == Opcode::bit_and && is_comparison(inner.mnemonic)) {
+    const bool inverts = opcode == Opcode::and_not && inner_is_b;
+    if ((opcode == Opcode::bit_and || inverts) && is_comparison(inner.mnemonic)) {
       const Value mask = value_of(inner_is_b ? a : b);
-      return code_.repeat(inner).masked(mask);
+      return code_.repeat(inner).with(inner.immediate ^ (inverts ? kInverse : 0)).masked(mask);
     }
     const auto inner_index = logic_index(inner.mnemonic);
     if (!inner_index || inner.width != code_.width()) continue;
@@ -298,10 +300,14 @@ std::optional<Value> Lanewise::merge_logic(Opcode opcode, const Input& a, const 
   return std::nullopt;
 }
 
-Value Lanewise::negate(Value mask) {
-  if (const auto plain = negated({mask})) return *plain;
-  if (code_.avx512()) return code_.mask(sized(kIdKnotw, kIdKnotb), {mask});
-  return code_.vector(kIdVxorps, {mask, code_.splat(-1, 4)});
+Value Lanewise::negate(const Input& mask) {
+  if (const auto plain = negated(mask)) return *plain;
+  if (can_merge(mask) && is_comparison(code_[mask.value].mnemonic)) {
+    const Node comparison = code_[mask.value];
+    return code_.repeat(comparison).with(comparison.immediate ^ kInverse);
+  }
+  if (code_.avx512()) return code_.mask(sized(kIdKnotw, kIdKnotb), {value_of(mask)});
+  return code_.vector(kIdVxorps, {value_of(mask), code_.splat(-1, 4)});
 }
 
 /// The mask that `mask` is the negation of, so that its user can do without that step.
@@ -343,7 +349,7 @@ Value Lanewise::compare_on_avx2(Opcode opcode, const Input& a, const Input& b) {
   if (opcode == Opcode::lt || opcode == Opcode::nlt || opcode == Opcode::ult) std::swap(x, y);
   const Value mask = by_equality ? code_.vector(sized(kIdVpcmpeqd, kIdVpcmpeqq), {x, y}).commuting()
                                  : code_.vector(sized(kIdVpcmpgtd, kIdVpcmpgtq), {x, y});
-  return opcode == Opcode::ne || opcode == Opcode::le || opcode == Opcode::nlt ? negate(mask)
+  return opcode == Opcode::ne || opcode == Opcode::le || opcode == Opcode::nlt ? negate({mask})
                                                                                : mask;
 }
 

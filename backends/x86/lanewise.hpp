@@ -44,7 +44,7 @@ class Lanewise {
   Value logic(ir::Opcode opcode, const Input& a, const Input& b);
   Value bitwise(ir::Opcode opcode, Value a, Value b);
   std::optional<Value> merge_logic(ir::Opcode opcode, const Input& a, const Input& b);
-  Value negate(Value mask);
+  Value negate(const Input& mask);
   [[nodiscard]] std::optional<Value> negated(const Input& mask) const;
   Value compare(ir::Opcode opcode, const Input& a, const Input& b);
   Value compare_on_avx2(ir::Opcode opcode, const Input& a, const Input& b);

@@ -57,9 +57,24 @@ Value round_to_bf16(CodeBuilder& code, Value x) {
   return code.vector(kIdVpsrld, {sum}).with(16).unfolded();
 }
 
+/// Moves the low `size` bytes of each lane to the front of its block, on AVX2.
+Value to_fronts(CodeBuilder& code, Value lanes, int size) {
+  const std::int64_t first = size == 2 ? 0x05040100 : 0x0C080400;
+  const std::int64_t second = 0x0D0C0908;
+  return code.vector(kIdVpshufb,
+                     {lanes, code.elements({first, second, 0, 0, first, second, 0, 0}, 4)});
+}
+
 /// AVX2 packs with saturation and within blocks, so lanes are masked first and sorted last.
 Value pack_several(CodeBuilder& code, Type element, std::span<const Value> vectors) {
   const int size = size_of(element);
+  const auto sorted = [&](Value bytes) {
+    return code.vector(kIdVpermd, {code.elements({0, 4, 1, 5, 2, 6, 3, 7}, 4), bytes});
+  };
+  if (size == 1 && vectors.size() == 2) {
+    return sorted(code.vector(kIdVpunpckldq,
+                              {to_fronts(code, vectors[0], 1), to_fronts(code, vectors[1], 1)}));
+  }
   const auto prepared = [&](std::size_t at) -> Value {
     if (element == Type::bf16) return round_to_bf16(code, vectors[at]);
     return code.vector(kIdVpand, {vectors[at], code.splat((1 << 8 * size) - 1, 4)}).commuting();
@@ -67,8 +82,7 @@ Value pack_several(CodeBuilder& code, Type element, std::span<const Value> vecto
   const Value low = code.vector(kIdVpackusdw, {prepared(0), prepared(1)});
   if (size == 2) return code.vector(kIdVpermq, {low}).with(picks(0, 2, 1, 3));
   const Value high = code.vector(kIdVpackusdw, {prepared(2), prepared(3)});
-  return code.vector(kIdVpermd, {code.elements({0, 4, 1, 5, 2, 6, 3, 7}, 4),
-                                 code.vector(kIdVpackuswb, {low, high})});
+  return sorted(code.vector(kIdVpackuswb, {low, high}));
 }
 
 }  // namespace
@@ -208,6 +222,14 @@ Value widen(CodeBuilder& code, Type element, Value packed, int width) {
 
 Value load_widened(CodeBuilder& code, Type element, const Address& address, int count, int width) {
   const int size = count * size_of(element);
+  if (element == Type::bf16 && !code.avx512() && size == kBlock) {
+    // Broadcasting is free in a load, so one shuffle replaces an extension and a shift.
+    Elements upper_halves;
+    for (std::int64_t lane = 0; lane < count; ++lane)
+      upper_halves.push_back(0x0100FFFF + lane * 0x02020000);
+    return code.vector(kIdVpshufb, {code.vector(kIdVbroadcastf128, {{address, size}}),
+                                    code.elements(upper_halves, 4)});
+  }
   if (size_of(element) < 4 && count == width / 4) {
     return extend(code, element, {address, size}, width);
   }
@@ -232,10 +254,7 @@ Value narrow(CodeBuilder& code, Type element, std::span<const Value> vectors) {
     return code.vector(size == 2 ? kIdVpmovdw : kIdVpmovdb, packed, {{lanes, code.width()}})
         .unfolded();
   }
-  const std::int64_t first = size == 2 ? 0x05040100 : 0x0C080400;
-  const std::int64_t second = 0x0D0C0908;
-  const Value fronts = code.vector(
-      kIdVpshufb, {lanes, code.elements({first, second, 0, 0, first, second, 0, 0}, 4)});
+  const Value fronts = to_fronts(code, lanes, size);
   return code.vector(size == 2 ? kIdVpunpcklqdq : kIdVpunpckldq, kBlock,
                      {fronts, part(code, fronts, kBlock, kBlock)});
 }

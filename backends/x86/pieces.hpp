@@ -53,7 +53,8 @@ Value widen(CodeBuilder& code, ir::Type element, Value packed, int width);
 /// Loads `count` consecutive elements and widens them.
 Value load_widened(CodeBuilder& code, ir::Type element, const Address& address, int count,
                    int width);
-/// Packs the lanes of `vectors` as elements. That is one vector, or on AVX2 as many as fill one.
+/// Packs the lanes of `vectors` as elements. AVX2 also takes two vectors of any narrow type but
+/// f16, and four of bytes.
 Value narrow(CodeBuilder& code, ir::Type element, std::span<const Value> vectors);
 inline Value narrow(CodeBuilder& code, ir::Type element, Value vector) {
   return narrow(code, element, {&vector, 1});

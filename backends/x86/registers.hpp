@@ -47,15 +47,16 @@ class Registers {
     position_ = position;
     locked_ = 0;
   }
+  void avoid(RegSet set) { locked_ |= set; }
   void lock(Value value) {
-    if (in_register(value)) locked_ |= only(reg_of(value));
+    if (in_register(value)) avoid(only(reg_of(value)));
   }
 
   [[nodiscard]] RegSet allocatable(File file) const { return files_[static_cast<int>(file)]; }
   [[nodiscard]] const Assignment& assignment() const { return now_; }
   [[nodiscard]] RegSet ever_used() const { return ever_used_; }
-  [[nodiscard]] bool has_free(File file) const {
-    return (allocatable(file) & ~now_.used & ~locked_) != 0;
+  [[nodiscard]] int spare(File file) const {
+    return std::popcount(allocatable(file) & ~now_.used & ~locked_);
   }
   [[nodiscard]] Reg reg_of(Value value) const { return places_[value].reg; }
   [[nodiscard]] bool in_register(Value value) const { return reg_of(value) != kNoReg; }

@@ -196,8 +196,12 @@ class Selector {
         return is_power ? shifted(kIdShr) : code_.general(kIdDiv, {a, b}).as(Form::divide);
       default:
         // The allocator's moves leave the flags alone.
-        code_.effect(kIdCmp, {a, b}).folding(1);
-        return in_place(opcode == Opcode::min ? kIdCmovg : kIdCmovl);
+        if (!number) {
+          code_.effect(kIdCmp, {a, b}).folding(1);
+          return in_place(opcode == Opcode::min ? kIdCmovg : kIdCmovl);
+        }
+        code_.effect(kIdCmp, {a}).with(*number);
+        return code_.general(opcode == Opcode::min ? kIdCmovl : kIdCmovg, {b, a}).as(Form::tied);
     }
   }
 

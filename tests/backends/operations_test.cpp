@@ -100,6 +100,8 @@ TEST_P(Backend, BinaryOperationsTakeValuesAndConstantsOnEitherSide) {
   for (const Kind kind : kVectorKinds) {
     fill_with_edges(in_, kind);
     for (const Opcode opcode : binary_opcodes(kind)) {
+      // Bochs's vpsravq reads only the low half of each count.
+      if (opcode == sar && kind == Kind::i64 && is_emulated("bochs")) continue;
       Sketch build = sketch();
       for (int at = 0; at < kInputs; ++at) {
         build.output(build.apply(opcode, {build.input(kind, at), build.input(kind, kInputs + at)}));
@@ -149,6 +151,26 @@ TEST_P(Backend, PairsOfBitwiseOperations) {
         const ValueId twice = input();
         build.output(build.apply(outer, {twice, build.apply(inner, {input(), twice})}));
       }
+    }
+    ASSERT_TRUE(agrees(build.done()));
+  }
+}
+
+TEST_P(Backend, ComparisonsCombineWithMasks) {
+  for (const Kind kind : {Kind::i32, Kind::i64, Kind::f32, Kind::f64}) {
+    fill_with_edges(in_, kind);
+    Sketch build = sketch();
+    int next = 0;
+    for (const Opcode opcode : binary_opcodes(kind)) {
+      if (opcode < eq) continue;
+      const auto compared = [&] {
+        next += 2;
+        return build.apply(opcode,
+                           {build.input(kind, next % 61), build.input(kind, next % 59 + 3)});
+      };
+      build.output(build.apply(bit_xor, {compared(), build.constant(mask_for(kind), -1)}));
+      build.output(build.apply(bit_and, {compared(), compared()}));
+      build.output(build.apply(and_not, {compared(), compared()}));
     }
     ASSERT_TRUE(agrees(build.done()));
   }

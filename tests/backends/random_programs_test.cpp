@@ -133,7 +133,7 @@ class Generator {
       return build_.emit(convert, kind, {value(is_wide(kind) ? Kind::i32 : Kind::i64)});
     if (choice == 4) return build_.emit(splat, kind, {value(Kind::scalar)});
     if (choice == 5) return build_.emit(fold, kind, {value(kind)}, static_cast<int>(add));
-    if (choice != 6) return binary(kind, {add, sub, mul, min, bit_and, bit_xor, bit_or, sar});
+    if (choice != 6) return binary(kind, {add, sub, mul, min, bit_and, bit_xor, bit_or, umax});
     const ValueId offsets = build_.apply(bit_and, {value(kind), build_.constant(kind, 255)});
     return build_.gather(element_of(kind), address(0), offsets, 8);
   }
