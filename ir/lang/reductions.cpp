@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
@@ -27,7 +29,7 @@ Rows reduced_rows(const Call& call, Tensor x) { return {call.tracer, x, call.axe
 /// For the functions whose axis is the last unless they are told otherwise.
 Rows normalised_rows(const Call& call) {
   Rows rows = reduced_rows(call, call.float_tensor(0));
-  if (call[1].kind == Term::Kind::absent) rows.axes ^= rows.axes >> 1U;
+  if (call[1].kind == Term::Kind::absent) rows.axes = std::bit_floor(rows.axes);
   return rows;
 }
 

@@ -215,7 +215,7 @@ std::string Tracer::describe(const Term& term) {
     case Term::Kind::runtime: {
       const std::string name = host_.name_of(term.position);
       if (symbol_of(term)) return "the dynamic extent " + name;
-      return name.empty() ? "a number that is computed at each call"
+      return name.empty() ? "a number computed at each call from plain inputs or dynamic extents"
                           : name + ", a number that comes with each call";
     }
     case Term::Kind::tensor:

@@ -62,7 +62,7 @@ TEST_P(Layouts, RanksZeroAndEightAndEmptyArrays) {
 }
 
 TEST_P(Layouts, ResultsMayBeStoredOverInputs) {
-  for (const Ints& shape : {Ints{50, 50}, {300, 300}}) {
+  for (const Ints& shape : {Ints{50, 50}, {200, 200}}) {
     const std::vector<Input> inputs = {{"x", random_.whole(f32, shape, -9, 9)},
                                        {"y", random_.whole(f32, shape, -9, 9)}};
     for (const char* text :

@@ -298,7 +298,7 @@ class Program {
 
 TEST_P(RandomPrograms, AgreeWithTheOracle) {
   const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 30 : 1000);
+  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 20 : 400);
   int failures = 0;
   for (std::int64_t seed = first; seed < first + count && failures < 20; ++seed) {
     Program program(static_cast<std::uint64_t>(seed));

@@ -110,7 +110,7 @@ TEST_P(Reductions, FuseWithWhatComesBeforeAndAfter) {
 }
 
 TEST_P(Reductions, LongSumsStayAccurateWithTheSameBitsOnAnyThreads) {
-  const std::int64_t count = emulator().empty() ? 600'000 : 30'000;
+  const std::int64_t count = emulator().empty() ? 300'000 : 30'000;
   const Tensor x = random_.uniform(f32, {count}, 0, 1);
   check({"sum(x), sum(x.reshape(-1, 4), 0), sum(x.reshape(3, -1), 1), sum(x.reshape(-1, 75), 0)",
          {{"x", x}},

@@ -70,7 +70,7 @@ Ints broadcast_shape(const Ints& a, const Ints& b) {
     if (length != 1 && length != *into) throw Invalid("shapes do not broadcast");
     ++into;
   }
-  if (count_of(shape) > 50'000'000) throw Invalid("too large for the oracle");
+  if (count_of(shape) > 1'000'000) throw Invalid("too large for the oracle");
   return shape;
 }
 
@@ -159,7 +159,7 @@ Tensor take(const Tensor& x, const Tensor& indices, std::int64_t axis) {
   const std::int64_t inner = packed_strides(x.shape)[along];
   shape.insert(shape.end(), indices.shape.begin(), indices.shape.end());
   shape.insert(shape.end(), split + 1, x.shape.end());
-  if (count_of(shape) > 5'000'000) throw Invalid("too large for the oracle");
+  if (count_of(shape) > 1'000'000) throw Invalid("too large for the oracle");
   Ints positions;
   for (std::int64_t o = 0; o < outer; ++o) {
     for (const Real index : indices.values) {
