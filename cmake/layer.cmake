@@ -1,7 +1,7 @@
 # kiln_layer(NAME SOURCE...) makes one layer of the compiler. The library takes the layers' objects,
 # and the tests link to them one by one, which also holds each to the dependencies that it declares.
 function(kiln_layer name)
-  add_library(${name} STATIC EXCLUDE_FROM_ALL ${ARGN} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+  add_library(${name} STATIC EXCLUDE_FROM_ALL ${ARGN})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_include_directories(${name} SYSTEM PUBLIC ${KILN_DLPACK_INCLUDE_DIR})
   target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)

@@ -8,7 +8,7 @@ else()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
-add_library(kiln_test_support STATIC ${sources} ${PROJECT_SOURCE_DIR}/cmake/empty.cpp)
+add_library(kiln_test_support STATIC ${sources})
 target_include_directories(kiln_test_support PUBLIC ${PROJECT_SOURCE_DIR}
                                                     ${PROJECT_SOURCE_DIR}/jit/include)
 target_link_libraries(kiln_test_support PUBLIC GTest::gmock GTest::gtest_main kiln_fmt)
@@ -29,9 +29,6 @@ endfunction()
 # the folder may add to it.
 function(kiln_test name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE kiln_test_support ${ARGN})
   kiln_discover_tests(${name})
@@ -47,7 +44,7 @@ kiln_test(backends backends kiln_fallback kiln_llvm_loader $<TARGET_NAME_IF_EXIS
 kiln_test(kernels kernels kiln_jit)
 kiln_test(jit jit kiln_jit)
 
-if(KILN_PYTHON AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/python/CMakeLists.txt)
+if(KILN_PYTHON)
   add_subdirectory(python)
 endif()
 

@@ -3,6 +3,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 builds=$root/build-dev
+# With relative paths, a build in a copy of the tree finds the same objects in the cache.
+export CCACHE_BASEDIR=$root
 
 say() { echo "== $*" >&2; }
 

@@ -1,1 +1,0 @@
-// Lets a layer that has no sources yet be configured.
