@@ -89,7 +89,8 @@ Value scale_anywhere(const Value& x, const Value& tagged) {
   const Format& format = format_of(x);
   const double limit = 1.5 * format.bias + 0.5;
   const double rounder = format.rounder + format.bias;
-  const Value unbounded = tagged - format.rounder;
+  // Not a subtraction, which would be shared with the usual path and hold a register there.
+  const Value unbounded = tagged + -format.rounder;
   const Value sane = select(abs(unbounded) > limit, 1, x);
   const Value n = clamp(unbounded, -limit, limit);
   const Value half = mul_add(n, 0.5, rounder);

@@ -89,7 +89,7 @@ Value define(const Function<Op::power>& f) {
   const Pair log = extended_log(abs(f.x));
   const Pair product = exact_product(log.high, f.y);
   const Value low = fma(log.low, f.y, product.low);
-  const Reduced reduced = reduce_by_ln2(product.high, f.accuracy);
+  const Reduced reduced = reduce_by_ln2(product.high, Accuracy::precise);
   Value result = scale_exponential(exp_of_reduced(reduced.r + low, f.accuracy), reduced.tagged);
   const Value odd_base = not_positive_normal(f.x).any();
   if_any(odd_base | exceeds(f.y, format_of(f.y).largest).any(), {&result},
