@@ -83,7 +83,7 @@ TEST_P(Layouts, AnOutputMayOverlapAnInputInAnyWay) {
   constexpr std::int64_t kLength = 1000;
   const Tensor x = random_.whole(f32, {kLength}, -99, 99);
   const Kernel kernel = compiled("x * 2");
-  for (const auto [shift, step] : {std::pair(1, 1), {-1, 1}, {37, 1}, {899, -1}}) {
+  for (const auto& [shift, step] : {std::pair(1, 1), {-1, 1}, {37, 1}, {899, -1}}) {
     const Array memory(x);
     float* input = reinterpret_cast<float*>(memory.data()) + 1;
     kernel(View(input, {900}), View(input + shift, {900}, {step}));
