@@ -32,6 +32,14 @@ class Dims {
     for (const auto value : values) push_back(static_cast<std::int64_t>(value));
   }
 
+  // Value by value, so that the compiler can see through the copies on the way into a call. Copied
+  // as blocks they stay, and each waits for the stores before it: that triples a small call's cost.
+  constexpr Dims(const Dims& other) noexcept
+      : values_{other[0], other[1], other[2], other[3], other[4], other[5], other[6], other[7]},
+        size_(other.size_) {}
+  constexpr Dims& operator=(const Dims&) = default;
+  ~Dims() = default;
+
   constexpr void push_back(std::int64_t value) {
     if (size_ == kMaxRank) detail::refuse(Error::Kind::limit, "an array may have at most 8 axes");
     values_[size_++] = value;
