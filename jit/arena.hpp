@@ -18,14 +18,7 @@ class Arena {
  public:
   /// At least `bytes`, with unspecified contents, until the next `reserve` or `trim`.
   std::byte* reserve(std::size_t bytes) {
-    if (bytes > capacity_) {
-      if (bytes > PTRDIFF_MAX) throw std::bad_alloc();
-      // Room to spare, or a length that grows by one on each call would allocate on each call.
-      const std::size_t capacity = bytes < kKeptBytes / 2 ? bytes + bytes / 2 : bytes;
-      release();
-      block_.reset(static_cast<std::byte*>(operator new(capacity, std::align_val_t{kAlignment})));
-      capacity_ = capacity;
-    }
+    if (bytes > capacity_) grow(bytes);
     return block_.get();
   }
 
@@ -42,6 +35,15 @@ class Arena {
       operator delete(block, std::align_val_t{kAlignment});
     }
   };
+
+  [[gnu::cold]] void grow(std::size_t bytes) {
+    if (bytes > PTRDIFF_MAX) throw std::bad_alloc();
+    // Room to spare, or a length that grows by one on each call would allocate on each call.
+    const std::size_t capacity = bytes < kKeptBytes / 2 ? bytes + bytes / 2 : bytes;
+    release();
+    block_.reset(static_cast<std::byte*>(operator new(capacity, std::align_val_t{kAlignment})));
+    capacity_ = capacity;
+  }
 
   void release() {
     block_.reset();

@@ -13,19 +13,17 @@ ir::Number number_from(DType type, std::int64_t bits, bool is_unsigned) {
   return ir::Number::of_integer(bits);
 }
 
-ir::Number number_at(DType type, const void* address) {
-  std::int64_t bits = *static_cast<const std::uint8_t*>(address);
-  if (type != DType::boolean) std::memcpy(&bits, address, sizeof(bits));
-  return number_from(type, bits, false);
+std::int64_t distance(std::uint64_t from, std::uint64_t to) {
+  return static_cast<std::int64_t>(to - from);
 }
 
 }  // namespace
 
-Status Binding::measure_dynamic() noexcept {
-  *table<Extents>(offsets_.extents) = code_.signature.extents(arguments_);
-  const std::span strides(table<ir::Strides>(offsets_.strides), code_.address_count);
+[[gnu::noinline]] Status Binding::measure_dynamic() noexcept {
+  *table<Extents>(code_.offsets.extents) = code_.signature.extents(arguments_);
+  const std::span strides(table<ir::Strides>(code_.offsets.strides), code_.address_count);
   for (std::size_t at = 0; at < arguments_.size(); ++at) {
-    Reach& reach = table<Reach>(offsets_.reaches)[at];
+    Reach& reach = table<Reach>(code_.offsets.reaches)[at];
     reach = {};
     if (arguments_[at].is_number()) continue;
     const View& view = arguments_[at].view();
@@ -36,12 +34,26 @@ Status Binding::measure_dynamic() noexcept {
     if (is_output && !reach.empty() && may_overlap_itself(view)) return Status::overlap;
     new (&strides[place(at)]) ir::Strides(view.byte_strides().begin(), view.byte_strides().end());
   }
-  return code_.launch.evaluate(extents(), strides, formulas()) ? Status::ok : Status::mismatch;
+  if (!code_.launch.evaluate(extents(), strides, formulas())) return Status::mismatch;
+  needs_ = code_.needs_given(formulas());
+  return Status::ok;
+}
+
+bool Binding::take_number(std::size_t at, const void* const* data) noexcept {
+  const DType type = arguments_[at].view().type();
+  std::int64_t bits = arguments_[at].bits();
+  if (data != nullptr) {
+    if (data[at] == nullptr) return false;
+    bits = *static_cast<const std::uint8_t*>(data[at]);
+    if (type != DType::boolean) std::memcpy(&bits, data[at], sizeof(bits));
+  }
+  numbers()[place(at)] = number_from(type, bits, data == nullptr && arguments_[at].is_unsigned());
+  return true;
 }
 
 bool Binding::run_host_program() noexcept {
   const ir::lang::HostProgram& host = code_.trace->traced.host;
-  const std::span host_words(table<std::uint64_t>(offsets_.host), host.word_count());
+  const std::span host_words(table<std::uint64_t>(code_.offsets.host), host.word_count());
   const std::size_t first_slot = code_.signature.input_count() - code_.number_count;
   for (std::size_t slot = 0; slot < host.slot_count(); ++slot) {
     set(first_slot + slot, &host_words[slot]);
@@ -51,35 +63,37 @@ bool Binding::run_host_program() noexcept {
 
 Status Binding::bind(const void* const* data) noexcept {
   if (const Status status = measure(); status != Status::ok) return status;
-  const Reach* reach = reaches();
-  const std::size_t inputs = code_.signature.input_count();
-  bool clashes = false;
-  for (std::size_t at = 0; at < arguments_.size(); ++at) {
-    const Argument& argument = arguments_[at];
-    const void* address = data != nullptr ? data[at] : argument.view().data();
-    if (argument.is_number()) {
-      if (data != nullptr && address == nullptr) return Status::mismatch;
-      const DType type = argument.view().type();
-      numbers()[place(at)] = data != nullptr
-                                 ? number_at(type, address)
-                                 : number_from(type, argument.bits(), argument.is_unsigned());
-      continue;
+  // In locals, since a store to the words might, for all the compiler knows, change any member.
+  const std::span arguments = arguments_;
+  const Reach* const reach = reaches();
+  const std::uint32_t* const places = code_.places.data();
+  std::int64_t* const addresses = words();
+
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    if (arguments[at].is_number()) [[unlikely]] {
+      if (take_number(at, data)) continue;
+      return Status::mismatch;
     }
+    const void* address = data != nullptr ? data[at] : arguments[at].view().data();
     if (address == nullptr && !reach[at].empty()) return Status::mismatch;
-    set(place(at), address);
-    if (at < inputs || reach[at].empty()) continue;
-    for (std::size_t other = 0; other < at; ++other) {
+    addresses[places[at]] = reinterpret_cast<std::intptr_t>(address);
+  }
+  if (code_.offsets.host != code_.offsets.numbers && !run_host_program())
+    return Status::number_out_of_range;
+
+  for (std::size_t output = code_.signature.input_count(); output < arguments.size(); ++output) {
+    for (std::size_t other = 0; other < output; ++other) {
       if (reach[other].empty()) continue;
-      clashes |= meet(reach[other], reach[at], distance(other, at)) && clash(other, at);
+      const std::int64_t apart = distance(addresses[places[other]], addresses[places[output]]);
+      if (meet(reach[other], reach[output], apart) && clash(other, output)) return Status::overlap;
     }
   }
-  if (offsets_.host != offsets_.numbers && !run_host_program()) return Status::number_out_of_range;
-  return clashes ? Status::overlap : Status::ok;
+  return Status::ok;
 }
 
-bool Binding::clash(std::size_t argument, std::size_t output) const noexcept {
+[[gnu::noinline]] bool Binding::clash(std::size_t argument, std::size_t output) const noexcept {
   if (reach(argument).empty() || reach(output).empty()) return false;
-  const std::int64_t apart = distance(argument, output);
+  const std::int64_t apart = distance(words()[place(argument)], words()[place(output)]);
   if (!meet(reach(argument), reach(output), apart)) return false;
   const View& earlier = arguments_[argument].view();
   const View& later = arguments_[output].view();

@@ -5,8 +5,7 @@
 #include <kiln/prepared.hpp>
 #include <span>
 
-#include "jit/arena.hpp"
-#include "jit/driver.hpp"
+#include "jit/code.hpp"
 
 namespace kiln::detail {
 
@@ -15,11 +14,11 @@ namespace kiln::detail {
 class Binding {
  public:
   /// A multiple of `kAlignment`.
-  static std::size_t bytes_for(const Code& code) noexcept { return Offsets(code).end; }
+  static std::size_t bytes_for(const Code& code) noexcept { return code.offsets.end; }
 
   /// The code's signature must accept the arguments.
   Binding(const Code& code, std::span<const Argument> arguments, std::byte* memory) noexcept
-      : code_(code), arguments_(arguments), memory_(memory), offsets_(code) {}
+      : code_(code), arguments_(arguments), memory_(memory), needs_(code.needs) {}
 
   /// Works out all that follows from dynamic extents. `mismatch` means that something overflows.
   [[nodiscard]] Status measure() noexcept {
@@ -39,38 +38,12 @@ class Binding {
   [[nodiscard]] std::int64_t value(const ir::Quantity& quantity) const noexcept {
     return quantity.value(formulas());
   }
-  [[nodiscard]] std::size_t workspace_bytes() const noexcept {
-    return aligned(value(code_.launch.workspace_bytes));
-  }
-  /// What each thread needs: the target's frame, and above it the plan's scratch.
-  [[nodiscard]] std::size_t thread_bytes() const noexcept {
-    return code_.frame_bytes + aligned(value(code_.launch.scratch_bytes));
-  }
-  /// The workspace, followed by each thread's memory; `SIZE_MAX` if that overflows.
-  [[nodiscard]] std::size_t working_bytes(std::size_t threads) const noexcept {
-    std::size_t bytes = 0;
-    if (__builtin_mul_overflow(thread_bytes(), threads, &bytes)) return SIZE_MAX;
-    return __builtin_add_overflow(bytes, workspace_bytes(), &bytes) ? SIZE_MAX : bytes;
-  }
+  [[nodiscard]] const Needs& needs() const noexcept { return needs_; }
 
   /// The cause of `number_out_of_range`.
   [[nodiscard]] ir::Error number_error() const;
 
  private:
-  /// Where each table starts in the memory, after the stage's arguments.
-  struct Offsets {
-    explicit Offsets(const Code& code) noexcept {
-      const std::size_t dynamic = code.signature.is_dynamic() ? 1 : 0;
-      host = (code.address_count + 1 + code.launch.formulas.size()) * sizeof(std::int64_t);
-      numbers = host + code.trace->traced.host.word_count() * sizeof(std::uint64_t);
-      extents = numbers + code.number_count * sizeof(ir::Number);
-      reaches = extents + dynamic * sizeof(Extents);
-      strides = reaches + dynamic * code.places.size() * sizeof(Reach);
-      end = aligned(strides + dynamic * code.address_count * sizeof(ir::Strides));
-    }
-    std::size_t host, numbers, extents, reaches, strides, end;
-  };
-
   template <class T>
   [[nodiscard]] T* table(std::size_t offset) const noexcept {
     return reinterpret_cast<T*>(memory_ + offset);
@@ -80,13 +53,14 @@ class Binding {
     return {words() + code_.address_count + 1, code_.launch.formulas.size()};
   }
   [[nodiscard]] std::span<ir::Number> numbers() const noexcept {
-    return {table<ir::Number>(offsets_.numbers), code_.number_count};
+    return {table<ir::Number>(code_.offsets.numbers), code_.number_count};
   }
   [[nodiscard]] std::span<const std::int64_t> extents() const noexcept {
-    return {table<std::int64_t>(offsets_.extents), table<std::int64_t>(offsets_.reaches)};
+    return {table<std::int64_t>(code_.offsets.extents), table<std::int64_t>(code_.offsets.reaches)};
   }
   [[nodiscard]] const Reach* reaches() const noexcept {
-    return code_.signature.is_dynamic() ? table<Reach>(offsets_.reaches) : code_.reaches.data();
+    return code_.signature.is_dynamic() ? table<Reach>(code_.offsets.reaches)
+                                        : code_.reaches.data();
   }
   [[nodiscard]] std::size_t place(std::size_t argument) const noexcept {
     return code_.places[argument];
@@ -94,18 +68,15 @@ class Binding {
   void set(std::size_t place, const void* address) noexcept {
     words()[place] = reinterpret_cast<std::intptr_t>(address);
   }
-  [[nodiscard]] std::int64_t distance(std::size_t from, std::size_t to) const noexcept {
-    return static_cast<std::int64_t>(static_cast<std::uint64_t>(words()[place(to)]) -
-                                     static_cast<std::uint64_t>(words()[place(from)]));
-  }
 
   [[nodiscard]] Status measure_dynamic() noexcept;
+  [[nodiscard]] bool take_number(std::size_t at, const void* const* data) noexcept;
   [[nodiscard]] bool run_host_program() noexcept;
 
   const Code& code_;
   std::span<const Argument> arguments_;
   std::byte* memory_;
-  Offsets offsets_;
+  Needs needs_;
 };
 
 }  // namespace kiln::detail

@@ -24,6 +24,11 @@ struct Entry {
   }
 };
 
+template <class T>
+std::size_t bytes_of(const std::vector<T>& items) {
+  return items.capacity() * sizeof(T);
+}
+
 /// A kernel's number, and then a signature.
 using Key = std::vector<std::int64_t>;
 

@@ -1,6 +1,6 @@
 #include "jit/checks.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -14,13 +14,20 @@ template <class... Values>
   throw Error(kind, fmt::format(text, values...));
 }
 
+template <class Items>
+std::string joined(const Items& items, const char* separator) {
+  std::string text;
+  for (const auto& item : items) text += fmt::format("{}{}", text.empty() ? "" : separator, item);
+  return text;
+}
+
 std::string shape_text(const Dims& shape) {
-  return shape.size() == 0 ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
+  return shape.size() == 0 ? "scalar" : joined(shape, "x");
 }
 
 std::string layout_text(const View& view) {
   return fmt::format("{} {}, byte strides {}", name_of(view.type()), shape_text(view.shape()),
-                     fmt::join(view.byte_strides(), ","));
+                     joined(view.byte_strides(), ","));
 }
 
 std::string counted(std::size_t count, const char* noun) {
@@ -30,7 +37,7 @@ std::string counted(std::size_t count, const char* noun) {
 std::string inputs_text(const KernelState& kernel) {
   if (kernel.input_names.empty()) return "no inputs";
   return fmt::format("{} ({})", counted(kernel.input_names.size(), "input"),
-                     fmt::join(kernel.input_names, ", "));
+                     joined(kernel.input_names, ", "));
 }
 
 Reach checked_reach(const KernelState& kernel, std::size_t at, const View& view) {

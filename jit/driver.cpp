@@ -23,11 +23,6 @@ namespace {
 static_assert(kMaxRank == ir::kMaxRank);
 static_assert(static_cast<ir::Type>(DType::f64) == ir::Type::f64);
 
-template <class T>
-std::size_t bytes_of(const std::vector<T>& items) {
-  return items.capacity() * sizeof(T);
-}
-
 Parameter parameter_for(const std::string& name, const Operand& operand) {
   using Sort = ir::Number::Sort;
   if (!operand.is_number) return {name, {}, static_cast<ir::Type>(operand.type), operand.shape};
@@ -79,8 +74,9 @@ std::shared_ptr<const Trace> make_trace(const KernelState& kernel, const Signatu
     made->results.push_back(
         {static_cast<DType>(node.type), node.shape, best_order(node.shape, signature.operands())});
   }
-  made->bytes = sizeof(Trace) + signature.operands().size_bytes() + bytes_of(made->results) +
-                bytes_of(graph.nodes) + bytes_of(graph.views) + bytes_of(graph.inputs) +
+  made->bytes = sizeof(Trace) + signature.operands().size_bytes() + cache::bytes_of(made->results) +
+                cache::bytes_of(graph.nodes) + cache::bytes_of(graph.views) +
+                cache::bytes_of(graph.inputs) +
                 made->traced.host.size() * sizeof(ir::lang::HostProgram::Step);
   return made;
 }
@@ -118,31 +114,6 @@ std::string name_for_perf(const KernelState& kernel, const Signature& signature)
   return name;
 }
 
-void prepare_for_calls(Code& code, std::span<const Argument> arguments) {
-  const ir::Graph& graph = code.trace->traced.graph;
-  const std::size_t inputs = code.signature.input_count();
-  std::vector<std::size_t> array_inputs;
-  for (std::size_t at = 0; at < arguments.size(); ++at) {
-    const bool is_number = arguments[at].is_number();
-    code.reaches.push_back(is_number ? Reach{} : *reach_of(arguments[at].view()));
-    if (at >= inputs) {
-      code.places.push_back(graph.inputs.size() + at - inputs);
-    } else if (is_number) {
-      code.places.push_back(code.number_count++);
-    } else {
-      code.places.push_back(array_inputs.size());
-      array_inputs.push_back(at);
-    }
-  }
-  code.in_place.resize(inputs * graph.results.size());
-  for (const auto& [input, result] : code.launch.in_place) {
-    if (static_cast<std::size_t>(input) >= array_inputs.size()) continue;
-    code.in_place[array_inputs[input] * graph.results.size() + result] = true;
-  }
-  code.address_count = graph.inputs.size() + graph.results.size();
-  code.frame_bytes = code.executable->frame_bytes();
-}
-
 std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr<const Trace> trace,
                                       const Signature& signature,
                                       std::span<const Argument> arguments) {
@@ -153,20 +124,9 @@ std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr
                 fmt::format("cannot run the {} target: {}", name_of(target), obstacle));
   }
   ir::Compiled compiled = plan_and_lower(*trace, signature, target, kernel.options.accuracy, false);
-
-  auto code = std::make_shared<Code>();
-  code->is_code = true;
-  code->signature = signature;
-  code->trace = std::move(trace);
-  code->launch = std::move(compiled.launch);
-  code->executable = generate(target, compiled.programs, name_for_perf(kernel, signature));
-  prepare_for_calls(*code, arguments);
-  // The trace counts again here, because code keeps it after the cache has let it go.
-  code->bytes = sizeof(Code) + code->trace->bytes + code->executable->footprint_bytes() +
-                signature.operands().size_bytes() + bytes_of(code->reaches) +
-                bytes_of(code->launch.stages) + bytes_of(code->launch.formulas) +
-                bytes_of(code->launch.in_place);
-  return code;
+  auto executable = generate(target, compiled.programs, name_for_perf(kernel, signature));
+  return std::make_shared<Code>(std::move(trace), signature, std::move(compiled.launch),
+                                std::move(executable), arguments);
 }
 
 Signature signature_of_inputs(const KernelState& kernel, std::span<const Argument> inputs) {
@@ -205,26 +165,6 @@ std::shared_ptr<const Kind> find_or_make(const cache::Key& key, const Make& make
 }
 
 }  // namespace
-
-std::vector<View> Trace::result_views(std::span<const Argument> inputs) const {
-  const Extents extents = signature.extents(inputs);
-  std::vector<View> views;
-  views.reserve(results.size());
-  for (const Result& result : results) {
-    const Dims shape = lengths_of(result.shape, extents);
-    Dims strides = shape;
-    std::int64_t stride = size_of(result.type);
-    for (std::size_t at = shape.size(); at-- > 0;) {
-      const std::size_t axis = result.order[at];
-      strides[axis] = stride;
-      if (__builtin_mul_overflow(stride, std::max<std::int64_t>(shape[axis], 1), &stride)) {
-        refuse(Error::Kind::limit, "a result is too large: its size overflows 63 bits");
-      }
-    }
-    views.emplace_back(result.type, shape, strides);
-  }
-  return views;
-}
 
 std::shared_ptr<const Trace> trace_for(const KernelState& kernel,
                                        std::span<const Argument> inputs) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <kiln/kernel.hpp>
 #include <memory>
@@ -9,11 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "ir/plan/launch.hpp"
-#include "ir/program/executable.hpp"
-#include "jit/cache.hpp"
-#include "jit/overlap.hpp"
-#include "jit/signature.hpp"
+#include "jit/code.hpp"
 #include "jit/trace.hpp"
 
 namespace kiln::detail {
@@ -24,39 +19,6 @@ struct KernelState {
   Options options;
   std::vector<std::string> input_names;
   std::variant<ir::text::Source, TraceFunction> definition;
-};
-
-/// A kernel, traced for one signature of its inputs.
-struct Trace : cache::Entry {
-  struct Result {
-    DType type;
-    ir::Shape shape;
-    ir::InlineVector<std::uint8_t, kMaxRank> order;  ///< The best layout's axes, outermost first.
-  };
-
-  Signature signature;
-  Traced traced;
-  std::vector<Result> results;
-
-  /// As `Kernel::results`.
-  [[nodiscard]] std::vector<View> result_views(std::span<const Argument> inputs) const;
-};
-
-/// A kernel, compiled for one signature of its inputs and outputs.
-struct Code : cache::Entry {
-  Signature signature;
-  std::shared_ptr<const Trace> trace;
-  ir::Launch launch;
-  std::unique_ptr<ir::Executable> executable;
-
-  // What every call needs, worked out once.
-  std::vector<Reach> reaches;  ///< Of each argument, unless the signature is dynamic.
-  /// For each argument: its place among a stage's arguments, or a number's among the numbers.
-  std::vector<std::uint32_t> places;
-  std::vector<bool> in_place;  ///< For each input and then each output: `Launch::in_place`.
-  std::size_t number_count = 0;
-  std::size_t address_count = 0;  ///< Of the graph's inputs and results.
-  std::size_t frame_bytes = 0;
 };
 
 /// From the cache, or made now. These check the arguments in all but their addresses.

@@ -41,8 +41,8 @@ namespace {
 }
 
 /// A copy keeps its input's strides, so that the same code runs and gives the same bits.
-std::vector<Arena> copy_clashing_inputs(std::span<const Argument> arguments, std::size_t inputs,
-                                        Binding& binding) {
+[[gnu::cold]] std::vector<Arena> copy_clashing_inputs(std::span<const Argument> arguments,
+                                                      std::size_t inputs, Binding& binding) {
   std::vector<Arena> copies;
   for (std::size_t input = 0; input < inputs; ++input) {
     std::size_t output = inputs;
@@ -57,27 +57,25 @@ std::vector<Arena> copy_clashing_inputs(std::span<const Argument> arguments, std
   return copies;
 }
 
-/// Whether every index was in range.
-bool run_stages(const Code& code, Binding& binding, int threads, Arena& arena) {
-  std::byte* workspace = arena.reserve(binding.working_bytes(threads));
-  binding.set_workspace(workspace);
-  std::byte* scratch = workspace + binding.workspace_bytes() + code.frame_bytes;
+/// Returns what a `StageFunction` does.
+int run_stages(const Code& code, const Binding& binding, int threads, std::byte* scratch) {
   const std::int64_t* arguments = binding.stage_arguments();
-
-  int failed = 0;
-  for (std::size_t stage = 0; stage < code.launch.stages.size() && failed == 0; ++stage) {
-    const std::int64_t tasks = binding.value(code.launch.stages[stage].tasks);
-    const std::int64_t nanoseconds = binding.value(code.launch.stages[stage].nanoseconds);
-    if (const int useful = useful_threads(tasks, nanoseconds, threads); useful > 1) {
-      failed = run_in_parallel(
-          {*code.executable, stage, arguments, tasks, nanoseconds, scratch, binding.thread_bytes()},
-          useful);
+  std::size_t stage = 0;
+  for (const ir::Launch::Stage& size : code.launch.stages) {
+    const std::int64_t tasks = binding.value(size.tasks);
+    int failed = 0;
+    if (threads > 1) {
+      failed =
+          run_in_parallel({*code.executable, stage, arguments, tasks,
+                           binding.value(size.nanoseconds), scratch, binding.needs().thread_bytes},
+                          threads);
     } else if (tasks > 0) {
       failed = code.executable->run(stage, arguments, 0, tasks, scratch);
     }
+    if (failed != 0) return failed;
+    ++stage;
   }
-  arena.trim();
-  return failed == 0;
+  return 0;
 }
 
 }  // namespace
@@ -90,19 +88,21 @@ bool launch(const KernelState& kernel, const Code& code, std::span<const Argumen
   const Status status = binding.bind();
   if (status != Status::ok) explain(status, kernel, code, arguments, binding);
 
-  int threads = 1;
-  for (const ir::Launch::Stage& stage : code.launch.stages) {
-    const std::int64_t nanoseconds = binding.value(stage.nanoseconds);
-    if (nanoseconds > most_nanoseconds) return false;
-    const std::int64_t tasks = binding.value(stage.tasks);
-    threads = std::max(threads, useful_threads(tasks, nanoseconds, kernel.options.threads));
-  }
+  const Needs& needs = binding.needs();
+  if (needs.nanoseconds > most_nanoseconds) return false;
 
   std::vector<Arena> copies;
   if (status == Status::overlap) {
     copies = copy_clashing_inputs(arguments, code.signature.input_count(), binding);
   }
-  if (!run_stages(code, binding, threads, caller.working)) {
+
+  const int threads = std::min(needs.threads, kernel.options.threads);
+  std::byte* workspace = caller.working.reserve(needs.bytes(threads));
+  binding.set_workspace(workspace);
+  const int failed =
+      run_stages(code, binding, threads, workspace + needs.workspace_bytes + code.frame_bytes);
+  caller.working.trim();
+  if (failed != 0) {
     refuse(Error::Kind::index, "an index is out of range for the axis that it looks up");
   }
   return true;

@@ -14,6 +14,11 @@
 namespace kiln::detail {
 namespace {
 
+int run_alone(const Work& work) {
+  if (work.tasks == 0) return 0;
+  return work.executable.run(work.stage, work.arguments, 0, work.tasks, work.scratch);
+}
+
 /// Work that several threads share. Each has a seat, with a range of tasks that is the same from
 /// one call to the next, so that it finds their data in its own cache. When that is done it helps
 /// with the others' ranges.
@@ -157,7 +162,7 @@ class Pool {
 
     int failed = 0;
     if (helpers.empty()) {
-      failed = work.executable.run(work.stage, work.arguments, 0, work.tasks, work.scratch);
+      failed = run_alone(work);
     } else {
       Job job(work, static_cast<int>(helpers.size()) + 1);
       int seat = 0;
@@ -225,6 +230,9 @@ const struct Lifetime {
 
 }  // namespace
 
-int run_in_parallel(const Work& work, int threads) noexcept { return pool.run(work, threads); }
+int run_in_parallel(const Work& work, int threads) noexcept {
+  threads = useful_threads(work.tasks, work.nanoseconds, threads);
+  return threads > 1 ? pool.run(work, threads) : run_alone(work);
+}
 
 }  // namespace kiln::detail

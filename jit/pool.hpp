@@ -34,7 +34,7 @@ inline std::int64_t share_start(std::int64_t tasks, int index, int count) {
   return tasks / count * index + std::min<std::int64_t>(tasks % count, index);
 }
 
-/// Runs every task, on the calling thread and up to `threads - 1` of the process's workers, and
+/// Runs every task, on the calling thread and up to `threads - 1` workers, if they are useful, and
 /// returns what a `StageFunction` does. It never waits for a worker that is busy, asleep or cannot
 /// be started: whatever nobody else takes, the caller does.
 int run_in_parallel(const Work& work, int threads) noexcept;

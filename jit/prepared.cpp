@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "jit/arena.hpp"
 #include "jit/binding.hpp"
 #include "jit/float_state.hpp"
 #include "jit/pool.hpp"
@@ -44,9 +45,9 @@ Status run(const Code& code, std::span<const Argument> arguments, const void* co
   const DefaultFloatControl float_control;
   Binding binding(code, arguments, memory + room + binding_bytes * part.index);
   if (const Status status = binding.bind(data); status != Status::ok) return status;
-  if (binding.working_bytes(part.count) > room) return Status::small_workspace;
+  if (binding.needs().bytes(part.count) > room) return Status::small_workspace;
   binding.set_workspace(memory);
-  std::byte* scratch = memory + binding.working_bytes(part.index) + code.frame_bytes;
+  std::byte* scratch = memory + binding.needs().bytes(part.index) + code.frame_bytes;
 
   for (int stage = part.stage; stage < (only != nullptr ? part.stage + 1 : stages); ++stage) {
     std::int64_t first = 0;
@@ -85,11 +86,11 @@ Prepared prepare(const KernelState& kernel, std::span<const Argument> arguments)
   const std::size_t binding_bytes = Binding::bytes_for(*state->code);
   Arena arena;
   Binding binding(*state->code, state->arguments, arena.reserve(binding_bytes));
-  if (binding.measure() != Status::ok || binding.working_bytes(1) > PTRDIFF_MAX) {
+  if (binding.measure() != Status::ok || binding.needs().bytes(1) > PTRDIFF_MAX) {
     refuse(Error::Kind::limit, "the arrays are too large: the work's size overflows");
   }
-  state->shared_bytes = kAlignment + binding.workspace_bytes();
-  state->part_bytes = binding_bytes + binding.thread_bytes();
+  state->shared_bytes = kAlignment + binding.needs().workspace_bytes;
+  state->part_bytes = binding_bytes + binding.needs().thread_bytes;
   return Prepared(std::move(state));
 }
 

@@ -31,22 +31,11 @@ std::int64_t stride_in_signature(const View& view, const Operand& operand, std::
 
 bool same_kind(const Operand& operand, const Argument& argument) {
   return argument.view().type() == operand.type && argument.view().rank() == operand.shape.size() &&
-         argument.is_number() == operand.is_number;
+         argument.is_number() == operand.is_number &&
+         (argument.view().writable() || !operand.is_output);
 }
 
-/// The short way, which most calls take.
-bool fits_constant(const Operand& operand, const View& view) {
-  for (std::size_t axis = 0; axis < view.rank(); ++axis) {
-    const std::int64_t length = view.shape()[axis];
-    if (length != operand.shape[axis].length()) return false;
-    if (view.byte_strides()[axis] != operand.strides[axis] && length != 1 && !operand.is_empty) {
-      return false;
-    }
-  }
-  return true;
-}
-
-bool fits_dynamic(const Operand& operand, const View& view, Extents& extents) {
+bool fits(const Operand& operand, const View& view, Extents& extents) {
   for (std::size_t axis = 0; axis < view.rank(); ++axis) {
     const std::int64_t length = view.shape()[axis];
     const ir::Extent extent = operand.shape[axis];
@@ -80,46 +69,60 @@ void Signature::add_input(const Argument& input) {
   ++input_count_;
 }
 
-void Signature::add_output(const View& output, const ir::Shape& result) { add(output, result); }
+void Signature::add_output(const View& output, const ir::Shape& result) {
+  add(output, result);
+  operands_.back().is_output = true;
+}
 
 void Signature::add(const Argument& argument, const ir::Shape& shape) {
   const bool is_empty = std::find(shape.begin(), shape.end(), 0) != shape.end();
-  Operand operand = {argument.view().type(), argument.is_number(), is_empty, shape, {}};
+  Operand operand = {argument.view().type(), argument.is_number(), false, is_empty, shape, {}};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     operand.strides.push_back(stride_in_signature(argument.view(), operand, axis));
   }
   operands_.push_back(operand);
 }
 
-bool Signature::accepts(std::span<const Argument> arguments) const noexcept {
+[[gnu::noinline]] bool Signature::accepts(std::span<const Argument> arguments) const noexcept {
   if (arguments.size() != operands_.size()) return false;
   Extents extents;
   if (is_dynamic_) extents = {};
-  for (std::size_t at = 0; at < arguments.size(); ++at) {
-    const Operand& operand = operands_[at];
-    const View& view = arguments[at].view();
-    if (!same_kind(operand, arguments[at]) || (at >= input_count_ && !view.writable()) ||
-        !(is_dynamic_ ? fits_dynamic(operand, view, extents) : fits_constant(operand, view))) {
-      return false;
-    }
+  const Argument* argument = arguments.data();
+  for (const Operand& operand : operands_) {
+    if (!same_kind(operand, *argument) || !fits(operand, argument->view(), extents)) return false;
+    ++argument;
   }
   return true;
 }
 
 bool Signature::matches(std::span<const Argument> arguments) const noexcept {
-  if (!accepts(arguments)) return false;
-  if (!is_dynamic_) {
-    bool marked = false;
-    for (const Argument& input : arguments.first(input_count_)) marked |= input.view().is_dynamic();
-    return !marked;
+  if (is_dynamic_) return accepts(arguments) && has_same_marks(arguments);
+  // The short way, which most calls take.
+  if (arguments.size() != operands_.size()) return false;
+  const Argument* argument = arguments.data();
+  for (const Operand& operand : operands_) {
+    const View& view = argument->view();
+    if (!same_kind(operand, *argument++) || (view.is_dynamic() && !operand.is_output)) return false;
+    for (std::size_t axis = 0; axis < view.rank(); ++axis) {
+      const std::int64_t length = view.shape()[axis];
+      if (length != operand.shape[axis].length()) return false;
+      if (view.byte_strides()[axis] != operand.strides[axis] && length != 1 && !operand.is_empty) {
+        return false;
+      }
+    }
   }
+  return true;
+}
+
+[[gnu::noinline]] bool Signature::has_same_marks(
+    std::span<const Argument> arguments) const noexcept {
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const Operand& operand = operands_[at];
     const View& view = arguments[at].view();
     for (std::size_t axis = 0; axis < view.rank(); ++axis) {
       const ir::Extent extent = operand.shape[axis];
       const int symbol = extent.is_symbolic() ? extent.symbol() : -1;
-      if (at < input_count_ && view.symbol(axis) != symbol) return false;
+      if (!operand.is_output && view.symbol(axis) != symbol) return false;
       if (stride_in_signature(view, operand, axis) != operand.strides[axis]) return false;
     }
   }

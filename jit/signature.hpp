@@ -15,6 +15,7 @@ namespace kiln::detail {
 struct Operand {
   DType type = DType::f32;
   bool is_number = false;
+  bool is_output = false;
   bool is_empty = false;
   ir::Shape shape;
   ir::Strides strides;  ///< 0 where they cannot matter, and `kDynamicStride` where they may vary.
@@ -48,6 +49,8 @@ class Signature {
 
  private:
   void add(const Argument& argument, const ir::Shape& shape);
+  /// Whether the arguments' marks make just the same lengths and strides dynamic.
+  [[nodiscard]] bool has_same_marks(std::span<const Argument> arguments) const noexcept;
 
   std::vector<Operand> operands_;
   std::size_t input_count_ = 0;

@@ -82,7 +82,7 @@ TEST(Pool, CallersThatShareItRunEachTaskOnce) {
       });
       const auto count = static_cast<std::int64_t>(runs.size());
       ASSERT_EQ(
-          run_in_parallel({tasks, 0, nullptr, count, count * 900, scratch.data(), 1}, threads),
+          run_in_parallel({tasks, 0, nullptr, count, count * 1900, scratch.data(), 1}, threads),
           failing >= 0 ? 1 : 0);
       ASSERT_EQ(std::count(runs.begin(), runs.end(), 1), count);
     }

@@ -1,7 +1,9 @@
 #include <array>
 #include <cfenv>
 
+#include "jit/arena.hpp"
 #include "jit/binding.hpp"
+#include "jit/driver.hpp"
 #include "tests/jit/harness.hpp"
 
 namespace kiln::jit_test {
@@ -118,7 +120,7 @@ TEST_P(Registers, ThoseThatACalleeMustKeepAreKept) {
   std::array<detail::Arena, 2> arenas;
   detail::Binding binding(*code, arguments, arenas[0].reserve(detail::Binding::bytes_for(*code)));
   ASSERT_EQ(binding.bind(), Status::ok);
-  std::byte* memory = arenas[1].reserve(binding.working_bytes(1));
+  std::byte* memory = arenas[1].reserve(binding.needs().bytes(1));
   binding.set_workspace(memory);
   const auto word = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
   for (std::size_t stage = 0; stage < code->launch.stages.size(); ++stage) {
@@ -128,7 +130,7 @@ TEST_P(Registers, ThoseThatACalleeMustKeepAreKept) {
         word(binding.stage_arguments()),
         0,
         static_cast<std::uintptr_t>(binding.value(code->launch.stages[stage].tasks)),
-        word(memory) + binding.workspace_bytes() + code->frame_bytes};
+        word(memory) + binding.needs().workspace_bytes + code->frame_bytes};
     EXPECT_EQ(call_with_marked_registers(reinterpret_cast<const void*>(run_stage), words.data()),
               0U);
   }

@@ -81,7 +81,8 @@ class View {
 
   /// Packed, in C order, of any element type.
   template <class T>
-  View(T* data, DType type, const Dims& shape) : View(data, type, shape, shape) {
+  [[gnu::always_inline]] View(T* data, DType type, const Dims& shape)
+      : View(data, type, shape, shape) {
     std::int64_t stride = size_of(type);
     for (std::size_t axis = rank(); axis-- > 0;) {
       strides_[axis] = stride;

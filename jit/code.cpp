@@ -1,0 +1,90 @@
+#include "jit/code.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "jit/arena.hpp"
+#include "jit/pool.hpp"
+
+namespace kiln::detail {
+
+std::vector<View> Trace::result_views(std::span<const Argument> inputs) const {
+  const Extents extents = signature.extents(inputs);
+  std::vector<View> views;
+  views.reserve(results.size());
+  for (const Result& result : results) {
+    const Dims shape = lengths_of(result.shape, extents);
+    Dims strides = shape;
+    std::int64_t stride = size_of(result.type);
+    for (std::size_t at = shape.size(); at-- > 0;) {
+      const std::size_t axis = result.order[at];
+      strides[axis] = stride;
+      if (__builtin_mul_overflow(stride, std::max<std::int64_t>(shape[axis], 1), &stride)) {
+        refuse(Error::Kind::limit, "a result is too large: its size overflows 63 bits");
+      }
+    }
+    views.emplace_back(result.type, shape, strides);
+  }
+  return views;
+}
+
+Code::Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::Launch its_launch,
+           std::unique_ptr<ir::Executable> its_executable, std::span<const Argument> arguments)
+    : trace(std::move(its_trace)),
+      signature(std::move(its_signature)),
+      launch(std::move(its_launch)),
+      executable(std::move(its_executable)),
+      frame_bytes(executable->frame_bytes()) {
+  const ir::Graph& graph = trace->traced.graph;
+  const std::size_t inputs = signature.input_count();
+  address_count = graph.inputs.size() + graph.results.size();
+
+  std::vector<std::size_t> array_inputs;
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const bool is_number = arguments[at].is_number();
+    reaches.push_back(is_number ? Reach{} : *reach_of(arguments[at].view()));
+    if (at >= inputs) {
+      places.push_back(graph.inputs.size() + at - inputs);
+    } else if (is_number) {
+      places.push_back(number_count++);
+    } else {
+      places.push_back(array_inputs.size());
+      array_inputs.push_back(at);
+    }
+  }
+  in_place.resize(inputs * graph.results.size());
+  for (const auto& [input, result] : launch.in_place) {
+    if (std::cmp_greater_equal(input, array_inputs.size())) continue;  // One of the host's slots.
+    in_place[array_inputs[input] * graph.results.size() + result] = true;
+  }
+
+  const std::size_t dynamic = signature.is_dynamic() ? 1 : 0;
+  offsets.host = (address_count + 1 + launch.formulas.size()) * sizeof(std::int64_t);
+  offsets.numbers = offsets.host + trace->traced.host.word_count() * sizeof(std::uint64_t);
+  offsets.extents = offsets.numbers + number_count * sizeof(ir::Number);
+  offsets.reaches = offsets.extents + dynamic * sizeof(Extents);
+  offsets.strides = offsets.reaches + dynamic * arguments.size() * sizeof(Reach);
+  offsets.end = aligned(offsets.strides + dynamic * address_count * sizeof(ir::Strides));
+  if (!signature.is_dynamic()) needs = needs_given({});
+
+  is_code = true;
+  // The trace counts again here, because code keeps it after the cache has let it go.
+  bytes = sizeof(Code) + trace->bytes + executable->footprint_bytes() +
+          signature.operands().size_bytes() + cache::bytes_of(reaches) +
+          cache::bytes_of(launch.stages) + cache::bytes_of(launch.formulas) +
+          cache::bytes_of(launch.in_place);
+}
+
+Needs Code::needs_given(std::span<const std::int64_t> formulas) const noexcept {
+  Needs result = {aligned(launch.workspace_bytes.value(formulas)),
+                  frame_bytes + aligned(launch.scratch_bytes.value(formulas))};
+  for (const ir::Launch::Stage& stage : launch.stages) {
+    const std::int64_t nanoseconds = stage.nanoseconds.value(formulas);
+    result.nanoseconds = std::max(result.nanoseconds, nanoseconds);
+    result.threads = std::max(
+        result.threads, useful_threads(stage.tasks.value(formulas), nanoseconds, kMaxThreads));
+  }
+  return result;
+}
+
+}  // namespace kiln::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "ir/plan/launch.hpp"
+#include "ir/program/executable.hpp"
+#include "jit/cache.hpp"
+#include "jit/overlap.hpp"
+#include "jit/signature.hpp"
+#include "jit/trace.hpp"
+
+// The two kinds of thing that the cache holds.
+namespace kiln::detail {
+
+/// A kernel, traced for one signature of its inputs.
+struct Trace : cache::Entry {
+  struct Result {
+    DType type;
+    ir::Shape shape;
+    ir::InlineVector<std::uint8_t, kMaxRank> order;  ///< The best layout's axes, outermost first.
+  };
+
+  Signature signature;
+  Traced traced;
+  std::vector<Result> results;
+
+  /// As `Kernel::results`.
+  [[nodiscard]] std::vector<View> result_views(std::span<const Argument> inputs) const;
+};
+
+/// What one run takes.
+struct Needs {
+  std::size_t workspace_bytes = 0;
+  std::size_t thread_bytes = 0;  ///< For each thread: the target's frame, then the plan's scratch.
+  std::int64_t nanoseconds = 0;  ///< Of the longest stage.
+  int threads = 1;               ///< The most that any stage can put to good use.
+
+  /// The workspace, followed by each thread's memory; `SIZE_MAX` if that overflows.
+  [[nodiscard]] std::size_t bytes(std::size_t thread_count) const noexcept {
+    std::size_t total = 0;
+    if (__builtin_mul_overflow(thread_bytes, thread_count, &total)) return SIZE_MAX;
+    return __builtin_add_overflow(total, workspace_bytes, &total) ? SIZE_MAX : total;
+  }
+};
+
+/// A kernel, compiled for one signature of its inputs and outputs.
+struct Code : cache::Entry {
+  /// `arguments` are any that have the signature.
+  Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::Launch its_launch,
+       std::unique_ptr<ir::Executable> its_executable, std::span<const Argument> arguments);
+
+  [[nodiscard]] Needs needs_given(std::span<const std::int64_t> formulas) const noexcept;
+
+  std::shared_ptr<const Trace> trace;
+  Signature signature;
+  ir::Launch launch;
+  std::unique_ptr<ir::Executable> executable;
+
+  // The rest is what every call would otherwise work out again.
+  std::size_t frame_bytes = 0;
+  std::size_t number_count = 0;
+  std::size_t address_count = 0;  ///< Of the graph's inputs and results.
+  /// For each argument: its place among a stage's arguments, or a number's among the numbers.
+  std::vector<std::uint32_t> places;
+  std::vector<bool> in_place;  ///< For each input and then each output: `Launch::in_place`.
+  /// Where each table starts in a `Binding`'s memory, which begins with the stage's arguments.
+  struct {
+    std::size_t host, numbers, extents, reaches, strides, end;
+  } offsets = {};
+
+  // A dynamic signature has these anew in each `Binding`.
+  std::vector<Reach> reaches;  ///< Of each argument.
+  Needs needs;
+};
+
+}  // namespace kiln::detail
