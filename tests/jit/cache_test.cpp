@@ -83,7 +83,7 @@ TEST(Cache, AKernelLargerThanTheBudgetIsNotCompiledForEachCall) {
   EXPECT_EQ(cache_statistics().bytes, 0U);
 }
 
-KILN_ON_EACH_TARGET(Concurrent);
+KILN_TEST_ON_EVERY_TARGET(Concurrent);
 
 TEST_P(Concurrent, ThreadsCallCompileAndEvictOneKernel) {
   const ScopedBudget budget(64 << 10);

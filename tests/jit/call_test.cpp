@@ -15,7 +15,7 @@ Floats counting(std::size_t count) {
   return values;
 }
 
-KILN_ON_EACH_TARGET(Call);
+KILN_TEST_ON_EVERY_TARGET(Call);
 
 TEST_P(Call, TakesViewsAndNumbersAndCompilesOncePerSignature) {
   const Kernel scale = kernel("where(keep, x * s + n, 0)");

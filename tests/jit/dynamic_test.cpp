@@ -19,7 +19,7 @@ std::vector<std::int64_t> lengths_up_to(std::int64_t most) {
   return lengths;
 }
 
-KILN_ON_EACH_TARGET(Dynamic);
+KILN_TEST_ON_EVERY_TARGET(Dynamic);
 
 TEST_P(Dynamic, ACausalSoftmaxCompilesOnce) {
   const Kernel causal =

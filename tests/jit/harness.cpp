@@ -11,10 +11,6 @@
 
 namespace kiln::jit_test {
 
-void OnEachTarget::SetUp() {
-  if (const std::string why = why_unusable(GetParam()); !why.empty()) GTEST_SKIP() << why;
-}
-
 bool is_sanitized() { return dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") != nullptr; }
 
 std::vector<float> random_floats(std::size_t count, unsigned seed) {

@@ -9,26 +9,19 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/check.hpp"
+
 namespace kiln::jit_test {
 
-/// A test that runs once for each target, and is skipped for those that cannot run here.
-class OnEachTarget : public testing::TestWithParam<Target> {
- protected:
-  void SetUp() override;
-  static Kernel kernel(std::string_view text, int threads = 1) {
-    return compile(text, {.target = GetParam(), .threads = threads});
-  }
-};
+using test::OnEveryTarget;
 
-#define KILN_ON_EACH_TARGET(Suite)                                                            \
-  class Suite : public OnEachTarget {};                                                       \
-  INSTANTIATE_TEST_SUITE_P(                                                                   \
-      , Suite, testing::Values(Target::avx512, Target::avx2, Target::llvm, Target::fallback), \
-      [](const auto& test) { return std::string(name_of(test.param)); })
+/// For the target of the test that is running.
+inline Kernel kernel(std::string_view text, int threads = 1) {
+  return compile(text, {.target = OnEveryTarget::GetParam(), .threads = threads});
+}
 
-#define KILN_SKIP_IF_EMULATED()                     \
-  if (std::getenv("KILN_TEST_EMULATOR") != nullptr) \
-  GTEST_SKIP() << "this needs a real process on a real machine"
+#define KILN_SKIP_IF_EMULATED() \
+  if (!test::emulator().empty()) GTEST_SKIP() << "this needs a real process on a real machine"
 
 /// Sanitizers bring threads, mappings and memory of their own.
 bool is_sanitized();

@@ -36,7 +36,7 @@ std::string repeated(std::string_view piece, int count) {
   return text;
 }
 
-KILN_ON_EACH_TARGET(Memory);
+KILN_TEST_ON_EVERY_TARGET(Memory);
 
 TEST_P(Memory, ArraysMayHaveMoreThanTwoToThe31Elements) {
   KILN_SKIP_IF_EMULATED();

@@ -12,7 +12,7 @@ using Bytes = std::vector<std::byte>;
 template <std::size_t Count>
 using Addresses = std::array<const void*, Count>;
 
-KILN_ON_EACH_TARGET(PreparedRun);
+KILN_TEST_ON_EVERY_TARGET(PreparedRun);
 
 TEST_P(PreparedRun, NeedsNoAllocationLockOrThreadAndOutlivesItsKernel) {
   const Prepared softmax = kernel("softmax(x * s)", 4)

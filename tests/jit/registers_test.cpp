@@ -9,7 +9,7 @@
 namespace kiln::jit_test {
 namespace {
 
-KILN_ON_EACH_TARGET(Registers);
+KILN_TEST_ON_EVERY_TARGET(Registers);
 
 #if defined(__x86_64__)
 constexpr std::uint64_t kFlushToZero = 0x8040;  // Of results, and of operands.
