@@ -48,6 +48,7 @@ Term item_of_sequence(const Call& call) {
   if (call[1].kind != Term::Kind::slice) return at(resolve_index(call, call[1], std::ssize(items)));
   const Picked picked = resolve_slice(call, call[1], std::ssize(items));
   std::vector<Term> chosen;
+  chosen.reserve(static_cast<std::size_t>(picked.count));
   for (std::int64_t i = 0; i < picked.count; ++i)
     chosen.push_back(at(picked.first + (i * picked.step)));
   return call.tracer.sequence(call[0].kind, chosen);

@@ -21,11 +21,10 @@ TEST_P(Views, OfInputsAndOfExpressions) {
              "(x.T * 2).reshape(-1), x.reshape(15, 32), x.T.reshape(12, 40) + x",
              "x.reshape(1, 12, 1, 40), x.reshape(-1).reshape(12, 40), x[:0].reshape(5, 0)",
              "flip(x, 1) - x, flip(x)",
-             "broadcast_to(x[0], (3, 40)), broadcast_to(2, (3, 2)), sum(broadcast_to(x, (7, 12, "
-             "40)), 0)",
+             "broadcast_to(x[0], (3, 40)), broadcast_to(2, (3, 2))",
+             "sum(broadcast_to(x, (7, 12, 40)), 0)",
              "t = x * x; t[1:] - t[:-1]",
-             "a = x[1:] - x[:-1]; b = a[1:] - a[:-1]; c = b[1:] - b[:-1]; d = c[1:] - c[:-1]; "
-             "d[1:] + d[:-1]",
+             "a = x[1:] - x[:-1]; b = a[1:] - a[:-1]; c = b[2:] - b[:-2]; c[3:] + c[:-3]",
              "concatenate([x[:, 7:], -x[:, :7]], axis=1)",
              "concatenate([x, x[:2] * 2, x[:0], x[5:6] > 0])",
              "sum(concatenate([x, x[:, :3]], 1), 1), concatenate([x, x], 1)[:, 77:3:-3]",

@@ -63,8 +63,10 @@ class OnEveryTarget : public testing::TestWithParam<Target> {
 
 }  // namespace kiln::test
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 #define KILN_TEST_ON_EVERY_TARGET(Suite)                                                      \
   class Suite : public OnEveryTarget {};                                                      \
   INSTANTIATE_TEST_SUITE_P(                                                                   \
       , Suite, testing::Values(Target::avx512, Target::avx2, Target::llvm, Target::fallback), \
       [](const auto& target) { return std::string(name_of(target.param)); })
+// NOLINTEND(bugprone-macro-parentheses)

@@ -150,6 +150,7 @@ Tensor Oracle::reduce(const std::string& name, const Tensor& x, const Value& axi
 
 Tensor Oracle::concatenate(const Value& parts, std::int64_t axis, bool new_axis) const {
   std::vector<Tensor> tensors;
+  tensors.reserve(parts.items.size());
   for (const Value& part : parts.items) tensors.push_back(part.tensor);
   const std::size_t rank = tensors[0].shape.size() + (new_axis ? 1 : 0);
   const auto along = static_cast<std::ptrdiff_t>(axis_of(axis, rank));
