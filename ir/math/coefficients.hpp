@@ -193,26 +193,26 @@ inline constexpr std::array<double, 10> kCotF64 = {0x1p+0,
                                                    -0x1.68f39f7a2ffe1p-26,
                                                    -0x1.ab581733ef0c6p-29};
 
-// 2 (1 - erfc(a)^(1/8)) / a, on [0, 4].
+// 8 (1 - erfc(a)^(1/8)) / a - 1, on [0, 4].
 /// Weighted error: 1.7e+02 ULP.
-inline constexpr std::array<double, 6> kErfFast = {0x1.20de34p-2,  0x1.1cf0b2p-3,  0x1.4be7eep-8,
-                                                   -0x1.f3d6f6p-7, 0x1.c19e04p-10, 0x1.457b74p-14};
+inline constexpr std::array<double, 6> kErfFast = {0x1.06f19cp-3,  0x1.1cf0dap-1, 0x1.4bcac4p-6,
+                                                   -0x1.f3bac6p-5, 0x1.c0fa6ap-8, 0x1.47e796p-12};
 
-// 2 (1 - erfc(a)^(1/8)) / a, on [0, 4].
-/// Weighted error: 0.9 ULP.
-inline constexpr std::array<double, 8> kErfF32 = {0x1.20dd74p-2,   0x1.1d3526p-3,   0x1.1155dep-8,
-                                                  -0x1.af0cfcp-7,  -0x1.ac2f8ap-12, 0x1.1396fp-10,
-                                                  -0x1.8737e6p-13, 0x1.68561cp-17};
+// 8 (1 - erfc(a)^(1/8)) / a - 1, on [0, 4].
+/// Weighted error: 0.25 ULP.
+inline constexpr std::array<double, 8> kErfF32 = {0x1.06eba6p-3,   0x1.1d34cep-1,  0x1.11b986p-6,
+                                                  -0x1.afad28p-5,  -0x1.8f175p-10, 0x1.0e6d02p-8,
+                                                  -0x1.795cd4p-11, 0x1.4c83dep-15};
 
-// 2 (1 - erfc(a)^(1/8)) / a, on [0, 6].
-/// Weighted error: 0.77 ULP.
+// 8 (1 - erfc(a)^(1/8)) / a - 1, on [0, 6].
+/// Weighted error: 0.79 ULP.
 inline constexpr std::array<double, 24> kErfF64 = {
-    0x1.20dd750429b6dp-2,   0x1.1d34a6010904fp-3,   0x1.11f29c6781163p-8,   -0x1.b028f5679aa3fp-7,
-    -0x1.6bfcb257b6c32p-12, 0x1.01c6438573e67p-10,  -0x1.103602da3f928p-13, -0x1.e2632c2b1c717p-16,
-    0x1.5a5d000fedb2p-16,   -0x1.a4675c63abafap-18, -0x1.26e98e141d181p-25, 0x1.15d0345213556p-20,
-    -0x1.1da8993a9736cp-21, 0x1.1b17391588ccfp-23,  -0x1.5a2f063ec1bb4p-30, -0x1.d56d19a0897ep-27,
-    0x1.c4aa45e3bbe01p-28,  -0x1.0500030588994p-29, 0x1.a7e917613f518p-32,  -0x1.f43804f24cbaep-35,
-    0x1.a72882eab8d69p-38,  -0x1.e8a0a03f957a5p-42, 0x1.59a4b004eb5cfp-46,  -0x1.c46201c534c84p-52};
+    0x1.06eba8214db65p-3,   0x1.1d34a601090b4p-1,   0x1.11f29c676328fp-6,   -0x1.b028f56696208p-5,
+    -0x1.6bfcb397f6e3ep-10, 0x1.01c645784e0a1p-8,   -0x1.10364500996f1p-11, -0x1.e25ce6117752p-14,
+    0x1.5a4ee63dba49bp-14,  -0x1.a40711bd2a261p-16, -0x1.6684e6890268cp-23, 0x1.17df89bfa3561p-18,
+    -0x1.210a150e2ee9fp-19, 0x1.23ee3be2e2bfap-21,  -0x1.d4771752ad919p-27, -0x1.b6a7756aa9a2ap-25,
+    0x1.b0480340d9ca4p-26,  -0x1.f4b85f35dcd88p-28, 0x1.96a7498fb1fbcp-30,  -0x1.def61a736536p-33,
+    0x1.93f8665a476f3p-36,  -0x1.d0b91656058dbp-40, 0x1.474d0ee8d24eap-44,  -0x1.aa47ba1294f62p-50};
 
 // (Gelu gate at -a)^(1/4), on [0, 4.25].
 /// Weighted error: 77 ULP.

@@ -10,12 +10,12 @@ namespace kiln::ir::math {
 // accuracy of a small result, and cannot pass 1.
 Value erf_of_size(const Value& size, Accuracy accuracy) {
   const Value a = min(by_width(size, 4.0, 6.0), size);
-  const Value twice = polynomial(a, pick(a, accuracy, kErfFast, kErfF32, kErfF64)) * a;
-  Value q = neg_mul_add(twice * 0.25, twice, twice);
-  for (int squaring = 0; squaring < 2; ++squaring) {
-    q = machine_of(q).fma ? fnma(q, q, q + q) : mul_add(q, 1 - q, q);
+  // Holding 8q, then 4q and 2q, keeps the leading term exact and subnormal results whole.
+  Value scaled = mul_add(polynomial(a, pick(a, accuracy, kErfFast, kErfF32, kErfF64)), a, a);
+  for (const double factor : {0.0625, 0.125, 0.25}) {
+    scaled = neg_mul_add(scaled * factor, scaled, scaled);
   }
-  return q;
+  return scaled;
 }
 
 Value define(const Function<Op::erf>& f) {

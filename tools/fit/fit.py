@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import mpmath as mp
+
 from remez import Function, fit, round_to_bits
 
 BITS = {"fast": 24, "f32": 24, "unfused": 24, "f64": 53}
@@ -110,8 +111,9 @@ def gaussians() -> Iterator[Fit]:
     slope of the power, taken a little above the tail so that it holds for errors of that size."""
 
     def erf(name: str, reach: float, terms: dict[str, int], slack: float) -> Fit:
-        return Fit(name, "2 (1 - erfc(a)^(1/8)) / a", lambda a: 2 * (1 - mp.erfc(a) ** 0.125) / a,
-                   lambda a: 4 * a * (mp.erfc(a) + slack) ** 0.875 / mp.erf(a), (0, reach),
+        return Fit(name, "8 (1 - erfc(a)^(1/8)) / a - 1",
+                   lambda a: 8 * (1 - mp.erfc(a) ** 0.125) / a - 1,
+                   lambda a: a * (mp.erfc(a) + slack) ** 0.875 / mp.erf(a), (0, reach),
                    terms)  # fmt: skip
 
     def gate(name: str, f: Function, reach: float, terms: dict[str, int], slack: float) -> Fit:
