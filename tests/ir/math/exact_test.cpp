@@ -96,6 +96,8 @@ void expect_lanes(const Target& target, const Operation& operation, std::vector<
     if (results[at] == want || (std::isnan(got_number) && std::isnan(want_number))) continue;
     const bool either_zero = operation.op == Op::minimum || operation.op == Op::maximum;
     if (either_zero && got_number == want_number) continue;
+    const Type type = operation.operand;
+    if (emulator_errs(operation, to_number(a, type), to_number(b, type))) continue;
     FAIL() << info(operation.op).name << " from " << name_of(operation.operand) << " to "
            << name_of(operation.result) << std::hex << " of " << a << ", " << b << " gave "
            << results[at] << ", not " << want;

@@ -81,6 +81,7 @@ void expect_promise_kept(const Operation& operation, const std::vector<Argument>
   for (std::size_t at = 0; at < results.size(); ++at) {
     const T x = number(arguments.front().lanes, at);
     const T y = number(arguments.back().lanes, at);
+    if (emulator_errs(operation, x, y)) continue;
     ASSERT_LE(promise.error(x, y, number(results, at)), promise.bound())
         << name_of(operation.operand) << " " << info(operation.op).name << " of " << std::hexfloat
         << x << ", " << y << " gave " << number(results, at);

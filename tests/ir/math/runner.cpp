@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 #include <cstddef>
+#include <cstdlib>
+#include <string_view>
 #include <utility>
 
 #include "fallback/fallback.hpp"
@@ -133,6 +135,31 @@ Lanes run(const Target& target, const Operation& operation,
   }
   expect_within(range_of(call), results, operation.result);
   return results;
+}
+
+bool emulator_errs(const Operation& operation, long double a, long double b) {
+  static const char* const kEmulator = std::getenv("KILN_TEST_EMULATOR");
+  if (kEmulator == nullptr || std::string_view(kEmulator) != "bochs") return false;
+  int exponent = 0;
+  const long double digits = std::frexp(operation.op == Op::log1p ? 1 + a : a, &exponent);
+  switch (operation.op) {
+    case Op::cast:  // It takes an f16's ties away from zero, and 2^63 to be too large for a u64.
+      if (operation.result == Type::f16) return (to_lane(a, Type::f32) & 0xfffU) == 0;
+      return operation.result == Type::u64 && a >= 0x1p63L;
+    case Op::floor_divide:
+    case Op::remainder:  // The same, and its fma gives 0 if more than 60 bits cancel.
+      return (operation.operand == Type::u64 || operation.operand == Type::f64) &&
+             std::abs(a / b) >= 0x1p63L;
+    case Op::rsqrt:  // Its estimate is wrong for odd powers of two.
+      return digits == 0.5L;
+    case Op::log:
+    case Op::log2:
+    case Op::log10:
+    case Op::log1p:  // Its x87 logarithm, our reference, is some ULPs off near the root of 2.
+      return operation.operand == Type::f64 && digits > 0.65L && digits < 0.77L;
+    default:
+      return false;
+  }
 }
 
 long double to_number(std::uint64_t lane, Type type) {

@@ -55,6 +55,9 @@ struct Operation {
 /// Applies the operation to each element. Also checks the results against `range_of`.
 Lanes run(const Target& target, const Operation& operation, const std::vector<Argument>& arguments);
 
+/// Whether the tests run under Bochs, and it gets these operands wrong.
+bool emulator_errs(const Operation& operation, long double a, long double b);
+
 /// Exact for every type where `long double` has 64 bits of precision or more.
 long double to_number(std::uint64_t lane, Type type);
 std::uint64_t to_lane(long double number, Type type);
