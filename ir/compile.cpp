@@ -25,6 +25,7 @@ Plan make_plan(const Request& request) {
     // Memory comes last, as every choice above changes how much is needed.
     place_keeps(stage, quantities);
     stream_large_results(stage, plan.buffers, machine);
+    plan_prefetches(stage, plan.buffers, machine);
     launch.scratch_bytes = quantities.maximum(launch.scratch_bytes, stage.scratch_bytes);
   }
   launch.workspace_bytes = place_temporaries(plan, quantities);

@@ -39,7 +39,8 @@ Accessor::Place Accessor::locate(const Keep& keep, Copy copy) {
              keep.copy_bytes);
   Place place = locate(compute_type(term.type), builder_.emit(Opcode::scratch, Kind::scalar, {}),
                        affine, copy);
-  if (keep.whole_vectors) {
+  if (keep.padded) place.address.displacement += position_.overlap(copy) * size_of(place.element);
+  if (keep.whole_vectors || keep.padded) {
     place.stride = builder_.scalar(size_of(place.element));
     place.count = builder_.scalar(builder_.lanes());
   }
@@ -163,6 +164,19 @@ void Accessor::write(const Store& store, BufferId buffer, Copy copy, ValueId val
       locate(plan_.buffers[buffer].element, position_.base(buffer), store.address, copy);
   (room_for_columns(place) > 1 ? strided_ : plain_)
       .push_back({place, to_memory(value, place.element), store.streams});
+}
+
+void Accessor::prefetch(const Prefetch& prefetch, Copy copy) {
+  if (position_.first_alike(copy, prefetch.address.dims()) != copy) return;
+  const std::int64_t step = prefetch.address.along(position_.lane()).coefficient;
+  const std::int64_t start = position_.offset(copy, position_.lane()) * std::abs(step);
+  const std::int64_t end = start + builder_.lanes() * std::abs(step);
+  for (std::int64_t line = divide_up(start, kCacheLine) * kCacheLine; line < end;
+       line += kCacheLine) {
+    Address address = position_.address(position_.base(prefetch.buffer), prefetch.address, copy);
+    address.displacement += step < 0 ? start - line : line - start;
+    builder_.prefetch(address, prefetch.for_writing);
+  }
 }
 
 std::int64_t Accessor::room_for_columns(const Place& place) const {

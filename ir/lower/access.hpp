@@ -28,6 +28,9 @@ class Accessor {
   /// with which they form a tile.
   void flush(bool all);
 
+  /// For each cache line that the copy is the first to enter.
+  void prefetch(const Prefetch& prefetch, Copy copy);
+
  private:
   struct Place {
     Type element;

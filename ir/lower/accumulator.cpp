@@ -32,13 +32,14 @@ void CompensatedSum::add(ProgramBuilder& builder, ValueId term) {
 }
 
 Accumulator::Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind position,
-                         std::size_t ways)
+                         std::size_t ways, std::size_t carried_ways)
     : builder_(&builder),
       reduction_(reduction),
       type_(type),
       kind_(kind_of(type)),
       position_(position),
-      ways_(ways) {}
+      ways_(ways),
+      carried_ways_(carried_ways) {}
 
 bool Accumulator::seeks_greatest() const {
   return reduction_ == Reduction::max || reduction_ == Reduction::argmax;
@@ -133,7 +134,8 @@ void Accumulator::list_state(std::vector<ValueId*>& state, bool around_runs) {
     list(runs_.excess, identity());
     return;
   }
-  for (Item& way : ways_) {
+  combine_ways(carried_ways_);
+  for (Item& way : std::span(ways_).first(carried_ways_)) {
     list(way.value, identity());
     if (finds_position(reduction_)) list(way.second, builder_->constant(position_, 0));
   }
@@ -148,12 +150,17 @@ void Accumulator::end_run() {
   runs_ = runs;
 }
 
-Accumulator::Item Accumulator::total() {
-  for (std::size_t gap = 1; gap < ways_.size(); gap *= 2) {
-    for (std::size_t way = 0; way + gap < ways_.size(); way += 2 * gap) {
-      ways_[way] = merge(ways_[way], std::exchange(ways_[way + gap], {}), false);
+/// As a tree, into the first `count`.
+void Accumulator::combine_ways(std::size_t count) {
+  for (std::size_t used = ways_.size(); used > count; used = (used + 1) / 2) {
+    for (std::size_t way = 0; way < used / 2; ++way) {
+      ways_[way] = merge(ways_[way], std::exchange(ways_[way + (used + 1) / 2], {}), false);
     }
   }
+}
+
+Accumulator::Item Accumulator::total() {
+  combine_ways(1);
   Item total = merge(std::exchange(ways_[0], {}), {runs_.sum}, false);
   settle_nan();
   if (nan_ >= 0) {

@@ -34,8 +34,9 @@ class Accumulator {
     ValueId second = -1;
   };
 
+  /// Between the turns of a loop, the ways are combined into `carried_ways`.
   Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind position,
-              std::size_t ways);
+              std::size_t ways, std::size_t carried_ways);
 
   /// Takes in the lanes in the mask `active`, or all if that is -1. `in_order` promises that
   /// positions only grow.
@@ -66,6 +67,7 @@ class Accumulator {
   Item merge(Item a, Item b, bool in_order);
   void watch_for_nan(ValueId value);
   void settle_nan();
+  void combine_ways(std::size_t count);
   ValueId fold_lanes(ValueId value);
 
   ProgramBuilder* builder_;
@@ -74,6 +76,7 @@ class Accumulator {
   Kind kind_;
   Kind position_;
   InlineVector<Item, kMaxCopies> ways_;
+  std::size_t carried_ways_;
   CompensatedSum runs_;
   // `max` and `min` drop NaN, so a mask remembers it; one comparison watches two vectors.
   ValueId nan_ = -1;

@@ -1,8 +1,6 @@
 #include "ir/lower/evaluator.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
 #include "ir/lower/accumulator.hpp"
 
@@ -16,33 +14,7 @@ Evaluator::Evaluator(ProgramBuilder& builder, Position& position, Accessor& acce
       stage_(stage),
       accuracy_(accuracy),
       values_(stage.terms.size()),
-      kept_in_registers_(stage.keeps.size()) {
-  ranges_.reserve(stage.terms.size());
-  for (const Term& term : stage.terms) ranges_.push_back(range_of(term));
-}
-
-math::Call Evaluator::call_of(const Term& term, InlineVector<math::Range, 3>& ranges) const {
-  for (const TermId operand : term.operands) ranges.push_back(ranges_[operand]);
-  return {term.op, term.type, term.operand_type, accuracy_, ranges};
-}
-
-math::Range Evaluator::range_of(const Term& term) const {
-  if (term.kind == TermKind::constant && is_float(term.type)) {
-    const auto value = std::bit_cast<double>(term.immediate);
-    return std::isnan(value) ? math::Range{} : math::Range{value, value, false};
-  }
-  if (term.kind == TermKind::constant &&
-      term.immediate == static_cast<std::int32_t>(term.immediate) &&
-      (term.immediate >= 0 || is_signed(term.type))) {
-    return {static_cast<double>(term.immediate), static_cast<double>(term.immediate), false};
-  }
-  if (term.kind == TermKind::checked) return ranges_[term.operands[0]];
-  if (term.kind != TermKind::map) return math::range_of(term.type);
-  InlineVector<math::Range, 3> operands;
-  math::Range range = math::range_of(call_of(term, operands));
-  if (term.nonpositive) range.high = std::min(range.high, 0.0);
-  return range;
-}
+      kept_in_registers_(stage.keeps.size()) {}
 
 Evaluator::Copies Evaluator::new_copies(TermId term, Batch batch) const {
   Copies copies;
@@ -83,15 +55,16 @@ void Evaluator::fill(int keep, Batch batch) {
 
 Value Evaluator::map(const Term& term, const Copies& copies) {
   InlineVector<Value, 3> operands;
+  InlineVector<math::Range, 3> ranges;
   for (const TermId operand : term.operands) {
     Value bundle{&builder_, {}};
     for (const Copy copy : copies) bundle.copies.push_back(value(operand, copy));
     if (std::ranges::count(bundle.copies, bundle[0]) == std::ssize(copies))
       bundle.copies = {bundle[0]};
     operands.push_back(bundle);
+    ranges.push_back(stage_.terms[operand].range);
   }
-  InlineVector<math::Range, 3> ranges;
-  return math::apply(call_of(term, ranges), operands);
+  return math::apply({term.op, term.type, term.operand_type, accuracy_, ranges}, operands);
 }
 
 ValueId Evaluator::compute(const Term& term, Copy copy) {
@@ -141,14 +114,12 @@ ValueId Evaluator::check(const Term& term, Copy copy) {
   const ValueId zero = builder_.constant(kind, 0);
   const ValueId length = value(term.operands[1], copy);
   ValueId index = value(term.operands[0], copy);
-  if (is_signed(term.operand_type)) {
+  const math::Range& range = stage_.terms[term.operands[0]].range;
+  if (range.low >= 0 && range.high < stage_.terms[term.operands[1]].range.low) return index;
+  if (is_signed(term.operand_type) && range.low < 0) {
     const ValueId from_end = builder_.emit(Opcode::lt, mask, {index, zero});
     index = builder_.emit(Opcode::add, kind,
                           {index, builder_.emit(Opcode::select, kind, {from_end, length, zero})});
-  } else if (const auto known = builder_.known(length);
-             known && ranges_[term.operands[0]].low >= 0 &&
-             ranges_[term.operands[0]].high < static_cast<double>(*known)) {
-    return index;
   }
   const ValueId inside = builder_.emit(Opcode::ult, mask, {index, length});
   const ValueId active = term.free.has(position_.lane()) ? position_.active(copy, mask, false) : -1;

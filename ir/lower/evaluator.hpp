@@ -36,8 +36,6 @@ class Evaluator {
 
   /// The copies in the batch for which the term has a value that no earlier one had.
   [[nodiscard]] Copies new_copies(TermId term, Batch batch) const;
-  [[nodiscard]] math::Call call_of(const Term& term, InlineVector<math::Range, 3>& ranges) const;
-  [[nodiscard]] math::Range range_of(const Term& term) const;
   Value map(const Term& term, const Copies& copies);
   ValueId compute(const Term& term, Copy copy);
   ValueId index(const Term& term, Copy copy);
@@ -48,7 +46,7 @@ class Evaluator {
   Accessor& accessor_;
   const Stage& stage_;
   Accuracy accuracy_;
-  std::vector<math::Range> ranges_;
+
   std::vector<std::vector<ValueId>> values_;
   std::vector<std::vector<ValueId>> kept_in_registers_;
 };

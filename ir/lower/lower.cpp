@@ -7,6 +7,7 @@
 
 #include "ir/lower/accumulator.hpp"
 #include "ir/lower/evaluator.hpp"
+#include "ir/plan/costs.hpp"
 #include "ir/plan/print.hpp"
 #include "ir/plan/survey.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 
 /// The turns that a float sum's ways take before they move into its compensated total.
 constexpr std::int64_t kRun = 16;
+constexpr int kHeavyBody = 12;
 
 /// A loop of the plan while it is emitted.
 struct Frame {
@@ -81,12 +83,18 @@ class Lowering {
     }
     Frame frame{loop};
     const std::size_t results = position_.copies();
-    const auto ways = std::clamp<std::size_t>(loop.interleave / results, 1, loop.unroll);
+    const auto copies = std::clamp<std::size_t>(loop.interleave / results, 1, loop.unroll);
+    // A heavy body hides the latency of one accumulator, and needs the registers of the others.
+    const bool is_heavy = cost_of_steps(loop, stage_) >= kHeavyBody;
     for (const TermId id : loop.reductions) {
       const Term& term = stage_.terms[id];
       const Type type = compute_type(stage_.terms[term.operands[0]].type);
+      // An extreme takes two instructions a vector, so half the ways hide its latency.
+      const std::size_t ways =
+          term.reduction > Reduction::prod ? std::min<std::size_t>(copies, 4) : copies;
       frame.accumulators.emplace_back(
-          results, Accumulator(builder_, term.reduction, type, kind_of(term.type), ways));
+          results, Accumulator(builder_, term.reduction, type, kind_of(term.type), ways,
+                               is_heavy && term.operands.size() == 1 ? 1 : ways));
       subtotals_[id].across_lanes = false;
     }
 
@@ -231,6 +239,10 @@ class Lowering {
     for (const Loop& inner : loop.inner) emit_loop(inner);
 
     const std::size_t copies = position_.copies();
+    for (const Prefetch& prefetch : loop.prefetches) {
+      note([&](const StageText& text) { return text.prefetch(prefetch); });
+      for (Copy copy = 0; copy < copies; ++copy) accessor_.prefetch(prefetch, copy);
+    }
     // A tail's extra vector joins the others, rather than running alone with nothing to overlap.
     const std::size_t batches =
         std::max<std::size_t>(1, divide_up(static_cast<std::int64_t>(copies) - 1, loop.interleave));
@@ -311,7 +323,7 @@ class Lowering {
   /// Combines the copies that share the address of `first`, and then what memory holds there.
   void accumulate(const Store& store, Copy first) {
     const Type type = plan_.buffers[store.buffer].element;
-    Accumulator accumulator(builder_, store.reduction, type, Kind::none, 1);
+    Accumulator accumulator(builder_, store.reduction, type, Kind::none, 1, 1);
     for (Copy copy = first; copy < position_.copies(); ++copy) {
       if (position_.first_alike(copy, store.dims - store.combines) != first) continue;
       accumulator.take(0, {evaluator_.value(store.value, copy)}, -1, true);

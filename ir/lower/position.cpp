@@ -62,7 +62,7 @@ bool Position::is_last_vector(Copy copy) const {
 std::int64_t Position::offset(Copy copy, DimId dim) const {
   const auto at = static_cast<std::int64_t>(slot(copy, {dim}));
   if (dim != lane()) return at;
-  return at * builder_.lanes() - (is_last_vector(copy) ? cursors_[lane_].overlap : 0);
+  return at * builder_.lanes() - overlap(copy);
 }
 
 ValueId Position::count(Copy copy) {

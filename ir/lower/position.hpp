@@ -48,6 +48,11 @@ class Position {
   /// The elements by which the copy is ahead of the dim's counter.
   [[nodiscard]] std::int64_t offset(Copy copy, DimId dim) const;
 
+  /// The lanes by which the copy was moved back.
+  [[nodiscard]] std::int64_t overlap(Copy copy) const {
+    return is_last_vector(copy) ? cursors_[lane_].overlap : 0;
+  }
+
   /// The scalar count of the lanes that lie within the loop.
   ValueId count(Copy copy);
   /// The mask of those lanes, or -1 for all. With `once`, less those that another copy has too.

@@ -14,6 +14,8 @@ struct Range {
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
   bool nan = true;
+
+  friend bool operator==(const Range&, const Range&) = default;
 };
 
 /// One elementwise operation, as the graph has it.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <limits>
+#include <numeric>
 
 #include "ir/plan/survey.hpp"
 #include "ir/program/program.hpp"
@@ -86,6 +86,15 @@ Access classify(const Term& load, DimId lane, const Stage& stage, const Machine&
                   : classify(load.affine, load.type, lane, stage, machine);
 }
 
+bool crowds_cache(const Affine::Part& step, const Stage& stage) {
+  constexpr std::int64_t kWayBytes = 4096;
+  constexpr std::int64_t kWays = 8;
+  if (!step.is_dim() || step.formula >= 0) return false;
+  const std::int64_t spacing = std::gcd(step.coefficient, kWayBytes);
+  return spacing >= 8 * kCacheLine &&
+         stage.nominal_length(step.variable) > kWays * (kWayBytes / spacing);
+}
+
 int cost_of(const Access& access, const Stage& stage, const Machine& machine) {
   switch (access.pattern) {
     case Pattern::shuffled:
@@ -93,7 +102,7 @@ int cost_of(const Access& access, const Stage& stage, const Machine& machine) {
     case Pattern::tile:
       return stage.nominal_length(access.columns) <= kMaxTileColumns ? 3 : 4;
     case Pattern::scattered:
-      return machine.interpreted ? 4 : 3 * machine.lanes / 2;
+      return machine.interpreted ? 10 : 3 * machine.lanes / 2;
     default:
       return 1;
   }
@@ -119,6 +128,15 @@ int cost_of(const Term& term) {
 int cost_of(const Term& term, DimId lane, const Stage& stage, const Machine& machine) {
   if (term.kind != TermKind::load) return cost_of(term);
   return cost_of(classify(term, lane, stage, machine), stage, machine);
+}
+
+int cost_of_steps(const Loop& loop, const Stage& stage) {
+  int cost = static_cast<int>(loop.stores.size() + loop.keeps.size());
+  for (const Step& step : loop.steps) {
+    cost += step.keep >= 0 ? 1 : std::max(1, cost_of(stage.terms[step.term]));
+  }
+  for (const TermId id : loop.reductions) cost += cost_of(stage.terms[id]);
+  return cost;
 }
 
 DimId choose_lanes(const Work& work, const Stage& stage, std::span<const Buffer> buffers,

@@ -27,12 +27,19 @@ Access classify(const Affine& address, Type element, DimId lane, const Stage& st
                 const Machine& machine);
 Access classify(const Term& load, DimId lane, const Stage& stage, const Machine& machine);
 
+/// Whether the lines that a dim steps through fall into so few of the first-level cache's sets that
+/// they evict each other.
+bool crowds_cache(const Affine::Part& step, const Stage& stage);
+
 // Costs are in vector instructions.
 
 int cost_of(const Access& access, const Stage& stage, const Machine& machine);
 /// Of any term but a load. For a reduction, of taking in one more vector.
 int cost_of(const Term& term);
 int cost_of(const Term& term, DimId lane, const Stage& stage, const Machine& machine);
+
+/// Of one copy of a loop's body, without its inner loops, if every access is contiguous.
+int cost_of_steps(const Loop& loop, const Stage& stage);
 
 /// Work that a nest of loops must do.
 struct Work {

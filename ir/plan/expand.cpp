@@ -102,7 +102,7 @@ std::optional<TermId> Fuser::expand_map(const Visit& visit) {
   term.operand_type = graph_[node.operands.back()].type;
   if (node.op != Op::bitcast) term.operand_type = compute_type(term.operand_type);
   if (node.op != Op::bitcast && node.op != Op::cast) term.type = compute_type(term.type);
-  term.nonpositive = subtracts_own_maximum(graph_, node);
+  if (subtracts_own_maximum(graph_, node)) term.range.high = 0;
   if (fusion_.accuracy == Accuracy::precise || term.type != Type::f32 ||
       term.operands.size() != 2) {
     return terms_.add(std::move(term));

@@ -6,11 +6,6 @@
 namespace kiln::ir {
 namespace {
 
-Reduction extreme_of(Reduction reduction) {
-  if (reduction == Reduction::argmax) return Reduction::max;
-  return reduction == Reduction::argmin ? Reduction::min : reduction;
-}
-
 /// From the type that a reduction accumulates in to the node's own.
 TermId finished(TermBuilder& terms, TermId total, Type type) {
   if (type != Type::boolean) return terms.promote(total, type);

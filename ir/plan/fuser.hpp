@@ -113,7 +113,7 @@ class Fuser {
   Fusion& fusion_;
   const Graph& graph_;
   Stage stage_;
-  TermBuilder terms_{stage_.terms};
+  TermBuilder terms_{stage_};
   double work_;
   std::uint64_t inputs_ = 0;
   DimSet must_stay_parallel_;

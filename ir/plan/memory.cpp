@@ -12,6 +12,7 @@ using Path = std::span<Loop* const>;
 struct KeepUse {
   std::int64_t copies = 1;
   std::optional<DimId> lane;
+  bool same_lanes = true;
   bool flat = true;
 };
 
@@ -28,7 +29,7 @@ void note_use(KeepUse& use, Keep& keep, Path path, const Stage& stage) {
       copies *= loop->unroll + (loop->lanes ? 1 : 0);  // A tail may have one vector more.
     }
   }
-  use.flat = use.flat && use.lane.value_or(lane) == lane;
+  use.same_lanes = use.same_lanes && use.lane.value_or(lane) == lane;
   use.lane = lane;
   use.copies = std::max(use.copies, copies);
   keep.whole_vectors = lane != kNoDim && !keep.inner.has(lane);
@@ -70,14 +71,16 @@ void place_keeps(Stage& stage, Quantities& quantities) {
 
   for (std::size_t at = 0; at < uses.size(); ++at) {
     Keep& keep = stage.keeps[at];
-    keep.in_registers = uses[at].flat;
+    keep.in_registers = uses[at].flat && uses[at].same_lanes;
+    keep.padded = uses[at].same_lanes && uses[at].lane == stage.innermost(keep.inner);
     if (keep.in_registers) continue;
     const std::int64_t lanes = keep.whole_vectors ? stage.lanes : 1;
     Quantity bytes{lanes * size_of(compute_type(stage.terms[keep.term].type))};
     for (auto dim = stage.order.rbegin(); dim != stage.order.rend(); ++dim) {
       if (!keep.inner.has(*dim)) continue;
       keep.address.add(*dim, bytes);
-      bytes = quantities.product(bytes, stage.dims[*dim].length);
+      const std::int64_t unit = keep.padded && *dim == uses[at].lane ? stage.lanes : 1;
+      bytes = quantities.product(bytes, quantities.round_up(stage.dims[*dim].length, unit));
     }
     keep.address.add(Affine::kOne, stage.scratch_bytes);
     keep.copy_bytes = quantities.round_up(bytes, kCacheLine);

@@ -68,7 +68,7 @@ class Nester {
 
  private:
   static constexpr int kWorthALoop = 8;
-  static constexpr int kWorthAStore = 4;
+  static constexpr int kWorthAStore = 3;
   static constexpr double kLargestOptionalKeep = 1 << 20;
 
   [[nodiscard]] bool is_ready(TermId id) const { return available_[id] != 0 || keep_of_[id] >= 0; }
@@ -106,6 +106,10 @@ class Nester {
       }
       reduces = term.kind == TermKind::reduce;
       cost += cost_of(term, lane, stage_, machine_);
+      for (const Affine::Part& step : term.affine.parts) {
+        if (term.kind == TermKind::load && crowds_cache(step, stage_) && !open.has(step.variable))
+          cost += kWorthAStore;
+      }
       return true;
     });
     return reduces || cost >= enough;

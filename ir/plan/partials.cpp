@@ -42,8 +42,12 @@ void accumulate_in_memory(Stage& stage, Store& store) {
   }
   store.dims -= inner;
   store.combines -= inner;
-  const auto operands = stage.terms[store.value].operands;
-  store.value = TermBuilder(stage.terms).reduce(store.reduction, operands, inner, store.dims);
+  TermBuilder terms(stage);
+  const Type type = terms[store.value].type;
+  const bool is_widened = terms[store.value].kind != TermKind::reduce;
+  const auto operands = terms[is_widened ? terms[store.value].operands[0] : store.value].operands;
+  store.value = terms.reduce(store.reduction, operands, inner, store.dims);
+  if (is_widened) store.value = terms.map(Op::cast, type, {store.value});
 }
 
 /// The loops over the store's results alone, which write `value` to `buffer`.
@@ -93,7 +97,7 @@ void start_accumulators(Stage& stage, std::vector<Buffer>& buffers) {
       const Store store = stage.stores[id];
       if (!is_partial(store)) continue;
       const Type type = buffers[store.buffer].element;
-      const TermId start = TermBuilder(stage.terms).constant(type, identity(store.reduction, type));
+      const TermId start = TermBuilder(stage).constant(type, identity(store.reduction, type));
       fills.push_back(fill_loops(stage, path, store, store.buffer, start));
 
       double additions = 1;

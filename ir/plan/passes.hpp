@@ -42,6 +42,9 @@ void place_keeps(Stage& stage, Quantities& quantities);
 /// Marks the stores of results too large for the cache.
 void stream_large_results(Stage& stage, std::span<const Buffer> buffers, const Machine& machine);
 
+/// Fetches ahead where the hardware would not: across the passes over a row, and down strips.
+void plan_prefetches(Stage& stage, std::span<const Buffer> buffers, const Machine& machine);
+
 /// Gives each temporary a place in the workspace, which those that never live together share.
 Quantity place_temporaries(Plan& plan, Quantities& quantities);
 

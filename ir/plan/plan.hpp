@@ -7,6 +7,7 @@
 
 #include "ir/graph/graph.hpp"
 #include "ir/inline_vector.hpp"
+#include "ir/math/math.hpp"
 #include "ir/plan/affine.hpp"
 #include "ir/plan/dims.hpp"
 #include "ir/plan/launch.hpp"
@@ -59,7 +60,7 @@ struct Term {
   Op op = Op::add;
   Type operand_type = Type::f32;
   Reduction reduction = Reduction::sum;
-  bool nonpositive = false;  ///< Proved by the graph, NaN apart.
+  math::Range range{};
   BufferId buffer = -1;
   std::int64_t immediate = 0;
   /// If not 0, the load repeats with this period along `Stage::periodic`.
@@ -90,8 +91,18 @@ struct Keep {
   DimSet inner{};  ///< The dims that it is an array over.
   bool in_registers = false;
   bool whole_vectors = false;  ///< The lanes run along an outer loop, so an element is a vector.
+  /// They run along its innermost dim, and even a tail is a whole, aligned vector of its own.
+  bool padded = false;
   Affine address{};
   Quantity copy_bytes{};  ///< Each unrolled copy of the outer loops has an array of its own.
+};
+
+struct Prefetch {
+  BufferId buffer = -1;
+  Affine address{};
+  bool for_writing = false;
+
+  friend bool operator==(const Prefetch&, const Prefetch&) = default;
 };
 
 /// Computes a term, or reads it back from a keep.
@@ -114,6 +125,7 @@ struct Loop {
   std::vector<TermId> reductions{};  ///< Those that run over this dim.
   std::vector<int> stores{};
   std::vector<int> keeps{};
+  std::vector<Prefetch> prefetches{};
 };
 
 /// Loops that one launch of the threads runs.

@@ -94,6 +94,7 @@ class StagePrinter {
       if (loop.lanes) lane = loop.dim;
     }
     for (const Loop& inner : loop.inner) print(inner, open, lane, depth);
+    for (const Prefetch& prefetch : loop.prefetches) line(depth, text_.prefetch(prefetch));
     print(loop.steps, lane, depth);
     for (const TermId id : loop.reductions) {
       if (stage_.terms[id].bound.within(open)) line(depth, text_.feed(id));
@@ -227,6 +228,10 @@ std::string StageText::feed(TermId reduction) const { return step({reduction}); 
 
 std::string StageText::keep(int id) const {
   return fmt::format("{} = {}", kept(id), name(stage_.keeps[id].term));
+}
+
+std::string StageText::prefetch(const Prefetch& prefetch) const {
+  return "prefetch " + element(prefetch.buffer, prefetch.address);
 }
 
 std::string StageText::store(const Store& store) const {

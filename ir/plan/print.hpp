@@ -22,6 +22,7 @@ class StageText {
   [[nodiscard]] std::string feed(TermId reduction) const;
   [[nodiscard]] std::string store(const Store& store) const;
   [[nodiscard]] std::string keep(int id) const;
+  [[nodiscard]] std::string prefetch(const Prefetch& prefetch) const;
   [[nodiscard]] std::string dim(DimId id) const;
 
  private:

@@ -42,4 +42,10 @@ constexpr bool finds_position(Reduction reduction) {
   return reduction == Reduction::argmax || reduction == Reduction::argmin;
 }
 
+/// The reduction that gives the value whose position this one finds; else itself.
+constexpr Reduction extreme_of(Reduction reduction) {
+  if (reduction == Reduction::argmax) return Reduction::max;
+  return reduction == Reduction::argmin ? Reduction::min : reduction;
+}
+
 }  // namespace kiln::ir

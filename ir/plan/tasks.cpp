@@ -85,11 +85,11 @@ Launch::Stage divide_tasks(Stage& stage, const Machine& machine, Quantities& qua
     } else if (!stage.crossed.has(loop.dim)) {
       double wanted = std::min(kTaskNanoseconds / task, 0x1p40);
       // The lines that a row of tiles half uses must still be in the cache for the next row.
-      constexpr double kTileRow = 256;
+      constexpr double kTileRow = 1024;
       if (has_outer_tiles && loop.lanes) wanted = std::min(wanted, kTileRow);
       if (has_outer_tiles && loop.tiled) wanted = std::max(wanted, 64.0);
       if (dim.extent.is_symbolic() || std::max(1.5 * wanted, static_cast<double>(step)) < span) {
-        dim.span = quantities.round_up({static_cast<std::int64_t>(wanted) + 1}, step);
+        dim.span = quantities.round_up({static_cast<std::int64_t>(std::ceil(wanted))}, step);
         dim.blocks = quantities.quotient(dim.length, dim.span);
         span = std::min(span, static_cast<double>(dim.span.constant));
       }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -18,10 +19,46 @@ TermId TermBuilder::add(Term term) {
     hash = mix(hash, static_cast<std::uint64_t>(operand));
   }
   term.free -= term.bound;
+  const math::Range proved = range_of(term);
+  term.range = {proved.low, std::min(proved.high, term.range.high), proved.nan};
   const auto fresh = static_cast<TermId>(terms_.size());
   const TermId id = known_.intern(hash, fresh, [&](TermId other) { return terms_[other] == term; });
   if (id == fresh) terms_.push_back(std::move(term));
   return id;
+}
+
+math::Range TermBuilder::range_of(const Term& term) const {
+  if (term.kind == TermKind::checked) return terms_[term.operands[0]].range;
+  if (term.kind == TermKind::constant && is_float(term.type)) {
+    const auto value = std::bit_cast<double>(term.immediate);
+    if (!std::isnan(value)) return {value, value, false};
+  } else if (term.kind == TermKind::constant && std::in_range<std::int32_t>(term.immediate) &&
+             (term.immediate >= 0 || is_signed(term.type))) {
+    return {static_cast<double>(term.immediate), static_cast<double>(term.immediate), false};
+  }
+  if (term.kind != TermKind::map) return math::range_of(term.type);
+
+  InlineVector<math::Range, 3> operands;
+  for (const TermId operand : term.operands) operands.push_back(terms_[operand].range);
+  // The loosest tier, so that the range holds in every one.
+  math::Range range =
+      math::range_of({term.op, term.type, term.operand_type, Accuracy::coarse, operands});
+  if (term.op == Op::multiply && is_float(term.type) && term.operands[0] == term.operands[1]) {
+    range.low = std::max(range.low, 0.0);
+  }
+  return range;
+}
+
+/// Whether the addend is a narrow integer made wide, of which even the whole sum fits in 32 bits.
+bool TermBuilder::sum_fits_i32(const Term& addend, DimSet bound) const {
+  if (addend.kind != TermKind::map || addend.op != Op::promote || !is_integer(addend.type) ||
+      size_of(addend.type) < 8) {
+    return false;
+  }
+  for (const DimId dim : bound) {
+    if (stage_.dims[dim].extent.is_symbolic()) return false;
+  }
+  return std::max(-addend.range.low, addend.range.high) * stage_.nominal_size(bound) < 0x1p31;
 }
 
 TermId TermBuilder::constant(Type type, std::int64_t bits) {
@@ -76,6 +113,10 @@ TermId TermBuilder::load(BufferId id, const Buffer& buffer, const Affine& addres
 TermId TermBuilder::reduce(Reduction reduction, const InlineVector<TermId, 3>& operands,
                            DimSet bound, DimSet free) {
   const Type type = compute_type(terms_[operands.back()].type);
+  if (reduction == Reduction::sum && !bound.empty() && sum_fits_i32(terms_[operands[0]], bound)) {
+    const TermId narrow = promote(terms_[operands[0]].operands[0], Type::i32);
+    return map(Op::cast, type, {reduce(reduction, {narrow}, bound, free)});
+  }
   if (!bound.empty()) {
     return add({.kind = TermKind::reduce,
                 .type = type,

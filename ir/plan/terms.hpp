@@ -14,11 +14,12 @@ namespace kiln::ir {
 /// Adds terms to a stage, each only once.
 class TermBuilder {
  public:
-  explicit TermBuilder(std::vector<Term>& terms) : terms_(terms) {}
+  explicit TermBuilder(Stage& stage) : stage_(stage), terms_(stage.terms) {}
 
   const Term& operator[](TermId id) const { return terms_[id]; }
 
   /// Any term. Its free dims are those given, its operands' and its affine's, less the bound ones.
+  /// Its range is the one given, narrowed by what its operands prove.
   TermId add(Term term);
 
   TermId constant(Type type, std::int64_t bits);
@@ -34,6 +35,10 @@ class TermBuilder {
   TermId combine(Reduction reduction, TermId a, TermId b);
 
  private:
+  [[nodiscard]] math::Range range_of(const Term& term) const;
+  [[nodiscard]] bool sum_fits_i32(const Term& addend, DimSet bound) const;
+
+  const Stage& stage_;
   std::vector<Term>& terms_;
   Interner known_;
 };

@@ -42,7 +42,17 @@ class Unroller {
   Unroller(Stage& stage, std::span<const Buffer> buffers, const Machine& machine)
       : stage_(stage), buffers_(buffers), machine_(machine), last_use_(stage.terms.size()) {}
 
-  void run() {
+  /// An interpreter gains from copies only where they share the work of adding to memory.
+  void share_accumulators() {
+    for_each_loop(stage_.body, [&](Path path) {
+      Loop& loop = *path.back();
+      if (!accumulates_in_memory(loop, loop.dim)) return;
+      loop.unroll =
+          static_cast<int>(std::min<std::int64_t>(kMaxCopies, stage_.nominal_length(loop.dim)));
+    });
+  }
+
+  void fill_registers() {
     for_each_loop(stage_.body, [&](Path path) {
       form_tiles(path);
       path.back()->interleave = copies_that_fit(*path.back());
@@ -52,9 +62,9 @@ class Unroller {
 
  private:
   void form_tiles(Path path) {
-    const Loop* lanes = lane_loop(path);
+    Loop* lanes = lane_loop(path);
     if (lanes == nullptr) return;
-    const auto unroll_columns = [&](const Access& access) {
+    const auto unroll_columns = [&](const Access& access, const Affine& address, Type element) {
       // A second dim of tiles would multiply the code.
       if (access.pattern != Pattern::tile || std::ranges::any_of(path, &Loop::tiled)) return;
       Loop& loop = **std::ranges::find(path, access.columns, &Loop::dim);
@@ -62,13 +72,19 @@ class Unroller {
       if (has_tiles(loop)) return;
       loop.tiled = true;
       loop.unroll = length <= kMaxTileColumns ? static_cast<int>(length) : machine_.lanes;
+      // Rows that crowd one cache set are evicted at once, so such tiles take whole lines.
+      if (length > kMaxTileColumns && size_of(element) <= 4 &&
+          crowds_cache(address.along(lanes->dim), stage_)) {
+        loop.unroll = kMaxTileColumns;
+        lanes->unroll = kMaxTileColumns / machine_.lanes;
+      }
     };
     const Loop& loop = *path.back();
     const auto visit = [&](const std::vector<Step>& steps) {
       for (const Step& step : steps) {
         const Term& term = stage_.terms[step.term];
         if (step.keep < 0 && term.kind == TermKind::load) {
-          unroll_columns(classify(term, lanes->dim, stage_, machine_));
+          unroll_columns(classify(term, lanes->dim, stage_, machine_), term.affine, term.type);
         }
       }
     };
@@ -76,8 +92,9 @@ class Unroller {
     for (const Loop& inner : loop.inner) visit(inner.before);
     for (const int id : loop.stores) {
       const Store& store = stage_.stores[id];
-      unroll_columns(
-          classify(store.address, buffers_[store.buffer].element, lanes->dim, stage_, machine_));
+      const Type element = buffers_[store.buffer].element;
+      unroll_columns(classify(store.address, element, lanes->dim, stage_, machine_), store.address,
+                     element);
     }
   }
 
@@ -87,15 +104,6 @@ class Unroller {
     return columns;
   }
   static bool has_tiles(const Loop& loop) { return tile_columns(loop) > 1; }
-
-  [[nodiscard]] int cost_of_steps(const Loop& loop) const {
-    int cost = static_cast<int>(loop.stores.size() + loop.keeps.size());
-    for (const Step& step : loop.steps) {
-      cost += step.keep >= 0 ? 1 : std::max(1, cost_of(stage_.terms[step.term]));
-    }
-    for (const TermId id : loop.reductions) cost += cost_of(stage_.terms[id]);
-    return cost;
-  }
 
   /// The most registers that one copy of the steps and the accumulators hold at once.
   int pressure(const Loop& loop) {
@@ -137,7 +145,7 @@ class Unroller {
 
   int copies_that_fit(const Loop& loop) {
     constexpr int kLargestBody = 600;  // Beyond it, copies only cost compile time and decoding.
-    const int cost = std::max(1, cost_of_steps(loop));
+    const int cost = std::max(1, cost_of_steps(loop, stage_));
     // A light body is bound by the latency of its accumulators.
     const bool is_light_reduction = loop.reductions.size() == 1 && cost <= 4;
     const int wanted = std::min(is_light_reduction ? 8 : 4, kLargestBody / cost);
@@ -158,13 +166,34 @@ class Unroller {
     });
   }
 
-  /// Whether its passes are so short that the wait for each one's result would show.
-  [[nodiscard]] bool has_short_passes(const Loop& loop) const {
-    constexpr std::int64_t kShortRow = 256;
-    const auto is_short = [&](const Loop& pass) {
-      return pass.lanes && pass.inner.empty() && stage_.nominal_length(pass.dim) <= kShortRow;
-    };
-    return loop.inner.size() > 1 && std::ranges::all_of(loop.inner, is_short);
+  /// The rows to run at once, so that the wait for each pass's result is spent on other rows.
+  [[nodiscard]] int rows_to_hide_latency(const Loop& loop) const {
+    constexpr std::int64_t kTinyRow = 250;
+    constexpr std::int64_t kShortRow = 1000;
+    if (loop.inner.size() < 2) return 1;
+    std::int64_t cost = 0;
+    for (const Loop& pass : loop.inner) {
+      if (!pass.lanes || !pass.inner.empty()) return 1;
+      cost +=
+          divide_up(stage_.nominal_length(pass.dim), stage_.lanes) * cost_of_steps(pass, stage_);
+    }
+    if (cost <= kTinyRow) return 4;
+    return cost <= kShortRow ? 2 : 1;
+  }
+
+  /// Whether its one inner loop reduces, and reloads values that copies of this loop could share.
+  /// Rows that stream from memory stay apart: they wait for it anyway, and it serves one best.
+  [[nodiscard]] bool could_share_loads(const Loop& loop) const {
+    if (loop.inner.size() != 1 || !loop.inner[0].inner.empty()) return false;
+    bool shares = false;
+    for (const Step& step : loop.inner[0].steps) {
+      const Term& term = stage_.terms[step.term];
+      if (term.kind != TermKind::load && step.keep < 0) continue;
+      const double bytes = stage_.nominal_size(term.free) * size_of(term.type);
+      if (size_of(term.type) >= 4 && bytes > static_cast<double>(machine_.l2_bytes)) return false;
+      shares = shares || !term.free.has(loop.dim);
+    }
+    return shares && !loop.inner[0].reductions.empty();
   }
 
   [[nodiscard]] int copies_for_lanes(const Loop& loop, int room) const {
@@ -184,15 +213,18 @@ class Unroller {
       copies = length <= 4 && room > 1 ? static_cast<int>(length) : room;
     } else if (accumulates_in_memory(loop, loop.dim)) {
       copies = loop.inner.size() == 1 ? 2 * room : std::min(room, 2);
-    } else if (!has_lanes && has_short_passes(loop)) {
-      copies = std::min(room, 2);
+    } else if (could_share_loads(loop)) {
+      copies = std::min(room, 4);
+    } else if (!has_lanes) {
+      copies = std::min(room, rows_to_hide_latency(loop));
     }
     return static_cast<int>(std::min<std::int64_t>(copies, length));
   }
 
   void unroll(Loop& loop, int outer_copies, bool has_lanes) {
-    if (!loop.tiled) {
+    if (loop.unroll == 1) {
       const int room = power_of_two_up_to(copies_wanted(loop) / outer_copies / tile_columns(loop));
+
       loop.unroll =
           loop.lanes ? copies_for_lanes(loop, room) : copies_for_rows(loop, room, has_lanes);
     }
@@ -210,7 +242,12 @@ class Unroller {
 
 void unroll_loops(Stage& stage, std::span<const Buffer> buffers, const Machine& machine) {
   stage.lanes = machine.interpreted ? interpreter_lanes(stage, machine) : machine.lanes;
-  if (!machine.interpreted) Unroller(stage, buffers, machine).run();
+  Unroller unroller(stage, buffers, machine);
+  if (machine.interpreted) {
+    unroller.share_accumulators();
+  } else {
+    unroller.fill_registers();
+  }
 }
 
 }  // namespace kiln::ir
