@@ -6,7 +6,7 @@ import operator
 import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, overload
+from typing import Any, Literal, SupportsIndex, TypedDict, overload
 
 from . import _native
 from ._errors import KilnTypeError, KilnValueError
@@ -81,14 +81,17 @@ class Kernel(_native.Callable):
         name = getattr(self, "__name__", None) or repr(self._source)
         return f"<kiln.Kernel {name} of ({', '.join(self.inputs)}) on {self.target}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         state: dict[str, Any] = {"version": PICKLE_VERSION, **self._settings}
         if isinstance(self._source, str):
             return _unpickle, (state | {"text": self._source},)
         # Pickle finds a function by its name, which a decorator gives to the kernel. Under its
         # true path, pickle stores a reference to it, and cloudpickle its code where that is needed.
-        if _look_up(self.__module__, getattr(self._source, "__qualname__", "")) is self:
-            self._source.__qualname__ += ".__wrapped__"
+        name = getattr(self, "__qualname__", "")
+        if _look_up(self.__module__, name) is self:
+            if operator.index(protocol) < 4:  # These may reach that path by pickling the kernel.
+                return name
+            self._source.__qualname__ = f"{name}.__wrapped__"
         return _unpickle, (state | {"function": self._source},)
 
     def _trace(self, values: Sequence[_native.Value | None]) -> list[_native.Value]:
