@@ -69,7 +69,7 @@ struct Node {
   File file = File::none;
   std::uint8_t width = 0;                       ///< Bytes written.
   std::array<std::uint8_t, kSources> widths{};  ///< Bytes read of each source.
-  std::int8_t foldable = -1;                    ///< The source that may be in memory.
+  std::int16_t foldable = -1;                   ///< The source that may be in memory.
   std::uint8_t scale = 1;
   bool commutes : 1 = false;  ///< The foldable source and the one before it may be swapped.
   bool zeroing : 1 = false;

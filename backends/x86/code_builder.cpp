@@ -45,7 +45,7 @@ Draft CodeBuilder::append(Mnemonic mnemonic, File file, int width, Sources sourc
     node.uses[count] = source.value;
     node.widths[count++] = static_cast<std::uint8_t>(read);
   }
-  if (file == File::vector && !has_address) node.foldable = static_cast<std::int8_t>(count - 1);
+  if (file == File::vector && !has_address) node.foldable = static_cast<std::int16_t>(count - 1);
   return {code_, code_.size() - 1};
 }
 

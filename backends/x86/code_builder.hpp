@@ -148,7 +148,7 @@ inline Draft Draft::commuting(bool commutes) {
 }
 
 inline Draft Draft::folding(int source) {
-  (*this)->foldable = static_cast<std::int8_t>(source);
+  (*this)->foldable = static_cast<std::int16_t>(source);
   return *this;
 }
 
