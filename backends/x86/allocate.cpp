@@ -205,13 +205,12 @@ class Allocator {
   }
 
   void gather(const Node& node) {
-    // qemu takes an index in ymm4 for no index at all, and Bochs does the same with zmm19.
-    constexpr RegSet kMisread = only(kFirstVector + 4) | only(kFirstVector + 19);
+    // qemu takes an index in ymm4 for no index at all, and Bochs refuses some from zmm16 up.
+    constexpr RegSet kMisread = only(kFirstVector + 4) | RegSet{0xFFFF} << (kFirstVector + 16);
     Memory memory = registers_.address_of(node);
     memory.index_width = node.widths[1];
     if ((only(memory.index) & kMisread) != 0) {
-      registers_.avoid(kMisread);
-      memory.index = registers_.take(File::vector);
+      memory.index = registers_.take(File::vector, kNoReg, kMisread);
       registers_.fetch(memory.index, node.uses[Node::kIndex]);
     }
     const bool avx512 = code_.isa == Isa::avx512;

@@ -88,8 +88,8 @@ std::int64_t Registers::eviction_merit(Value value) const {
   return (is_pinned(value) ? 3 : 4) * size + distance;
 }
 
-Reg Registers::take(File file, Reg wish) {
-  const RegSet candidates = allocatable(file) & ~locked_;
+Reg Registers::take(File file, Reg wish, RegSet excluded) {
+  const RegSet candidates = allocatable(file) & ~locked_ & ~excluded;
   Reg best = kNoReg;
   if (const RegSet free = candidates & ~now_.used; free != 0) {
     best = choose(free, wish);

@@ -47,9 +47,8 @@ class Registers {
     position_ = position;
     locked_ = 0;
   }
-  void avoid(RegSet set) { locked_ |= set; }
   void lock(Value value) {
-    if (in_register(value)) avoid(only(reg_of(value)));
+    if (in_register(value)) locked_ |= only(reg_of(value));
   }
 
   [[nodiscard]] RegSet allocatable(File file) const { return files_[static_cast<int>(file)]; }
@@ -76,7 +75,7 @@ class Registers {
   /// The best of `candidates`, which is not empty.
   [[nodiscard]] Reg choose(RegSet candidates, Reg wish) const;
   /// An empty register, for which a value is evicted if need be.
-  Reg take(File file, Reg wish = kNoReg);
+  Reg take(File file, Reg wish = kNoReg, RegSet excluded = 0);
   /// Empties and locks a particular register.
   void vacate(Reg reg);
   /// Brings `value` into a register.
