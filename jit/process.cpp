@@ -53,8 +53,8 @@ Target default_target() {
 int default_threads() {
   if (const std::string_view text = from_environment("KILN_THREADS"); !text.empty()) {
     int threads = 0;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, threads).ptr != end || threads < 1) {
+    const auto parsed = std::from_chars(text.data(), text.data() + text.size(), threads);
+    if (parsed.ptr != text.data() + text.size() || threads < 1) {
       throw Error(Error::Kind::value,
                   fmt::format("KILN_THREADS is '{}': use a whole number from 1 up", text));
     }
