@@ -82,6 +82,12 @@ void expect_promise_kept(const Operation& operation, const std::vector<Argument>
     const T x = number(arguments.front().lanes, at);
     const T y = number(arguments.back().lanes, at);
     if (emulator_errs(operation, x, y)) continue;
+    if (sizeof(T) == sizeof(double) && under_bochs()) {
+      // Its x87 logarithm and arctangent are many ULPs off, so the `double` reference counts too.
+      const double want = reference_for(operation.op).for_f32(x, y);
+      if (std::abs(number(results, at) - want) <= (promise.bound() - 1) * promise.ulp(x, want))
+        continue;
+    }
     ASSERT_LE(promise.error(x, y, number(results, at)), promise.bound())
         << name_of(operation.operand) << " " << info(operation.op).name << " of " << std::hexfloat
         << x << ", " << y << " gave " << number(results, at);

@@ -137,11 +137,14 @@ Lanes run(const Target& target, const Operation& operation,
   return results;
 }
 
-bool emulator_errs(const Operation& operation, long double a, long double b) {
+bool under_bochs() {
   static const char* const kEmulator = std::getenv("KILN_TEST_EMULATOR");
-  if (kEmulator == nullptr || std::string_view(kEmulator) != "bochs") return false;
+  return kEmulator != nullptr && std::string_view(kEmulator) == "bochs";
+}
+
+bool emulator_errs(const Operation& operation, long double a, long double b) {
+  if (!under_bochs()) return false;
   int exponent = 0;
-  const long double digits = std::frexp(operation.op == Op::log1p ? 1 + a : a, &exponent);
   switch (operation.op) {
     case Op::cast:  // It takes an f16's ties away from zero, and 2^63 to be too large for a u64.
       if (operation.result == Type::f16) return (to_lane(a, Type::f32) & 0xfffU) == 0;
@@ -151,12 +154,7 @@ bool emulator_errs(const Operation& operation, long double a, long double b) {
       return (operation.operand == Type::u64 || operation.operand == Type::f64) &&
              std::abs(a / b) >= 0x1p63L;
     case Op::rsqrt:  // Its estimate is wrong for odd powers of two.
-      return digits == 0.5L;
-    case Op::log:
-    case Op::log2:
-    case Op::log10:
-    case Op::log1p:  // Its x87 logarithm, our reference, is some ULPs off near the root of 2.
-      return operation.operand == Type::f64 && digits > 0.65L && digits < 0.77L;
+      return std::frexp(a, &exponent) == 0.5L;
     default:
       return false;
   }

@@ -55,6 +55,7 @@ struct Operation {
 /// Applies the operation to each element. Also checks the results against `range_of`.
 Lanes run(const Target& target, const Operation& operation, const std::vector<Argument>& arguments);
 
+bool under_bochs();
 /// Whether the tests run under Bochs, and it gets these operands wrong.
 bool emulator_errs(const Operation& operation, long double a, long double b);
 
