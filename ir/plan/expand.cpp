@@ -55,6 +55,7 @@ bool Fuser::recomputes_too_often(NodeId id) {
   if (std::exchange(history.attempt, fusion_.attempts) != fusion_.attempts) history.indices = 0;
   if (std::exchange(history.stage, fusion_.stages) != fusion_.stages) ++history.stages;
   const bool is_broadcast_product = nominal_size(node.shape) > fusion_.largest_array;
+  if (fusion_.traits[id].checkpoint && !is_broadcast_product) return true;
   return std::max(++history.indices, history.stages) > (is_broadcast_product ? 64 : 4);
 }
 

@@ -43,7 +43,6 @@ std::optional<TermId> Fuser::expand_reduce(const Visit& visit) {
 
 /// Whether the reduction is computed in this stage, inside the parallel loops that it depends on.
 bool Fuser::fuses(const Visit& visit) {
-  constexpr int kMostReductions = 48;
   const Index& index = indices_[visit.index];
   const DimSet free = dims_of(index);
   const DimSet parallel = stage_.parallel & free;

@@ -43,6 +43,7 @@ Fuser::Fuser(Fusion& fusion, const Goal& first)
 }
 
 bool Fuser::admits(const Goal& goal) {
+  if (reductions_ >= kMostReductions) return false;
   const auto reads_it = [&](const Term& term) { return term.buffer == goal.buffer; };
   const bool is_temporary = fusion_.storage.buffers[goal.buffer].role == Buffer::Role::temporary;
   if (is_temporary && std::ranges::any_of(stage_.terms, reads_it)) return false;

@@ -57,6 +57,7 @@ class Fuser {
 
  private:
   using IndexId = std::int32_t;
+  static constexpr int kMostReductions = 48;
 
   /// An element of a node that is wanted.
   struct Visit {

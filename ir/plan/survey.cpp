@@ -10,6 +10,7 @@ namespace kiln::ir {
 namespace {
 
 constexpr int kCostCap = 1000;
+constexpr int kDeepest = 12;
 constexpr double kMostPieces = 64;
 constexpr std::int64_t kHugeStride = std::int64_t{1} << 60;
 
@@ -155,6 +156,7 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
       traits.work = std::max(traits.work, source.work);
       traits.level = std::max(traits.level, source.level);
       traits.inputs |= source.inputs;
+      if (!source.checkpoint) traits.depth = std::max(traits.depth, source.depth);
       if (graph[operand].kind != NodeKind::reduce) traits.cost += source.cost;
       if (source.footprint > traits.footprint) {
         traits.footprint = source.footprint;
@@ -162,6 +164,11 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
       }
     }
     traits.cost = std::min(traits.cost, kCostCap);
+    traits.checkpoint = node.kind == NodeKind::map && traits.uses > 1 && traits.depth >= kDeepest;
+    if (node.kind == NodeKind::reduce || node.kind == NodeKind::reshape ||
+        node.kind == NodeKind::concat) {
+      ++traits.depth;
+    }
 
     if (node.kind == NodeKind::input) {
       survey_input(node, strides[node.immediate], traits);

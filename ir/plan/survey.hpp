@@ -25,6 +25,11 @@ struct Traits {
   /// If not 0, the reduction is split: one stage writes this many partials and a later one combines
   /// them. The signature and target alone decide, so the thread count never changes a sum's order.
   int pieces = 0;
+  /// The nodes that add or split loops on the longest path down to an input or a checkpoint.
+  int depth = 0;
+  /// It is stored, so that the stages of a very deep kernel stay small, and each is planned
+  /// quickly.
+  bool checkpoint = false;
   int level = 0;  ///< The most split reductions on any path down from it.
 };
 
