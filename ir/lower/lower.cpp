@@ -14,13 +14,14 @@
 namespace kiln::ir {
 namespace {
 
-/// The turns that a float sum's ways take before they move into its compensated total.
+/// The terms that each way of a float sum takes before it moves into its compensated total.
 constexpr std::int64_t kRun = 16;
 constexpr int kHeavyBody = 12;
 
 /// A loop of the plan while it is emitted.
 struct Frame {
   const Loop& loop;
+  std::size_t ways = 1;
   /// For each of its reductions, one accumulator for each copy of the outer loops.
   std::vector<std::vector<Accumulator>> accumulators{};
 };
@@ -83,7 +84,7 @@ class Lowering {
     }
     Frame frame{loop};
     const std::size_t results = position_.copies();
-    const auto copies = std::clamp<std::size_t>(loop.interleave / results, 1, loop.unroll);
+    frame.ways = std::clamp<std::size_t>(loop.interleave / results, 1, loop.unroll);
     // A heavy body hides the latency of one accumulator, and needs the registers of the others.
     const bool is_heavy = cost_of_steps(loop, stage_) >= kHeavyBody;
     for (const TermId id : loop.reductions) {
@@ -91,7 +92,7 @@ class Lowering {
       const Type type = compute_type(stage_.terms[term.operands[0]].type);
       // An extreme takes two instructions a vector, so half the ways hide its latency.
       const std::size_t ways =
-          term.reduction > Reduction::prod ? std::min<std::size_t>(copies, 4) : copies;
+          term.reduction > Reduction::prod ? std::min<std::size_t>(frame.ways, 4) : frame.ways;
       frame.accumulators.emplace_back(
           results, Accumulator(builder_, term.reduction, type, kind_of(term.type), ways,
                                is_heavy && term.operands.size() == 1 ? 1 : ways));
@@ -166,16 +167,18 @@ class Lowering {
   /// The unrolled loop; cut into runs if it makes a float sum too long to be accurate.
   void emit_runs(Frame& frame, ValueId first, ValueId limit, std::int64_t turns) {
     const Loop& loop = frame.loop;
+    const std::int64_t run_turns = std::max<std::int64_t>(1, kRun * frame.ways / loop.unroll);
     bool cascades = false;
     for (std::size_t at = 0; at < loop.reductions.size(); ++at) {
       const bool is_only_level = stage_.terms[loop.reductions[at]].bound.count() == 1;
-      cascades |= frame.accumulators[at][0].cascades() && turns > (is_only_level ? 2 * kRun : kRun);
+      cascades |=
+          frame.accumulators[at][0].cascades() && turns > (is_only_level ? 2 : 1) * run_turns;
     }
     if (!cascades) {
       emit_turns(frame, first, limit, loop.unroll);
       return;
     }
-    const std::int64_t run = kRun * stage_.step_of(loop);
+    const std::int64_t run = run_turns * stage_.step_of(loop);
     emit_block(
         frame, true,
         [&](std::span<ValueId> state) { return builder_.open_loop(first, limit, run, state); },

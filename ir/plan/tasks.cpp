@@ -39,13 +39,23 @@ double cost_of(const Loop& loop, DimId lane, const Stage& stage, const Machine& 
                     divide_up(stage.nominal_length(loop.dim), loop.lanes ? stage.lanes : 1));
 }
 
+/// The dims of dynamic length in the nest that has the most.
+DimSet dynamic_dims(const Loop& loop, const Stage& stage) {
+  DimSet most;
+  for (const Loop& inner : loop.inner) {
+    const DimSet dims = dynamic_dims(inner, stage);
+    if (dims.count() > most.count()) most = dims;
+  }
+  if (loop.dim != kNoDim && stage.dims[loop.dim].extent.is_symbolic()) most |= {loop.dim};
+  return most;
+}
+
 /// The estimate, which is for nominal lengths, scaled to the lengths of each call.
 Quantity scaled_time(double nanoseconds, const Stage& stage, Quantities& quantities) {
   constexpr std::int64_t kFixedPoint = 256;
   constexpr double kLongest = 0x1p50;
   Quantity scale{1};
-  for (const DimId dim : stage.order) {
-    if (!stage.dims[dim].extent.is_symbolic()) continue;
+  for (const DimId dim : dynamic_dims(stage.body, stage)) {
     scale = quantities.product(scale, stage.dims[dim].length);
     nanoseconds /= static_cast<double>(stage.nominal_length(dim));
   }
