@@ -102,7 +102,6 @@ Handler on_floats(Opcode opcode) {
     case Opcode::fms:                 return kLanewise<lane::fms<T>>;
     case Opcode::fnma:                return kLanewise<lane::fnma<T>>;
     case Opcode::unordered:           return kLanewise<lane::compare<T, lane::unordered>>;
-    case Opcode::reciprocal_estimate: return kLanewise<lane::reciprocal<T>>;
     case Opcode::rsqrt_estimate:      return kLanewise<lane::rsqrt<T>>;
     case Opcode::scale:               return call2<T, lane::scale<T>>;
     case Opcode::exponent:            return call<T, lane::exponent<T>>;

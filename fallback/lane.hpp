@@ -55,7 +55,6 @@ template <class T> T sqrt(T a) { return std::sqrt(a); }
 template <class T> T fma(T a, T b, T c) { return std::fma(a, b, c); }
 template <class T> T fms(T a, T b, T c) { return std::fma(a, b, -c); }
 template <class T> T fnma(T a, T b, T c) { return std::fma(-a, b, c); }
-template <class T> T reciprocal(T a) { return 1 / a; }
 template <class T> T rsqrt(T a) { return 1 / std::sqrt(a); }
 template <class T> T exponent(T a) { return std::logb(a); }
 // clang-format on

@@ -98,7 +98,6 @@ class Selector {
         return load(instruction, 0, in(instruction, 3));
       case Opcode::gather:
         return gather(instruction);
-      case Opcode::lookup:
       case Opcode::table:
         return table(instruction);
       default:
@@ -205,12 +204,7 @@ class Selector {
 
   ValueId table(const Instruction& instruction) {
     const int bytes = lane_bytes(instruction.kind);
-    ValueId index = in(instruction, 0);
-    if (instruction.opcode == Opcode::lookup) {
-      index = make({.run = handlers::arithmetic(Opcode::bit_and, Kind::i32),
-                    .in = inputs({index, constant(Kind::i32, instruction.columns - 1)})},
-                   form(index), bytes);
-    }
+    const ValueId index = in(instruction, 0);
     if (data_ == kNoValue) data_ = constant(Form::scalar, 8, program_.data);
     Value entries = draft_.values[data_];
     entries.fixed->offset += static_cast<std::uint32_t>(instruction.immediate * 8);

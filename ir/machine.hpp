@@ -17,11 +17,9 @@ struct Machine {
   bool fma = true;              ///< The `fma` family is as fast as a multiplication.
   bool exponent_ops = false;    ///< Has `scale`, `exponent` and `mantissa`.
   bool wide_converts = false;   ///< Converts between `i64` and the floats, and unsigned too.
-  bool estimates = false;       ///< Has `reciprocal_estimate` and `rsqrt_estimate`.
-  int lookup_entries = 0;       ///< The longest table of 32-bit values that `lookup` takes.
+  bool estimates = false;       ///< Has  `rsqrt_estimate`.
   bool cheap_partials = false;  ///< A load or store of some lanes costs what a whole one does.
 
-  std::int64_t l1_bytes = std::int64_t{32} << 10;
   std::int64_t l2_bytes = std::int64_t{512} << 10;
   std::int64_t last_level_bytes = std::int64_t{32} << 20;
 };

@@ -100,20 +100,6 @@ Value fold(CodeBuilder& code, Opcode combiner, Kind kind, const Halves& value) {
   return lanes_may_differ ? spread_first(code, kind, total) : total;
 }
 
-Value lookup(CodeBuilder& code, std::span<const std::int64_t> entries, Value indices) {
-  const auto lanes = static_cast<std::size_t>(code.lanes());
-  ir::ensure(entries.size() <= (code.avx512() ? 2 * lanes : lanes), "a look-up table is too long");
-  const auto table = [&](std::size_t first) {
-    Elements numbers;
-    for (std::size_t at = first; at < first + lanes; ++at) {
-      numbers.push_back(entries[at % entries.size()]);
-    }
-    return code.elements(numbers, 4);
-  };
-  if (entries.size() <= lanes) return code.vector(kIdVpermps, {indices, table(0)});
-  return code.vector(kIdVpermi2ps, {indices, table(0), table(lanes)}).as(Form::tied);
-}
-
 Value splat_scalar(CodeBuilder& code, Kind kind, Value scalar) {
   const Source source{scalar, is_wide(kind) ? 8 : 4};
   if (code.avx512()) {

@@ -14,7 +14,6 @@ namespace kiln::x86 {
 Halves convert(CodeBuilder& code, ir::Kind from, ir::Kind to, bool is_unsigned, const Halves& value,
                bool uniform);
 Value fold(CodeBuilder& code, ir::Opcode combiner, ir::Kind kind, const Halves& value);
-Value lookup(CodeBuilder& code, std::span<const std::int64_t> entries, Value indices);
 Value splat_scalar(CodeBuilder& code, ir::Kind kind, Value scalar);
 Value first_lane(CodeBuilder& code, ir::Kind kind, Value vector);
 Halves lane_data(CodeBuilder& code, ir::Kind kind, std::span<const std::int64_t> lanes);

@@ -83,7 +83,6 @@ ir::Machine with_host_caches() {
     const std::int64_t line = (cache.ebx & 0xFFFU) + 1;
     const std::int64_t bytes = ways * partitions * line * (std::int64_t{cache.ecx} + 1);
     const unsigned level = cache.eax >> 5U & 7U;
-    if (level == 1) machine.l1_bytes = bytes;
     if (level == 2) machine.l2_bytes = bytes;
     if (level >= 2) machine.last_level_bytes = bytes;
   }
@@ -104,7 +103,6 @@ ir::Machine machine(Isa isa) {
   const bool avx512 = isa == Isa::avx512;
   machine.lanes = avx512 ? 16 : 8;
   machine.registers = avx512 ? 32 : 16;
-  machine.lookup_entries = avx512 ? 32 : 8;
   machine.estimates = true;
   machine.exponent_ops = machine.wide_converts = machine.cheap_partials = avx512;
   return machine;

@@ -162,8 +162,6 @@ Value Lanewise::apply(Opcode opcode, const Input& a, const Input& b, const Input
       return code_.vector(sized(kIdVgetexpps, kIdVgetexppd), {value_of(a)});
     case Opcode::mantissa:
       return code_.vector(sized(kIdVgetmantps, kIdVgetmantpd), {value_of(a)}).with(0x0B);
-    case Opcode::reciprocal_estimate:
-      return code_.vector(avx512 ? kIdVrcp14ps : kIdVrcpps, {value_of(a)});
     case Opcode::rsqrt_estimate:
       return code_.vector(avx512 ? kIdVrsqrt14ps : kIdVrsqrtps, {value_of(a)});
     default:

@@ -134,9 +134,6 @@ class Selector {
                               instruction.opcode == Opcode::uconvert, halves(operands[0]), uniform),
                       uniform);
       }
-      case Opcode::lookup:
-        return define(
-            {lookup(code_, data(instruction, instruction.columns), halves(operands[0])[0]), kNone});
       case Opcode::fold:
         return define_uniform(
             fold(code_, static_cast<Opcode>(instruction.immediate), result, halves(operands[0])));

@@ -117,7 +117,8 @@ Quantity place_temporaries(Plan& plan, Quantities& quantities) {
   for (BufferId id = plan.arrays; id < std::ssize(lifetimes); ++id) {
     if (lifetimes[id]) waiting.push_back(id);
   }
-  std::ranges::stable_sort(waiting, {}, [&](BufferId id) { return lifetimes[id].value().first; });
+  std::ranges::sort(waiting, {},
+                    [&](BufferId id) { return std::pair(lifetimes[id].value().first, id); });
 
   // A temporary takes over the place of one that is dead and was large enough.
   struct Place {

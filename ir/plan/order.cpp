@@ -116,7 +116,7 @@ void order_dims(Stage& stage, std::span<const Buffer> buffers) {
     };
     stage.order.insert(std::ranges::find_if(stage.order, is_inside), dim);
   }
-  std::ranges::stable_partition(stage.order, [&](DimId dim) { return stage.parallel.has(dim); });
+  stage.move_outermost(stage.parallel);
 }
 
 void merge_dims(Stage& stage, const Machine& machine) {

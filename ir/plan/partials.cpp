@@ -75,10 +75,7 @@ void arrange_partials(Stage& stage) {
   if (stage.pieces == 0) return;
   stage.piece_dim = choose_piece_dim(stage);
   const bool in_order = has_wide_rows(stage);
-  if (!in_order) {
-    std::ranges::stable_partition(
-        stage.order, [&](DimId dim) { return (stage.parallel - stage.crossed).has(dim); });
-  }
+  if (!in_order) stage.move_outermost(stage.parallel - stage.crossed);
   for (Store& store : stage.stores) {
     if (!is_partial(store)) continue;
     if (in_order || !(store.dims - store.combines).within(stage.parallel)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -165,6 +166,12 @@ struct Stage {
       if (set.has(*dim)) return *dim;
     }
     return kNoDim;
+  }
+  void move_outermost(DimSet set) {
+    auto next = order.begin();
+    for (auto dim = next; dim != order.end(); ++dim) {
+      if (set.has(*dim)) std::rotate(next++, dim, dim + 1);
+    }
   }
   /// Whether the loop is unrolled so far that none of it is left.
   [[nodiscard]] bool is_flat(const Loop& loop) const {

@@ -156,9 +156,9 @@ std::string StageText::affine(const Affine& affine, std::int64_t unit) const {
   };
   for (const Affine::Part& part : affine.parts) {
     std::string factors =
-        part.formula < 0 ? "" : "*" + quantity_text({.formula = part.formula}, plan_);
+        part.formula < 0 ? "" : fmt::format("*{}", quantity_text({.formula = part.formula}, plan_));
     if (part.variable == Affine::kPiece) factors += "*piece";
-    if (part.is_dim()) factors += "*" + dim(part.variable);
+    if (part.is_dim()) factors += fmt::format("*{}", dim(part.variable));
     append(part.coefficient * (part.formula < 0 ? 1 : unit), factors);
   }
   if (affine.constant != 0 || text.empty()) append(affine.constant, "");

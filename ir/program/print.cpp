@@ -63,14 +63,13 @@ std::string attribute_text(const Program& program, const Instruction& instructio
       constexpr int kShown = 16;
       std::string text;
       for (int lane = 0; lane < std::min(program.lanes, kShown); ++lane) {
-        text += " " + literal(instruction.kind, program.data[immediate + lane]);
+        text += fmt::format(" {}", literal(instruction.kind, program.data[immediate + lane]));
       }
       return program.lanes > kShown ? text + " ..." : text;
     }
     case Opcode::argument:
     case Opcode::column:
       return fmt::format(" #{}", immediate);
-    case Opcode::lookup:
     case Opcode::table:
       return fmt::format(" in data + {}", immediate);
     case Opcode::library:
@@ -98,12 +97,12 @@ std::string instruction_text(const Program& program, ValueId id) {
   std::span<const ValueId> operands = program.operands_of(instruction);
   const char* separator = " ";
   if (has_address(instruction.opcode)) {
-    text += " " + address_text(program, instruction);
+    text += fmt::format(" {}", address_text(program, instruction));
     operands = operands.subspan(2);
     separator = ", ";
   }
   for (const ValueId operand : operands) {
-    text += separator + operand_text(program, operand);
+    text.append(separator).append(operand_text(program, operand));
     separator = ", ";
   }
   return text + attribute_text(program, instruction);

@@ -77,8 +77,7 @@ constexpr Kind kind_of(Type type) {
   X(scale)        /* a * 2^floor(b), as vscalefps */                                               \
   X(exponent)     /* floor(log2 |a|), as vgetexpps */                                              \
   X(mantissa)     /* |a| scaled into [0.75, 1.5), and NaN if a < 0, as vgetmantps with 0x0B */     \
-  X(reciprocal_estimate) X(rsqrt_estimate) /* f32: to 11 bits or more, for normal numbers */       \
-  X(lookup)       /* (i32): `data[immediate + a % columns]` as i32 or f32; 8, 16 or 32 columns */  \
+  X(rsqrt_estimate) /* f32: to 11 bits or more, for normal numbers */                              \
   X(library)      /* (a[, b]): the C library's function for the `Op` in `immediate` */             \
   /* Across lanes. */                                                                              \
   X(fold)         /* (a): all lanes combined, as a fixed balanced tree, by the opcode in           \

@@ -282,9 +282,6 @@ TEST_P(Backend, TablesAndLaneData) {
     const ValueId any = build.input(index, 1);
     build.output(
         build.emit(table, kind, {build.apply(bit_and, {any, build.constant(index, 63)})}, data));
-    for (int columns = 8; columns <= machine().lookup_entries && !is_wide(kind); columns *= 2) {
-      build.output(build.emit(lookup, kind, {any}, data, columns));
-    }
   }
   EXPECT_TRUE(agrees(build.done()));
 }
@@ -307,14 +304,12 @@ TEST_P(Backend, EstimatesHaveElevenBits) {
   if (!machine().estimates) GTEST_SKIP() << "the machine has none";
   fill_with(in_, Kind::f32, {0.1, 0.75, 1, 1.5, 3, 1e20, 1e-20});
   Sketch build = sketch();
-  build.output(build.apply(reciprocal_estimate, {build.input(Kind::f32, 0)}));
   build.output(build.apply(rsqrt_estimate, {build.input(Kind::f32, 0)}));
   const ir::Program program = build.done();
   run(*GetParam().compile({&program, 1}), std::array{in_.begin(), out_.begin()});
   for (int lane = 0; lane < lanes(); ++lane) {
     const double x = in_.as<float>()[lane];
-    EXPECT_NEAR(out_.as<float>()[lane] * x, 1, 0x1p-11);
-    EXPECT_NEAR(out_.as<float>()[lanes() + lane] * std::sqrt(x), 1, 0x1p-11);
+    EXPECT_NEAR(out_.as<float>()[lane] * std::sqrt(x), 1, 0x1p-11);
   }
 }
 

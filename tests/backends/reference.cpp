@@ -84,7 +84,6 @@ Bits on_floats(Opcode opcode, T a, T b, T c) {
     case Opcode::unordered: return mask(std::isunordered(a, b));
     case Opcode::scale:     return bits_of(std::ldexp(a, static_cast<int>(std::floor(b))));
     case Opcode::exponent:  return bits_of(std::logb(a));
-    case Opcode::reciprocal_estimate: return bits_of(1 / a);
     case Opcode::rsqrt_estimate:      return bits_of(1 / std::sqrt(a));
     case Opcode::round_to_half:
       return bits_of(static_cast<T>(decode(Type::f16, encode(Type::f16, static_cast<float>(a)))));
@@ -262,7 +261,6 @@ class Reference {
       case Opcode::convert:    return convert(from, instruction.kind, false, in(id, 0, lane));
       case Opcode::uconvert:   return convert(from, instruction.kind, true, in(id, 0, lane));
       case Opcode::table:      return program_.data.at(immediate + in(id, 0, lane));
-      case Opcode::lookup:     return program_.data.at(immediate + (in(id, 0, lane) & (instruction.columns - 1)));
       case Opcode::load:       return lane < in(id, 3) ? read(element, address(id) + lane * in(id, 2)) : 0;
       case Opcode::gather:     return read(element, address(id) + in(id, 2, lane) * instruction.columns);
       case Opcode::column: {

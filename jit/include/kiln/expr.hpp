@@ -171,9 +171,12 @@ KILN_REDUCTION(argmin)  KILN_REDUCTION(logsumexp)
 #undef KILN_OPERATOR
 #undef KILN_ASSIGNING
 #undef KILN_REDUCTION
-// clang-format on
+    // clang-format on
 
-inline Expr operator-(const Expr& x) { return call("negative", {x}); }
+    inline Expr
+    operator-(const Expr& x) {
+  return call("negative", {x});
+}
 inline Expr operator~(const Expr& x) { return call("invert", {x}); }
 
 inline Expr where(const Expr& condition, const Expr& a, const Expr& b) {
