@@ -75,15 +75,19 @@ ValueId Accumulator::select(ValueId mask, ValueId a, ValueId b) {
   return builder_->emit(Opcode::select, kind, {as_mask(*builder_, mask, mask_for(kind)), a, b});
 }
 
-/// Whether it is strictly more extreme, NaN being the most extreme of all.
-ValueId Accumulator::beats(ValueId challenger, ValueId holder) {
+/// Whether it is strictly more extreme, or either is NaN.
+ValueId Accumulator::challenges(ValueId challenger, ValueId holder) {
   const auto [low, high] =
       seeks_greatest() ? std::pair(holder, challenger) : std::pair(challenger, holder);
-  if (!is_float(type_)) {
-    return compare(type_ == Type::u32 || type_ == Type::u64 ? Opcode::ult : Opcode::lt, low, high);
-  }
-  return emit(Opcode::and_not, compare(Opcode::nle, high, low),
-              compare(Opcode::unordered, holder, holder));
+  if (is_float(type_)) return compare(Opcode::nle, high, low);
+  return compare(type_ == Type::u32 || type_ == Type::u64 ? Opcode::ult : Opcode::lt, low, high);
+}
+
+/// Whether it is strictly more extreme, NaN being the most extreme of all.
+ValueId Accumulator::beats(ValueId challenger, ValueId holder) {
+  const ValueId mask = challenges(challenger, holder);
+  if (!is_float(type_)) return mask;
+  return emit(Opcode::and_not, mask, compare(Opcode::unordered, holder, holder));
 }
 
 Accumulator::Item Accumulator::merge(Item a, Item b, bool in_order) {
@@ -109,6 +113,21 @@ void Accumulator::take(std::size_t way, Item item, ValueId active, bool in_order
   if (active >= 0) item.value = select(active, item.value, identity());
   if (tracks_nan()) watch_for_nan(item.value);
   held = merge(held, item, in_order);
+}
+
+void Accumulator::take_records(std::span<const Item> items) {
+  ValueId any = -1;
+  for (const Item& item : items) {
+    const ValueId mask = challenges(item.value, record_);
+    any = any < 0 ? mask : emit(Opcode::bit_or, any, mask);
+  }
+  std::vector<ValueId*> state;
+  list_state(state, false);
+  carry(state, [&](std::span<ValueId> values) { builder_->open_branch(any, values); });
+  for (const Item& item : items) take(0, item, -1, true);
+  record_ =
+      builder_->emit(Opcode::fold, kind_, {ways_[0].value}, static_cast<std::int64_t>(opcode()));
+  carry(state, [&](std::span<ValueId> values) { builder_->close(values); });
 }
 
 void Accumulator::watch_for_nan(ValueId value) {
@@ -140,6 +159,7 @@ void Accumulator::list_state(std::vector<ValueId*>& state, bool around_runs) {
     if (finds_position(reduction_)) list(way.second, builder_->constant(position_, 0));
   }
   settle_nan();
+  if (screens()) state.push_back(&record_);
   if (tracks_nan()) list(nan_, builder_->constant(mask_kind(), 0));
 }
 

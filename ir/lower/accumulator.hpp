@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "ir/inline_vector.hpp"
@@ -15,6 +16,15 @@ namespace kiln::ir {
 ValueId constant_of(ProgramBuilder& builder, Type type, std::int64_t bits);
 /// The mask, for lanes of another width if need be.
 ValueId as_mask(ProgramBuilder& builder, ValueId mask, Kind kind);
+
+/// Passes variables through the edge of a block, which replaces their values.
+template <class Edge>
+void carry(std::span<ValueId* const> state, const Edge& edge) {
+  std::vector<ValueId> values(state.size());
+  for (std::size_t at = 0; at < state.size(); ++at) values[at] = *state[at];
+  edge(values);
+  for (std::size_t at = 0; at < state.size(); ++at) *state[at] = values[at];
+}
 
 /// A float sum and what rounding has added to it (Kahan's), so that its error does not grow.
 struct CompensatedSum {
@@ -41,6 +51,11 @@ class Accumulator {
   /// Takes in the lanes in the mask `active`, or all if that is -1. `in_order` promises that
   /// positions only grow.
   void take(std::size_t way, Item item, ValueId active, bool in_order);
+  /// Makes `argmax` or `argmin` screen its items: along a long row, few of them set a record.
+  void start_screening() { record_ = identity(); }
+  [[nodiscard]] bool screens() const { return record_ >= 0; }
+  /// Takes whole vectors, in order, behind a rare branch that only a new record enters.
+  void take_records(std::span<const Item> items);
   /// Adds what a loop or a branch must carry. Around runs, that is not a float sum's ways.
   void list_state(std::vector<ValueId*>& state, bool around_runs);
   /// Ends a run: a float sum moves its ways into a compensated total, and starts them afresh.
@@ -63,6 +78,7 @@ class Accumulator {
   ValueId emit(Opcode opcode, ValueId a, ValueId b);
   ValueId compare(Opcode opcode, ValueId a, ValueId b);
   ValueId select(ValueId mask, ValueId a, ValueId b);
+  ValueId challenges(ValueId challenger, ValueId holder);
   ValueId beats(ValueId challenger, ValueId holder);
   Item merge(Item a, Item b, bool in_order);
   void watch_for_nan(ValueId value);
@@ -81,6 +97,7 @@ class Accumulator {
   // `max` and `min` drop NaN, so a mask remembers it; one comparison watches two vectors.
   ValueId nan_ = -1;
   ValueId unwatched_ = -1;
+  ValueId record_ = -1;  ///< The extreme of all lanes so far, in every lane.
 };
 
 }  // namespace kiln::ir

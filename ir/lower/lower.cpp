@@ -17,6 +17,9 @@ namespace {
 /// The terms that each way of a float sum takes before it moves into its compensated total.
 constexpr std::int64_t kRun = 16;
 constexpr int kHeavyBody = 12;
+/// More copies than this are there for their accumulators, which leave no registers to spare.
+constexpr int kLargestBatch = 4;
+constexpr std::int64_t kLongRow = 4096;
 
 /// A loop of the plan while it is emitted.
 struct Frame {
@@ -82,23 +85,7 @@ class Lowering {
     for (Copy first = 0; first < position_.copies(); first += kMaxCopies) {
       emit_steps(loop.before, {first, std::min(first + kMaxCopies, position_.copies())});
     }
-    Frame frame{loop};
-    const std::size_t results = position_.copies();
-    frame.ways = std::clamp<std::size_t>(loop.interleave / results, 1, loop.unroll);
-    // A heavy body hides the latency of one accumulator, and needs the registers of the others.
-    const bool is_heavy = cost_of_steps(loop, stage_) >= kHeavyBody;
-    for (const TermId id : loop.reductions) {
-      const Term& term = stage_.terms[id];
-      const Type type = compute_type(stage_.terms[term.operands[0]].type);
-      // An extreme takes two instructions a vector, so half the ways hide its latency.
-      const std::size_t ways =
-          term.reduction > Reduction::prod ? std::min<std::size_t>(frame.ways, 4) : frame.ways;
-      frame.accumulators.emplace_back(
-          results, Accumulator(builder_, term.reduction, type, kind_of(term.type), ways,
-                               is_heavy && term.operands.size() == 1 ? 1 : ways));
-      subtotals_[id].across_lanes = false;
-    }
-
+    Frame frame = start_reductions(loop);
     const Dim& dim = stage_.dims[loop.dim];
     ValueId first = builder_.scalar(0);
     ValueId limit = position_.value(dim.length);
@@ -112,6 +99,30 @@ class Lowering {
       emit_constant_range(frame, first, limit);
     }
     finish_reductions(frame);
+  }
+
+  Frame start_reductions(const Loop& loop) {
+    const std::size_t results = position_.copies();
+    Frame frame{loop, std::clamp<std::size_t>(loop.interleave / results, 1, loop.unroll)};
+    // A heavy body hides the latency of one accumulator, and needs the registers of the others.
+    const bool is_heavy = cost_of_steps(loop, stage_) >= kHeavyBody;
+    const Dim& dim = stage_.dims[loop.dim];
+    const bool is_long = (dim.is_blocked() ? dim.span : dim.length).constant >= kLongRow;
+    for (const TermId id : loop.reductions) {
+      const Term& term = stage_.terms[id];
+      const bool screens = finds_position(term.reduction) && loop.lanes && is_long &&
+                           results == 1 && term.bound.within(position_.open() | DimSet{loop.dim});
+      // An extreme takes two instructions a vector, so half the ways hide its latency.
+      std::size_t ways = frame.ways;
+      if (term.reduction > Reduction::prod) ways = screens ? 1 : std::min<std::size_t>(ways, 4);
+      Accumulator accumulator(builder_, term.reduction,
+                              compute_type(stage_.terms[term.operands[0]].type), kind_of(term.type),
+                              ways, is_heavy && term.operands.size() == 1 ? 1 : ways);
+      if (screens) accumulator.start_screening();
+      frame.accumulators.emplace_back(results, accumulator);
+      subtotals_[id].across_lanes = false;
+    }
+    return frame;
   }
 
   void emit_constant_range(Frame& frame, ValueId first, ValueId limit) {
@@ -218,10 +229,7 @@ class Lowering {
       for (auto& results : frame.accumulators) {
         for (Accumulator& accumulator : results) accumulator.list_state(state, around_runs);
       }
-      std::vector<ValueId> values(state.size());
-      std::ranges::transform(state, values.begin(), [](const ValueId* value) { return *value; });
-      edge(values);
-      for (std::size_t at = 0; at < state.size(); ++at) *state[at] = values[at];
+      carry(state, edge);
     };
     ValueId counter = -1;
     through([&](std::span<ValueId> values) { counter = open(values); });
@@ -247,8 +255,9 @@ class Lowering {
       for (Copy copy = 0; copy < copies; ++copy) accessor_.prefetch(prefetch, copy);
     }
     // A tail's extra vector joins the others, rather than running alone with nothing to overlap.
-    const std::size_t batches =
-        std::max<std::size_t>(1, divide_up(static_cast<std::int64_t>(copies) - 1, loop.interleave));
+    const std::size_t batches = std::max<std::size_t>(
+        1,
+        divide_up(static_cast<std::int64_t>(copies) - 1, std::min(loop.interleave, kLargestBatch)));
     const std::size_t size = std::min<std::size_t>(kMaxCopies, (copies + batches - 1) / batches);
     for (Copy first = 0; first < copies; first += size) {
       const Batch batch{first, std::min(first + size, copies)};
@@ -278,6 +287,7 @@ class Lowering {
     note([&](const StageText& text) { return text.feed(id); });
     const bool is_innermost = term.bound.within(position_.open());
     const std::size_t ways = position_.slots({loop.dim});
+    InlineVector<Accumulator::Item, kMaxCopies> screened;
     for (Copy copy = batch.first; copy < batch.end; ++copy) {
       Accumulator& accumulator = frame.accumulators[at][copy / ways];
       Accumulator::Item item = is_innermost
@@ -288,8 +298,13 @@ class Lowering {
       const ValueId active =
           loop.lanes ? position_.active(copy, accumulator.mask_kind(), !accumulator.is_idempotent())
                      : -1;
-      accumulator.take(copy % ways, item, active, is_innermost);
+      if (accumulator.screens() && position_.count(ways - 1) == builder_.scalar(stage_.lanes)) {
+        screened.push_back(item);
+      } else {
+        accumulator.take(copy % ways, item, active, is_innermost);
+      }
     }
+    if (!screened.empty()) frame.accumulators[at][0].take_records(screened);
   }
 
   void finish_reductions(Frame& frame) {

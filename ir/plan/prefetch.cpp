@@ -54,8 +54,11 @@ void overlap_passes(Loop& rows, const Stage& stage, std::span<const Buffer> buff
   };
   if (rows.dim == kNoDim || rows.inner.size() < 2 || !std::ranges::all_of(rows.inner, is_simple))
     return;
-  Loop& busiest = *std::ranges::max_element(
-      rows.inner, {}, [&](const Loop& pass) { return cost_of_steps(pass, stage); });
+  Loop& busiest = *std::ranges::max_element(rows.inner, {}, [&](const Loop& pass) {
+    // The first and the last pass have traffic of their own.
+    const bool is_end = &pass == &rows.inner.front() || &pass == &rows.inner.back();
+    return cost_of_steps(pass, stage) * (is_end ? 1 : 2);
+  });
 
   if (4 * stage.nominal_length(busiest.dim) > machine.l2_bytes) return;
   for (const Loop& pass : rows.inner) {

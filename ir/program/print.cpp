@@ -105,7 +105,7 @@ std::string instruction_text(const Program& program, ValueId id) {
     text.append(separator).append(operand_text(program, operand));
     separator = ", ";
   }
-  return text + attribute_text(program, instruction);
+  return text.append(attribute_text(program, instruction));
 }
 
 }  // namespace

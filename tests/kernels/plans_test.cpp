@@ -119,5 +119,14 @@ TEST_P(LargePlans, PiecesPatternsAndTilesAreRight) {
   }
 }
 
+TEST_P(LargePlans, ALongRowGivesTheFirstOfItsRecords) {
+  const std::vector<Input> inputs = {{"x", random_.whole(f32, {3, 5003}, 0, 900)}};
+  for (const char* row :
+       {"x", "x.astype(i16)", "x.astype(u32) - 1", "x.astype(f64)", "x * 0 + arange(5003) // 7",
+        "x * 0 - inf", "where(x == 7, nan, x)", "where(arange(5003) == 5002, nan, x)"}) {
+    check_in_family({std::string("r = ") + row + "; argmax(r, 1), argmin(r, 1)", inputs});
+  }
+}
+
 }  // namespace
 }  // namespace kiln::test

@@ -32,7 +32,8 @@ void expect_same_graph(const std::string& text, const Function& function) {
 TEST(Tracing, BuildsTheSameGraphAsText) {
   EXPECT_SPELLED_ALIKE(-gelu(2 - x * (1 - s)) / 3 + i >= 0.5);
   EXPECT_SPELLED_ALIKE(((~(i << 2) >> 1 & 7) ^ i) % 5 | 8);
-  EXPECT_SPELLED_ALIKE(where(x != i, fma(x, x, s), 1));
+  EXPECT_SPELLED_ALIKE(where(x != i, x, 1));
+  EXPECT_SPELLED_ALIKE(fma(x, x, s));
   EXPECT_SPELLED_ALIKE(elu(leaky_relu(clip(power(x, 3), 0, s))));
   EXPECT_SPELLED_ALIKE(logsumexp(rms_norm(layer_norm(log_softmax(softmax(x), 0))), 1));
   EXPECT_SPELLED_ALIKE(grad(take_along_axis(flip(x), i), x));
