@@ -84,6 +84,9 @@ Needs Code::needs_given(std::span<const std::int64_t> formulas) const noexcept {
     result.threads = std::max(
         result.threads, useful_threads(stage.tasks.value(formulas), nanoseconds, kMaxThreads));
   }
+  // A core prefetches within a page, and would keep taking its neighbour's lines.
+  constexpr std::size_t kPage = 4096;
+  if (result.threads > 1 && result.thread_bytes != 0) result.thread_bytes += kPage;
   return result;
 }
 
