@@ -107,7 +107,8 @@ class Printer {
       text += fmt::format("rip+.L{}_constant{}", stage_, where.displacement);
     } else {
       text += register_name(where.base, 8);
-      if (where.index != kNoReg) text += "+" + register_name(where.index, where.index_width);
+      if (where.index != kNoReg)
+        text += fmt::format("+{}", register_name(where.index, where.index_width));
       if (where.index != kNoReg && where.scale != 1) text += fmt::format("*{}", where.scale);
       if (where.displacement != 0) text += fmt::format("{:+}", where.displacement);
     }

@@ -5,35 +5,21 @@
 #include <optional>
 #include <utility>
 
-#include "ir/lower/accumulator.hpp"
-#include "ir/lower/evaluator.hpp"
-#include "ir/plan/costs.hpp"
+#include "ir/lower/reducer.hpp"
 #include "ir/plan/print.hpp"
-#include "ir/plan/survey.hpp"
 
 namespace kiln::ir {
 namespace {
 
-/// The terms that each way of a float sum takes before it moves into its compensated total.
-constexpr std::int64_t kRun = 16;
-constexpr int kHeavyBody = 12;
-/// More copies than this are there for their accumulators, which leave no registers to spare.
-constexpr int kLargestBatch = 4;
-constexpr std::int64_t kLongRow = 4096;
-
-/// A loop of the plan while it is emitted.
-struct Frame {
-  const Loop& loop;
-  std::size_t ways = 1;
-  /// For each of its reductions, one accumulator for each copy of the outer loops.
-  std::vector<std::vector<Accumulator>> accumulators{};
-};
-
-/// What a reduction's inner loop hands to the next one out.
-struct Subtotals {
-  std::vector<Accumulator::Item> items;
-  bool across_lanes = false;
-};
+/// The copies of a body to compute together.
+std::size_t batch_size(const Loop& loop, std::size_t copies) {
+  // More copies than this are there for their accumulators, which leave no registers to spare.
+  constexpr int kMost = 4;
+  const auto count = static_cast<std::int64_t>(copies);
+  // A tail's extra vector joins the others, rather than running alone with nothing to overlap.
+  const std::int64_t batches = divide_up(count - 1, std::min(loop.interleave, kMost));
+  return divide_up(count, std::max<std::int64_t>(batches, 1));
+}
 
 class Lowering {
  public:
@@ -44,7 +30,7 @@ class Lowering {
         position_(builder_, plan),
         accessor_(builder_, position_, plan, stage),
         evaluator_(builder_, position_, accessor_, stage, request.accuracy),
-        subtotals_(stage.terms.size()) {
+        reducer_(builder_, position_, accessor_, evaluator_, stage) {
     if (request.explain) text_.emplace(plan, stage, request);
   }
 
@@ -85,7 +71,7 @@ class Lowering {
     for (Copy first = 0; first < position_.copies(); first += kMaxCopies) {
       emit_steps(loop.before, {first, std::min(first + kMaxCopies, position_.copies())});
     }
-    Frame frame = start_reductions(loop);
+    Frame frame = reducer_.start(loop);
     const Dim& dim = stage_.dims[loop.dim];
     ValueId first = builder_.scalar(0);
     ValueId limit = position_.value(dim.length);
@@ -98,31 +84,10 @@ class Lowering {
     } else {
       emit_constant_range(frame, first, limit);
     }
-    finish_reductions(frame);
-  }
-
-  Frame start_reductions(const Loop& loop) {
-    const std::size_t results = position_.copies();
-    Frame frame{loop, std::clamp<std::size_t>(loop.interleave / results, 1, loop.unroll)};
-    // A heavy body hides the latency of one accumulator, and needs the registers of the others.
-    const bool is_heavy = cost_of_steps(loop, stage_) >= kHeavyBody;
-    const Dim& dim = stage_.dims[loop.dim];
-    const bool is_long = (dim.is_blocked() ? dim.span : dim.length).constant >= kLongRow;
-    for (const TermId id : loop.reductions) {
-      const Term& term = stage_.terms[id];
-      const bool screens = finds_position(term.reduction) && loop.lanes && is_long &&
-                           results == 1 && term.bound.within(position_.open() | DimSet{loop.dim});
-      // An extreme takes two instructions a vector, so half the ways hide its latency.
-      std::size_t ways = frame.ways;
-      if (term.reduction > Reduction::prod) ways = screens ? 1 : std::min<std::size_t>(ways, 4);
-      Accumulator accumulator(builder_, term.reduction,
-                              compute_type(stage_.terms[term.operands[0]].type), kind_of(term.type),
-                              ways, is_heavy && term.operands.size() == 1 ? 1 : ways);
-      if (screens) accumulator.start_screening();
-      frame.accumulators.emplace_back(results, accumulator);
-      subtotals_[id].across_lanes = false;
+    for (std::size_t at = 0; at < loop.reductions.size(); ++at) {
+      note([&](const StageText& text) { return text.feed(loop.reductions[at]); });
+      reducer_.finish(frame, at);
     }
-    return frame;
   }
 
   void emit_constant_range(Frame& frame, ValueId first, ValueId limit) {
@@ -178,27 +143,19 @@ class Lowering {
   /// The unrolled loop; cut into runs if it makes a float sum too long to be accurate.
   void emit_runs(Frame& frame, ValueId first, ValueId limit, std::int64_t turns) {
     const Loop& loop = frame.loop;
-    const std::int64_t run_turns = std::max<std::int64_t>(1, kRun * frame.ways / loop.unroll);
-    bool cascades = false;
-    for (std::size_t at = 0; at < loop.reductions.size(); ++at) {
-      const bool is_only_level = stage_.terms[loop.reductions[at]].bound.count() == 1;
-      cascades |=
-          frame.accumulators[at][0].cascades() && turns > (is_only_level ? 2 : 1) * run_turns;
-    }
-    if (!cascades) {
+    const std::optional<std::int64_t> run_turns = reducer_.run_length(frame, turns);
+    if (!run_turns) {
       emit_turns(frame, first, limit, loop.unroll);
       return;
     }
-    const std::int64_t run = run_turns * stage_.step_of(loop);
+    const std::int64_t run = *run_turns * stage_.step_of(loop);
     emit_block(
         frame, true,
         [&](std::span<ValueId> state) { return builder_.open_loop(first, limit, run, state); },
         [&](ValueId start) {
           const ValueId end = scalar(Opcode::add, start, builder_.scalar(run));
           emit_turns(frame, start, scalar(Opcode::min, end, limit), loop.unroll);
-          for (auto& results : frame.accumulators) {
-            for (Accumulator& accumulator : results) accumulator.end_run();
-          }
+          frame.end_run();
         });
   }
 
@@ -225,11 +182,7 @@ class Lowering {
   void emit_block(Frame& frame, bool around_runs, const Open& open, const Body& body) {
     const auto through = [&](const auto& edge) {
       note([&](const StageText& text) { return text.header(frame.loop); });
-      std::vector<ValueId*> state;
-      for (auto& results : frame.accumulators) {
-        for (Accumulator& accumulator : results) accumulator.list_state(state, around_runs);
-      }
-      carry(state, edge);
+      carry(frame.state(around_runs), edge);
     };
     ValueId counter = -1;
     through([&](std::span<ValueId> values) { counter = open(values); });
@@ -254,11 +207,7 @@ class Lowering {
       note([&](const StageText& text) { return text.prefetch(prefetch); });
       for (Copy copy = 0; copy < copies; ++copy) accessor_.prefetch(prefetch, copy);
     }
-    // A tail's extra vector joins the others, rather than running alone with nothing to overlap.
-    const std::size_t batches = std::max<std::size_t>(
-        1,
-        divide_up(static_cast<std::int64_t>(copies) - 1, std::min(loop.interleave, kLargestBatch)));
-    const std::size_t size = std::min<std::size_t>(kMaxCopies, (copies + batches - 1) / batches);
+    const std::size_t size = batch_size(loop, copies);
     for (Copy first = 0; first < copies; first += size) {
       const Batch batch{first, std::min(first + size, copies)};
       emit_steps(loop.steps, batch);
@@ -266,7 +215,10 @@ class Lowering {
         note([&](const StageText& text) { return text.keep(keep); });
         evaluator_.fill(keep, batch);
       }
-      for (std::size_t at = 0; at < loop.reductions.size(); ++at) feed(frame, at, batch);
+      for (std::size_t at = 0; at < loop.reductions.size(); ++at) {
+        note([&](const StageText& text) { return text.feed(loop.reductions[at]); });
+        reducer_.feed(frame, at, batch);
+      }
       for (const int id : loop.stores) emit_store(stage_.stores[id], batch);
       if (!position_.overlaps()) accessor_.flush(false);
     }
@@ -280,52 +232,6 @@ class Lowering {
     }
   }
 
-  void feed(Frame& frame, std::size_t at, Batch batch) {
-    const Loop& loop = frame.loop;
-    const TermId id = loop.reductions[at];
-    const Term& term = stage_.terms[id];
-    note([&](const StageText& text) { return text.feed(id); });
-    const bool is_innermost = term.bound.within(position_.open());
-    const std::size_t ways = position_.slots({loop.dim});
-    InlineVector<Accumulator::Item, kMaxCopies> screened;
-    for (Copy copy = batch.first; copy < batch.end; ++copy) {
-      Accumulator& accumulator = frame.accumulators[at][copy / ways];
-      Accumulator::Item item = is_innermost
-                                   ? Accumulator::Item{evaluator_.value(term.operands[0], copy)}
-                                   : subtotals_[id].items[copy];
-      if (is_innermost && term.operands.size() > 1)
-        item.second = evaluator_.value(term.operands[1], copy);
-      const ValueId active =
-          loop.lanes ? position_.active(copy, accumulator.mask_kind(), !accumulator.is_idempotent())
-                     : -1;
-      if (accumulator.screens() && position_.count(ways - 1) == builder_.scalar(stage_.lanes)) {
-        screened.push_back(item);
-      } else {
-        accumulator.take(copy % ways, item, active, is_innermost);
-      }
-    }
-    if (!screened.empty()) frame.accumulators[at][0].take_records(screened);
-  }
-
-  void finish_reductions(Frame& frame) {
-    for (std::size_t at = 0; at < frame.accumulators.size(); ++at) {
-      const TermId id = frame.loop.reductions[at];
-      note([&](const StageText& text) { return text.feed(id); });
-      Subtotals& subtotals = subtotals_[id];
-      subtotals.across_lanes |= frame.loop.lanes;
-      subtotals.items.clear();
-      for (Accumulator& accumulator : frame.accumulators[at])
-        subtotals.items.push_back(accumulator.total());
-      if (stage_.terms[id].bound.meets(position_.open())) continue;
-      std::vector<ValueId> results;
-      results.reserve(subtotals.items.size());
-      for (const Accumulator::Item& item : subtotals.items) {
-        results.push_back(frame.accumulators[at][0].finish(item, subtotals.across_lanes));
-      }
-      evaluator_.define(id, std::move(results));
-    }
-  }
-
   void emit_store(const Store& store, Batch batch) {
     note([&](const StageText& text) { return text.store(store); });
     const DimSet kept = store.dims - store.combines;
@@ -333,29 +239,10 @@ class Lowering {
       if (store.combines.empty()) {
         accessor_.write(store, store.buffer, copy, evaluator_.value(store.value, copy));
       } else if (position_.slot(copy, store.combines) + 1 == position_.slots(store.combines)) {
-        accumulate(store, position_.first_alike(copy, kept));
+        reducer_.accumulate(store, plan_.buffers[store.buffer].element,
+                            position_.first_alike(copy, kept));
       }
     }
-  }
-
-  /// Combines the copies that share the address of `first`, and then what memory holds there.
-  void accumulate(const Store& store, Copy first) {
-    const Type type = plan_.buffers[store.buffer].element;
-    Accumulator accumulator(builder_, store.reduction, type, Kind::none, 1, 1);
-    for (Copy copy = first; copy < position_.copies(); ++copy) {
-      if (position_.first_alike(copy, store.dims - store.combines) != first) continue;
-      accumulator.take(0, {evaluator_.value(store.value, copy)}, -1, true);
-    }
-    const ValueId held = accessor_.read(store, store.buffer, first);
-    if (store.compensation < 0) {
-      accumulator.take(0, {held}, -1, true);
-      accessor_.write(store, store.buffer, first, accumulator.total().value);
-      return;
-    }
-    CompensatedSum total{held, accessor_.read(store, store.compensation, first)};
-    total.add(builder_, accumulator.total().value);
-    accessor_.write(store, store.buffer, first, total.sum);
-    accessor_.write(store, store.compensation, first, total.excess);
   }
 
   const Plan& plan_;
@@ -364,7 +251,7 @@ class Lowering {
   Position position_;
   Accessor accessor_;
   Evaluator evaluator_;
-  std::vector<Subtotals> subtotals_;
+  Reducer reducer_;
   std::array<ValueId, kMaxDims> block_{};  ///< Which block of each dim the task has.
   std::optional<StageText> text_;
 };

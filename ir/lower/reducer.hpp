@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ir/lower/access.hpp"
+#include "ir/lower/accumulator.hpp"
+#include "ir/lower/evaluator.hpp"
+#include "ir/lower/position.hpp"
+#include "ir/plan/plan.hpp"
+
+namespace kiln::ir {
+
+/// A loop of the plan while it is emitted.
+struct Frame {
+  const Loop& loop;
+  std::size_t ways = 1;
+  /// For each of its reductions, one accumulator for each copy of the outer loops.
+  std::vector<std::vector<Accumulator>> accumulators{};
+
+  /// What a block of the loop must carry.
+  std::vector<ValueId*> state(bool around_runs);
+  void end_run();
+};
+
+/// Emits a stage's reductions. Each loop of one has its own accumulators, and hands their totals to
+/// the next loop out; the lanes are combined once, after the outermost.
+class Reducer {
+ public:
+  Reducer(ProgramBuilder& builder, Position& position, Accessor& accessor, Evaluator& evaluator,
+          const Stage& stage);
+
+  Frame start(const Loop& loop);
+  /// If so many turns would make a float sum inaccurate, the turns of a run, after each of which
+  /// it moves into a compensated total.
+  [[nodiscard]] std::optional<std::int64_t> run_length(const Frame& frame,
+                                                       std::int64_t turns) const;
+  void feed(Frame& frame, std::size_t reduction, Batch batch);
+  void finish(Frame& frame, std::size_t reduction);
+
+  /// For a store that combines: takes the copies that share the address of `first`, and then what
+  /// memory holds there.
+  void accumulate(const Store& store, Type type, Copy first);
+
+ private:
+  struct Subtotals {
+    std::vector<Accumulator::Item> items;
+    bool across_lanes = false;
+  };
+
+  [[nodiscard]] Accumulator::Item element(const Term& reduction, Copy copy) const;
+
+  ProgramBuilder& builder_;
+  Position& position_;
+  Accessor& accessor_;
+  Evaluator& evaluator_;
+  const Stage& stage_;
+  std::vector<Subtotals> subtotals_;
+};
+
+}  // namespace kiln::ir
