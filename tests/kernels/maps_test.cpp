@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "tests/support/check.hpp"
@@ -87,13 +88,15 @@ TEST_P(Maps, RewritesKeepEveryBit) {
 
 TEST_P(Maps, ConstantPowersGiveWhatCGives) {
   for (const DType type : {f32, f64}) {
-    const char* text =
-        "a ** 0, a ** 1, a ** 3, a ** 4, a ** -1, a ** -2, a ** 0.5, a ** -0.5, 2 ** a";
+    const char* text = "a ** 0, a ** 1, a ** 3, a ** 4, a ** -1, a ** -2, a ** 0.5, 2 ** a";
     const double huge =
         type == f32 ? 1e22 : 1e161;  // Squares overflow; inverse squares do not vanish.
     for (const Tensor& a : {edge_values(type), random_.uniform(type, {2000}, -30, 30),
                             random_.uniform(type, {200}, huge / 1000, huge)}) {
       check({.text = text, .inputs = {{"a", a}}, .ulps = 3, .zero_sign = true});
+      // Bochs's `vrsqrt14ps` is far off at odd powers of two.
+      if (emulator() == "bochs" && std::ranges::count(a.values, 0.5L) != 0) continue;
+      check({.text = "a ** -0.5", .inputs = {{"a", a}}, .ulps = 3, .zero_sign = true});
     }
   }
 }
