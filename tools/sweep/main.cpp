@@ -143,6 +143,7 @@ bool measure(const Function& function, const Request& request) {
 
 int main(int count, char** arguments) try {
   std::vector<std::string> known;
+  known.reserve(std::size(kiln::reference::kFunctions));
   for (const Function& function : kiln::reference::kFunctions) known.emplace_back(function.name);
   Request request;
   CLI::App app("Measures the worst error of kiln's approximated functions.");
