@@ -31,7 +31,10 @@ std::optional<TermId> Fuser::expand_reduce(const Visit& visit) {
     }
     const DimSet free = dims_of(index);
     stack_.back().box = box;
-    stack_.back().sides = bind(cover[box], index);
+    stack_.back().sides = bind(cover[box], index, false);
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+      if (reduces_axis(node, axis)) reduced_along_[axis] |= index[axis].dims();
+    }
     const Content content = finds_position(node.reduction) ? Content::positions : Content::partials;
     const std::optional<TermId> part =
         reduce_box(visit.node, content, index, dims_of(index) - free);

@@ -125,7 +125,7 @@ bool Fuser::add(Goal& goal) {
 Fuser::Domain Fuser::domain_of(const Goal& goal) {
   Domain domain;
   domain.index.resize(goal.box.origin.size());
-  domain.sides = bind(goal.box, domain.index);
+  domain.sides = bind(goal.box, domain.index, std::ssize(goal.box.sides) > stage_.parallel.count());
   for (std::size_t side = 0; side < domain.sides.size(); ++side) {
     domain.dims |= {domain.sides[side]};
     if (goal.content != Content::value &&
@@ -136,24 +136,28 @@ Fuser::Domain Fuser::domain_of(const Goal& goal) {
   return domain;
 }
 
-std::vector<DimId> Fuser::bind(const Box& box, Index& index) {
+std::vector<DimId> Fuser::bind(const Box& box, Index& index, bool follows_reductions) {
   DimSet taken = dims_of(index);
   std::vector<DimId> dims;
   dims.reserve(box.sides.size());
   for (std::size_t axis = 0; axis < index.size(); ++axis) index[axis].constant += box.origin[axis];
   for (const Box::Side& side : box.sides) {
-    dims.push_back(dim_of(side.extent, taken));
+    dims.push_back(dim_of(side.extent, taken, follows_reductions ? side.axis : -1));
     taken |= {dims.back()};
     index[side.axis].add(dims.back(), {side.step});
   }
   return dims;
 }
 
-DimId Fuser::dim_of(Extent extent, DimSet taken) {
+DimId Fuser::dim_of(Extent extent, DimSet taken, int axis) {
   const auto count = static_cast<DimId>(stage_.dims.size());
+  DimId first = kNoDim;
   for (DimId dim = 0; dim < count; ++dim) {
-    if (stage_.dims[dim].extent == extent && !taken.has(dim)) return dim;
+    if (stage_.dims[dim].extent != extent || taken.has(dim)) continue;
+    if (axis < 0 || reduced_along_[axis].has(dim)) return dim;
+    if (first == kNoDim) first = dim;
   }
+  if (first != kNoDim) return first;
   if (count == kMaxDims) {
     throw Error(Error::Kind::limit, "the kernel's reshapes need more than 64 nested loops");
   }
@@ -189,10 +193,8 @@ void Fuser::store_broadcast_work() {
     cost[id] = std::min(cost[id], kWorthAStage);
   }
 
-  std::vector<TermId> roots;
-  for (const Store& store : stage_.stores) roots.push_back(store.value);
   std::vector<std::pair<TermId, TermId>> replacements;
-  TermWalker(stage_.terms).walk(roots, [&](TermId id) {
+  TermWalker(stage_.terms).walk(stored_terms(stage_), [&](TermId id) {
     if (cost[id] < kWorthAStage || origin[id] == nullptr) return true;
     const DimSet free = stage_.terms[id].free;
     const DimId last = stage_.innermost(free);

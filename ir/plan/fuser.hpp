@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <unordered_map>
@@ -84,8 +85,8 @@ class Fuser {
 
   // fuser.cpp: goals.
   Domain domain_of(const Goal& goal);
-  std::vector<DimId> bind(const Box& box, Index& index);
-  DimId dim_of(Extent extent, DimSet taken);
+  std::vector<DimId> bind(const Box& box, Index& index, bool follows_reductions);
+  DimId dim_of(Extent extent, DimSet taken, int axis = -1);
   [[nodiscard]] bool leaves_enough_tasks(DimSet parallel) const;
   void store_broadcast_work();
 
@@ -119,6 +120,9 @@ class Fuser {
   std::uint64_t inputs_ = 0;
   DimSet must_stay_parallel_;
   int reductions_ = 0;
+  /// For each axis, the dims that reductions have run along it. Where lengths tie, as in a square
+  /// array, a goal that joins later takes these, and so is not transposed against the others.
+  std::array<DimSet, kMaxRank> reduced_along_{};
 
   std::vector<Index> indices_;
   Interner known_indices_;

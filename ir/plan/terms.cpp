@@ -158,16 +158,20 @@ Affine address_of(const Buffer& buffer, const Index& index) {
   return address;
 }
 
+std::vector<TermId> stored_terms(const Stage& stage) {
+  std::vector<TermId> terms;
+  terms.reserve(stage.stores.size());
+  for (const Store& store : stage.stores) terms.push_back(store.value);
+  return terms;
+}
+
 void drop_unused_terms(Stage& stage) {
-  std::vector<TermId> roots;
-  roots.reserve(stage.stores.size());
-  for (const Store& store : stage.stores) roots.push_back(store.value);
   std::vector<TermId> renamed(stage.terms.size());
   std::vector<Term> used;
   used.reserve(stage.terms.size());
   TermWalker(stage.terms)
       .walk(
-          roots, [](TermId) { return true; },
+          stored_terms(stage), [](TermId) { return true; },
           [&](TermId id) {
             renamed[id] = static_cast<TermId>(used.size());
             used.push_back(std::move(stage.terms[id]));

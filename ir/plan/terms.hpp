@@ -48,6 +48,8 @@ std::int64_t identity(Reduction reduction, Type type);
 
 Affine address_of(const Buffer& buffer, const Index& index);
 
+std::vector<TermId> stored_terms(const Stage& stage);
+
 /// Removes the terms that no store needs.
 void drop_unused_terms(Stage& stage);
 

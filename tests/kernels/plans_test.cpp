@@ -46,6 +46,12 @@ TEST(Plans, RowWiseKernelsAreOneStageInPlace) {
   }
 }
 
+TEST(Plans, ResultsOfASquareArrayAreNotTransposedAgainstEachOther) {
+  for (const char* text : {"e = exp(x); e, max(e, 0)", "e = exp(x); e, max(e, 1)"}) {
+    EXPECT_THAT(dump(text, {View(f32, {200, 200})}), Not(HasSubstr("tiles"))) << text;
+  }
+}
+
 TEST(Plans, ASoftmaxWrittenOutIsTheBuiltInOne) {
   const std::vector<Argument> x = {View(f32, {64, 1000})};
   EXPECT_EQ(dump("e = exp(x - max(x, 1, keepdims=True)); e * (1 / sum(e, 1, keepdims=True))", x,
