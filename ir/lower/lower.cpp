@@ -36,8 +36,9 @@ class Lowering {
 
   Program emit_tasks() && {
     note([](const StageText&) { return "for each task"; });
-    ValueId task = builder_.open_loop(builder_.emit(Opcode::first_task, Kind::scalar, {}),
-                                      builder_.emit(Opcode::end_task, Kind::scalar, {}), 1, {});
+    const ValueId first = builder_.emit(Opcode::first_task, Kind::scalar, {});
+    ValueId task =
+        builder_.open_loop(first, builder_.emit(Opcode::end_task, Kind::scalar, {}), 1, {});
     DimSet blocked;
     for (const DimId dim : stage_.parallel) {
       if (stage_.dims[dim].is_blocked()) blocked |= {dim};
