@@ -15,10 +15,12 @@ namespace kiln::detail {
 
 /// What the copies of one `Kernel` share. It never changes.
 struct KernelState {
+  using Definition = std::variant<ir::text::Source, TraceFunction>;
+
   std::int64_t id = 0;  ///< Never 0, and never used again.
   Options options;
   std::vector<std::string> input_names;
-  std::variant<ir::text::Source, TraceFunction> definition;
+  Definition definition;
 };
 
 /// From the cache, or made now. These check the arguments in all but their addresses.

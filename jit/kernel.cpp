@@ -33,8 +33,7 @@ Options with_defaults(Options options) {
   return options;
 }
 
-template <class Definition>
-Kernel make_kernel(std::vector<std::string> input_names, Definition definition,
+Kernel make_kernel(std::vector<std::string> input_names, KernelState::Definition definition,
                    const Options& options) {
   static constinit std::atomic<std::int64_t> last_id = 0;
   const auto destroy = [](const KernelState* state) {

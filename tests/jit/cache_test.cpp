@@ -34,6 +34,19 @@ void expect_flat_memory(int shapes) {
   EXPECT_LT(process_status("VmRSS"), kilobytes + 1024);
 }
 
+TEST(Cache, TextAndTracedKernelsKeepTheirOwnCode) {
+  in_fresh_process([] {  // There each is the first of its kind.
+    const Kernel text = compile("x + 1");
+    const Kernel traced = jit([](const Expr& x) { return x * 3; });
+    const float x = 5;
+    float y = 0;
+    text(View(&x, {}), View(&y, {}));
+    EXPECT_EQ(y, 6);
+    traced(View(&x, {}), View(&y, {}));
+    EXPECT_EQ(y, 15);
+  });
+}
+
 TEST(Cache, ManyShapesLeaveMemoryAndMappingsFlat) {
   KILN_SKIP_IF_EMULATED();
   expect_flat_memory(4000);
