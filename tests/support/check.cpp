@@ -6,6 +6,7 @@
 #include <cmath>
 #include <kiln/process.hpp>
 #include <map>
+#include <set>
 
 #include "tests/support/oracle.hpp"
 
@@ -120,6 +121,19 @@ std::string difference(const std::vector<Tensor>& got, const std::vector<Tensor>
   return "";
 }
 
+/// The same wherever the tests are built, as `std::hash` is not.
+Random random_for(std::string_view name) {
+  auto seed = static_cast<std::uint64_t>(setting("KILN_TEST_SEED", 1));
+  for (const unsigned char letter : name) seed = (seed * 1'000'003) + letter;
+  return Random(seed);
+}
+
+/// As in "Suite.Test/target".
+std::string name_of_test() {
+  const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+  return fmt::format("{}.{}", test.test_suite_name(), test.name());
+}
+
 }  // namespace
 
 View marked(View view, const Input& input) {
@@ -173,8 +187,30 @@ std::vector<Tensor> run(const Kernel& kernel, const std::vector<Input>& inputs) 
   return Operands(kernel, {"", inputs}, Array::Touches::end).call(kernel);
 }
 
+std::vector<std::size_t> sample_of(const std::vector<Case>& family, Random& random) {
+  constexpr std::size_t kSmallFamily = 16;
+  const Ints shuffled = random.permutation(family.size());
+  std::set<std::size_t> chosen;
+  std::set<std::string_view> texts;
+  for (const std::size_t at : shuffled) {
+    if (texts.insert(family[at].text).second) chosen.insert(at);
+  }
+  for (const std::size_t at : shuffled) {
+    if (chosen.size() < kSmallFamily) chosen.insert(at);
+  }
+  return {chosen.begin(), chosen.end()};
+}
+
 void OnEveryTarget::SetUp() {
   if (std::ranges::count(targets(), GetParam()) == 0) GTEST_SKIP() << "cannot run this target";
+  // All targets get the same data, so that a failure on one can be compared with the others.
+  const std::string name = name_of_test();
+  random_ = random_for(name.substr(0, name.rfind('/')));
+}
+
+void OnEveryTarget::TearDown() {
+  Random random = random_for(name_of_test());
+  for (const std::size_t at : sample_of(family_, random)) check(family_[at]);
 }
 
 void OnEveryTarget::check(const Case& test) const {
@@ -182,10 +218,16 @@ void OnEveryTarget::check(const Case& test) const {
   if (!fault.empty()) ADD_FAILURE() << test.text.substr(0, 2000) << "\n  " << fault;
 }
 
-bool OnEveryTarget::is_slow() const { return GetParam() == Target::llvm || !emulator().empty(); }
+bool OnEveryTarget::is_slow() const {
+  return setting("KILN_TEST_FULL", 0) == 0 && (GetParam() == Target::llvm || !emulator().empty());
+}
 
 void OnEveryTarget::check_in_family(const Case& test) {
-  if (sampler_.one_in(setting("KILN_TEST_ONE_IN", is_slow() ? 24 : 1))) check(test);
+  if (is_slow()) {
+    family_.push_back(test);
+  } else {
+    check(test);
+  }
 }
 
 Kernel OnEveryTarget::compiled(const std::string& text) const {

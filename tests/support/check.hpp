@@ -43,22 +43,29 @@ std::string find_fault(const Case& test, Target target);
 /// Runs a kernel once, with new packed outputs.
 std::vector<Tensor> run(const Kernel& kernel, const std::vector<Input>& inputs);
 
-/// A fixture for every target, which skips those that this process cannot run.
+/// The positions, in order, of the cases to check when not all can be: all of a small family, and
+/// of a large one a draw that has each kernel's text at least once.
+std::vector<std::size_t> sample_of(const std::vector<Case>& family, Random& random);
+
+/// A fixture for every target, which skips those that this process cannot run. Its random numbers
+/// hang on the test's name and on `KILN_TEST_SEED`.
 class OnEveryTarget : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override;
+  void TearDown() override;
 
   void check(const Case& test) const;
-  /// For one of a large family of cases. Where each is slow (under an emulator, and with LLVM,
-  /// which takes long to compile) only a sample of the family is checked.
+  /// For one of the test's family of cases. If `is_slow`, a sample is checked as the test ends.
   void check_in_family(const Case& test);
+  /// Whether to check only a sample: under an emulator, and with LLVM, which takes long to compile.
+  /// Never if `KILN_TEST_FULL` is 1.
   [[nodiscard]] bool is_slow() const;
   [[nodiscard]] Kernel compiled(const std::string& text) const;
 
-  Random random_{1};
+  Random random_{0};
 
  private:
-  Random sampler_{2};
+  std::vector<Case> family_;
 };
 
 }  // namespace kiln::test

@@ -1,14 +1,17 @@
 # shellcheck shell=bash
-# What the emulated runs share: their one option, the build that they test, and which tests to run.
+# What the emulated runs share: their options, the build that they test, and which tests to run.
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 source "$here/../packages.sh"
 
-case $* in
-  --quick) quick=true ;;
-  '') quick=false ;;
-  *) die "usage: tools/dev ${0##*/} [--quick]" ;;
-esac
+quick=false
+if [[ ${1-} == --quick ]]; then
+  quick=true
+  shift
+fi
+if $quick; then export KILN_TEST_FULL=0; else export KILN_TEST_FULL=1; fi
+export KILN_TEST_SEED=${KILN_TEST_SEED:-1}
+[[ $KILN_TEST_SEED =~ ^[1-9][0-9]*$ ]] || die "KILN_TEST_SEED must be a whole number from 1 up"
 [[ $(uname -m) == x86_64 ]] || die "the emulated runs start from an x86-64 machine"
 
 # build_plain SUITE...: sets `bin` to a folder with the command and those suites, built with no
@@ -24,9 +27,10 @@ build_plain() {
   bin=$builds/release/bin
 }
 
-# share N: settings under which a suite runs only every Nth test, if the run is a quick one.
+# share N: settings under which a suite runs only every Nth test, if the run is a quick one. N seeds
+# in a row run them all.
 share() {
-  if $quick && (($1 > 1)); then echo "GTEST_TOTAL_SHARDS=$1 GTEST_SHARD_INDEX=0"; fi
+  if $quick; then echo "GTEST_TOTAL_SHARDS=$1 GTEST_SHARD_INDEX=$(((KILN_TEST_SEED - 1) % $1))"; fi
 }
 
 # passed LOG: whether a suite that reported no failure ran any test at all.
