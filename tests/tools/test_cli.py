@@ -49,6 +49,10 @@ def with_shape(shape):
     return with_header(f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}")
 
 
+def with_type(descr):
+    return with_header(f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (3,)}}")
+
+
 def copied(data):
     Path("x.npy").write_bytes(data)
     kiln("run", "x", "x=x.npy", "-o", "y.npy")
@@ -72,6 +76,24 @@ def test_reads_every_type(code, byte_order):
     x = (np.arange(12).reshape(3, 4) * 11).astype(code)
     y = np.load(io.BytesIO(copied(npy(x.astype(byte_order + code)))))
     np.testing.assert_array_equal(y, x, strict=True)
+
+
+def test_reads_each_spelling_of_a_type_as_numpy_does():
+    codes = [*TYPES, "b1", "f04", *np.typecodes["All"]]
+    spellings = [order + code for order in ["", *"<>=|"] for code in codes] + [*np.sctypeDict]
+    numbers = [s for s in spellings if s != "a" and np.dtype(s).newbyteorder("=") in TYPES]
+    assert {"f4", "<f", "float32", ">H", "uintp"} <= {*numbers}
+    for spelling in numbers:
+        data = with_type(spelling) + np.array([-2, 0, 99]).astype(spelling).tobytes()
+        x = np.load(io.BytesIO(data))
+        assert copied(data) == copied(npy(x.astype(x.dtype.newbyteorder("=")))), spelling
+
+
+@pytest.mark.parametrize("spelling", ["<V2", ">V2", "|V2", "V2", "bfloat16"])
+def test_reads_two_raw_bytes_as_bfloat16(spelling):
+    bits = np.array([0xBFC0, 0, 0x4000], ">u2" if spelling[0] == ">" else "u2")
+    Path("x.npy").write_bytes(with_type(spelling) + bits.tobytes())
+    assert kiln("run", "x", "x=x.npy") == "bf16 3\n[-1.5, 0, 2]\n"
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
@@ -109,7 +131,15 @@ BAD_FILES = [
     (npy(np.ones(2, complex)), "complex"),
     (npy(np.array(["a"])), "strings"),
     (npy(np.zeros(2, "M8[s]")), "dates"),
-    (npy(np.zeros(2, "V2")), "no type"),
+    (npy(np.zeros(2, "V4")), "no type"),
+    (with_type("<float32"), 'no type for its elements, "<float32"'),
+    (with_type("f4x"), "no type"),
+    (with_type("\x1b[2J"), r'"\x1b[2J"'),
+    (with_type(""), "no type"),
+    (with_type("complex64"), "complex numbers"),
+    (with_type("<D"), "complex numbers"),
+    (with_type("c"), "strings"),
+    (with_type("object"), "pickled"),
     (npy(np.zeros(2, [("a", "f4")])), "records"),
     (npy(np.ones((1,) * 9)), "9 axes"),
     (with_header("{'descr': '<f4'}"), "damaged"),

@@ -1,7 +1,8 @@
 kiln_find_headers(CLI11 CLI/App.hpp libcli11-dev)
 
 # All but `main`, so that tests and fuzzers can call it.
-add_library(kiln_commands STATIC array.cpp commands.cpp files.cpp npy.cpp operands.cpp timing.cpp)
+add_library(kiln_commands STATIC array.cpp commands.cpp files.cpp npy.cpp npy_type.cpp
+                                 operands.cpp timing.cpp)
 target_include_directories(kiln_commands PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_commands PUBLIC kiln::kiln kiln_fmt Threads::Threads)
 

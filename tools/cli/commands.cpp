@@ -29,7 +29,7 @@ Level parse_level(std::string_view name) {
   if (name == "plan") return Level::plan;
   if (name == "program") return Level::program;
   if (name == "llvm") return Level::llvm;
-  fail("cannot emit {:?}; the levels are graph, plan, program, asm and llvm", name);
+  fail("cannot emit {}; the levels are graph, plan, program, asm and llvm", in_quotes(name));
 }
 
 std::string duration_text(double seconds) {

@@ -1,11 +1,10 @@
 #include "tools/cli/npy.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cerrno>
 #include <charconv>
 #include <optional>
@@ -13,6 +12,7 @@
 #include <system_error>
 
 #include "tools/cli/fail.hpp"
+#include "tools/cli/npy_type.hpp"
 
 namespace kiln::cli {
 namespace {
@@ -21,11 +21,6 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kLongestHeader = 65535;
-constexpr char kOwnOrder = std::endian::native == std::endian::little ? '<' : '>';
-
-/// In the order of `DType`. NumPy saves ml_dtypes' bfloat16 as two raw bytes with a byte order.
-constexpr std::array<std::string_view, 13> kTypeCodes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
-                                                         "u4", "u8", "f2", "V2", "f4", "f8"};
 
 struct Header {
   Layout layout;
@@ -61,34 +56,11 @@ class HeaderParser {
     if (!descr || !order || !shape) damaged("descr, fortran_order and shape");
     skip_spaces();
     if (!rest_.empty()) damaged("nothing after the dictionary");
-    const DType type = element_type(*descr);
-    const bool ordered = descr->front() == '<' || descr->front() == '>';
-    return {Layout::packed(type, *shape, *order), ordered && descr->front() != kOwnOrder};
+    const NpyType element = parse_npy_type(*descr);
+    return {Layout::packed(element.type, *shape, *order), element.swapped};
   }
 
  private:
-  static DType element_type(std::string_view descr) {
-    if (descr.find_first_of("<>|=") != 0 || descr.size() < 2) damaged("a type such as '<f4'");
-    const auto* known = std::ranges::find(kTypeCodes, descr.substr(1));
-    if (known != kTypeCodes.end() && descr != "|V2") {
-      return static_cast<DType>(known - kTypeCodes.begin());
-    }
-    switch (descr[1]) {
-      case 'O':
-        fail("it holds pickled Python objects; save an array of numbers instead");
-      case 'c':
-        fail("it holds complex numbers; save the real and the imaginary part separately");
-      case 'S':
-      case 'U':
-        fail("it holds strings; convert them to numbers with astype");
-      case 'M':
-      case 'm':
-        fail("it holds dates or durations; convert them with astype('int64')");
-      default:
-        fail("kiln has no type for its elements, {:?}; convert them with astype", descr);
-    }
-  }
-
   [[noreturn]] static void damaged(std::string_view expected) {
     fail("its header is damaged: expected {}", expected);
   }
@@ -222,11 +194,9 @@ Array read_npy(std::FILE* file) {
 }
 
 std::string npy_header(const Layout& layout) {
-  std::string text =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(layout.type) == 1 ? '|' : kOwnOrder,
-                  kTypeCodes[static_cast<std::size_t>(layout.type)], fmt::join(layout.shape, ", "),
-                  layout.shape.size() == 1 ? "," : "");
+  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 npy_type_code(layout.type), fmt::join(layout.shape, ", "),
+                                 layout.shape.size() == 1 ? "," : "");
   // The format asks for elements that start at a multiple of 64 bytes.
   constexpr std::size_t kPrefixBytes = kMagic.size() + 4;
   text.append(63 - (kPrefixBytes + text.size()) % 64, ' ');

@@ -1,6 +1,7 @@
 #include "tools/cli/operands.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -49,7 +50,7 @@ Layout parse_layout(std::string_view text) {
     if (list.empty()) return values;
     for (const std::string_view piece : split(list, separator)) {
       const auto value = parse<std::int64_t>(piece);
-      if (!value) fail("expected {}, but found {:?}", form, list);
+      if (!value) fail("expected {}, but found {}", form, in_quotes(list));
       values.push_back(*value);
     }
     return values;
@@ -101,12 +102,14 @@ Operands read_inputs(const Kernel& kernel, std::span<const std::string> words, N
   for (const std::string& word : words) {
     const std::size_t equals = word.find('=');
     if (equals == std::string::npos) {
-      fail("{:?} is not an operand ({}); if it is part of the kernel, quote that", word, kForms);
+      fail("{} is not an operand ({}); if it is part of the kernel, quote that", in_quotes(word),
+           kForms);
     }
     const std::string name = word.substr(0, equals);
     const auto known = std::ranges::find(names, name);
     if (known == names.end()) {
-      fail("the kernel has no input {:?}; its inputs are [{}]", name, fmt::join(names, ", "));
+      fail("the kernel has no input {}; its inputs are [{}]", in_quotes(name),
+           fmt::join(names, ", "));
     }
     std::optional<std::string>& value = values[known - names.begin()];
     if (value) fail("{} is given twice", name);
