@@ -2,7 +2,7 @@ add_library(kiln_fuzz STATIC kernel_text.cpp npy.cpp)
 target_link_libraries(kiln_fuzz PUBLIC kiln_commands)
 
 add_executable(test_fuzz replay.cpp)
-target_link_libraries(test_fuzz PRIVATE kiln_fuzz kiln_test_support)
+target_link_libraries(test_fuzz PRIVATE kiln_fuzz kiln_ir kiln_test_support)
 target_compile_definitions(test_fuzz PRIVATE KILN_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/seeds")
 kiln_discover_tests(fuzz)
 

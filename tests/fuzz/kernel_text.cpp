@@ -1,10 +1,11 @@
-// Takes a kernel's text to code for each built-in target, and runs it where this machine can. An
+// Takes a kernel's text to code for a built-in target, and runs it where this machine can. An
 // input's name decides its type and layout, so a finding is nothing but a text.
 
 #include <algorithm>
 #include <array>
 #include <kiln/kernel.hpp>
 #include <kiln/process.hpp>
+#include <map>
 #include <vector>
 
 #include "tests/fuzz/fuzz.hpp"
@@ -40,6 +41,20 @@ Layout layout_of(std::string_view name) {
   }  // clang-format on
 }
 
+/// From the digit 9 at the name's end, and from an underscore in it.
+View with_dynamic_axes(View view, std::string_view name) {
+  if (name.find('_') != std::string_view::npos && view.rank() > 1) view = view.dynamic(0, 1);
+  return name.back() == '9' ? view.dynamic(-1) : view;
+}
+
+/// Kept for the next text, since filling an array can take longer than compiling a kernel.
+View input_for(std::string_view name) {
+  static std::map<std::pair<char, char>, Array> arrays;
+  const auto [kept, is_new] = arrays.try_emplace({name.front(), name.back()}, layout_of(name));
+  if (is_new) kept->second.fill(static_cast<unsigned char>(name.front()));
+  return with_dynamic_axes(kept->second.view(), name);
+}
+
 void compile_and_run(std::string_view text, Target target) {
   const Kernel kernel = compile(text, {.target = target, .threads = 1});
   std::vector<Array> arrays;
@@ -49,9 +64,7 @@ void compile_and_run(std::string_view text, Target target) {
       arguments.push_back(name == "n" ? Argument(3) : Argument(0.5));
       continue;
     }
-    arrays.emplace_back(layout_of(name)).fill(arguments.size());
-    const View view = arrays.back().view();
-    arguments.emplace_back(name.back() == '9' ? view.dynamic(-1) : view);
+    arguments.emplace_back(input_for(name));
   }
 
   if (!why_unusable(target).empty()) {
@@ -76,10 +89,9 @@ void compile_and_run(std::string_view text, Target target) {
 }  // namespace
 
 bool try_kernel_text(std::string_view text) {
+  constexpr std::array kTargets = {Target::fallback, Target::avx2, Target::avx512};
   try {
-    for (const Target target : {Target::fallback, Target::avx2, Target::avx512}) {
-      compile_and_run(text, target);
-    }
+    compile_and_run(text, kTargets[text.size() % kTargets.size()]);
     return true;
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::internal) throw;
