@@ -3,9 +3,14 @@
 
 find_path(KILN_ASMJIT_INCLUDE_DIR asmjit/x86.h)
 find_library(KILN_ASMJIT_ARCHIVE libasmjit.a)
-if(KILN_ASMJIT_INCLUDE_DIR AND KILN_ASMJIT_ARCHIVE)
-  file(STRINGS ${KILN_ASMJIT_INCLUDE_DIR}/asmjit/core/api-config.h kiln_asmjit_fits
-       REGEX "define ASMJIT_ABI_NAMESPACE _abi_1_(9|10)$")
+if(KILN_ASMJIT_INCLUDE_DIR AND KILN_ASMJIT_ARCHIVE AND NOT FETCHCONTENT_SOURCE_DIR_KILN_ASMJIT)
+  try_compile(
+    kiln_asmjit_fits ${PROJECT_BINARY_DIR}/asmjit_probe ${CMAKE_CURRENT_LIST_DIR}/asmjit_probe.cpp
+    CMAKE_FLAGS -DINCLUDE_DIRECTORIES=${KILN_ASMJIT_INCLUDE_DIR}
+    COMPILE_DEFINITIONS -DASMJIT_STATIC -w
+    LINK_LIBRARIES ${KILN_ASMJIT_ARCHIVE} Threads::Threads rt)
+else()
+  set(kiln_asmjit_fits FALSE)
 endif()
 
 if(kiln_asmjit_fits)
@@ -30,9 +35,19 @@ else()
   if(POLICY CMP0135)
     cmake_policy(SET CMP0135 NEW)
   endif()
+  if(NOT FETCHCONTENT_SOURCE_DIR_KILN_ASMJIT)
+    message(STATUS "No static asmjit with kiln's API is installed, so one will be downloaded. "
+                   "To build offline, set FETCHCONTENT_SOURCE_DIR_KILN_ASMJIT to its sources.")
+  endif()
+  # Debian 13's source archive, which unlike one that a forge makes on demand keeps its hash. It
+  # will move to the second host when that release is retired.
+  set(archive debian/pool/main/a/asmjit/asmjit_0.0~git20231115.1da9e4d.orig.tar.xz)
   # SOURCE_SUBDIR names a folder without a CMakeLists.txt, so that only the sources are taken.
-  FetchContent_Declare(kiln_asmjit URL https://github.com/asmjit/asmjit/archive/5b5b0b3.tar.gz
-                       SOURCE_SUBDIR src)
+  FetchContent_Declare(
+    kiln_asmjit
+    URL https://deb.debian.org/${archive} https://archive.debian.org/${archive}
+    URL_HASH SHA256=361308fc510137aa87d4dd6587ec84949b01ad654b77feea8ef145046587d493
+    SOURCE_SUBDIR src)
   FetchContent_MakeAvailable(kiln_asmjit)
   set(kiln_asmjit_headers ${kiln_asmjit_SOURCE_DIR}/src)
   file(GLOB sources ${kiln_asmjit_headers}/asmjit/core/*.cpp ${kiln_asmjit_headers}/asmjit/x86/*.cpp)
