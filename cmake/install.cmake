@@ -9,7 +9,7 @@ if(NOT BUILD_SHARED_LIBS AND TARGET kiln_asmjit)
 endif()
 install(TARGETS ${libraries} EXPORT kiln)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/jit/include/ TYPE INCLUDE)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/THIRD_PARTY_NOTICES TYPE DOC)
 
 install(EXPORT kiln NAMESPACE kiln:: FILE kiln-targets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(kiln-config-version.cmake COMPATIBILITY SameMajorVersion)
