@@ -31,8 +31,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-# A contraction would make results depend on the C++ compiler and its flags.
-add_compile_options(-ffp-contract=off -Wall -Wextra)
+include(cmake/strict_math.cmake)
+add_compile_options(-Wall -Wextra)
 
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)

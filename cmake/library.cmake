@@ -8,7 +8,8 @@ foreach(layer IN LISTS layers)
   add_dependencies(kiln ${layer})
 endforeach()
 
-target_compile_features(kiln PUBLIC cxx_std_20)
+# CMake refuses a C++ feature in a folder that has not enabled C++.
+target_compile_features(kiln PUBLIC $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 target_include_directories(kiln PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/jit/include>
                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(kiln SYSTEM PUBLIC $<BUILD_INTERFACE:${KILN_DLPACK_INCLUDE_DIR}>)

@@ -11,7 +11,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/kiln)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(kiln_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(kiln_python SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
-target_link_libraries(kiln_python PRIVATE kiln::kiln)
+target_link_libraries(kiln_python PRIVATE kiln::kiln kiln_strict_math)
 # A process may hold another copy of kiln, in a C++ engine.
 target_link_options(kiln_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(kiln_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY

@@ -15,7 +15,7 @@ endif()
 add_library(kiln_llvm MODULE access.cpp compute.cpp module.cpp translate.cpp writer.cpp)
 target_include_directories(kiln_llvm PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(kiln_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(kiln_llvm PRIVATE LLVM)
+target_link_libraries(kiln_llvm PRIVATE LLVM kiln_strict_math)
 # Clang's UBSan would read in front of the generated code.
 target_compile_options(kiln_llvm PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 set_target_properties(kiln_llvm PROPERTIES OUTPUT_NAME kiln_llvm-${PROJECT_VERSION}
