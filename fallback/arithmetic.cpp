@@ -22,7 +22,6 @@ Handler ordering(Opcode opcode) {
     case Opcode::lt:  return kLanewise<lane::compare<T, lane::lt>>;
     case Opcode::le:  return kLanewise<lane::compare<T, lane::le>>;
     case Opcode::ne:  return kLanewise<lane::compare<T, lane::ne>>;
-    case Opcode::nlt: return kLanewise<lane::compare<T, lane::nlt>>;
     case Opcode::nle: return kLanewise<lane::compare<T, lane::nle>>;
     default:          return nullptr;
   }
@@ -53,7 +52,6 @@ Handler on_integers(Opcode opcode) {
     case Opcode::shr:       return kLanewise<lane::shr<T>>;
     case Opcode::sar:       return kLanewise<lane::sar<T>>;
     case Opcode::mul_wide:  return kLanewise<lane::mul_wide>;
-    case Opcode::mul_high:  return kLanewise<lane::mul_high>;
     case Opcode::umul_high: return kLanewise<lane::umul_high>;
     default:                return ordering<lane::Signed<T>>(opcode);
   }

@@ -74,7 +74,6 @@ Handler compare_and_select_of(Opcode comparison) {
     case Opcode::lt:        return kLanewise<choose<T, lane::lt<T>>>;
     case Opcode::le:        return kLanewise<choose<T, lane::le<T>>>;
     case Opcode::ne:        return kLanewise<choose<T, lane::ne<T>>>;
-    case Opcode::nlt:       return kLanewise<choose<T, lane::nlt<T>>>;
     case Opcode::nle:       return kLanewise<choose<T, lane::nle<T>>>;
     case Opcode::unordered: return kLanewise<choose<T, lane::unordered<T>>>;
     default:                return nullptr;

@@ -46,7 +46,6 @@ template <class T> bool eq(T a, T b) { return a == b; }
 template <class T> bool lt(T a, T b) { return a < b; }
 template <class T> bool le(T a, T b) { return a <= b; }
 template <class T> bool ne(T a, T b) { return !(a == b); }
-template <class T> bool nlt(T a, T b) { return !(a < b); }
 template <class T> bool nle(T a, T b) { return !(a <= b); }
 template <class T> bool unordered(T a, T b) { return std::isunordered(a, b); }
 template <class T, bool (*kHolds)(T, T)> T compare(T a, T b) { return mask<T>(kHolds(a, b)); }
@@ -61,9 +60,6 @@ template <class T> T exponent(T a) { return std::logb(a); }
 
 inline std::uint64_t mul_wide(std::uint64_t a, std::uint64_t b) {
   return std::uint64_t{static_cast<std::uint32_t>(a)} * static_cast<std::uint32_t>(b);
-}
-inline std::int32_t mul_high(std::int32_t a, std::int32_t b) {
-  return static_cast<std::int32_t>(std::int64_t{a} * b >> 32U);
 }
 inline std::uint32_t umul_high(std::uint32_t a, std::uint32_t b) {
   return static_cast<std::uint32_t>(std::uint64_t{a} * b >> 32U);

@@ -39,8 +39,7 @@ class Arithmetic {
       case Opcode::umin:      return call("llvm.umin", {a, b});
       case Opcode::umax:      return call("llvm.umax", {a, b});
       case Opcode::mul_wide:  return write_.binary(LLVMMul, low_half(a), low_half(b));
-      case Opcode::mul_high:  return high_product(LLVMSExt, a, b);
-      case Opcode::umul_high: return high_product(LLVMZExt, a, b);
+      case Opcode::umul_high: return high_product(a, b);
       case Opcode::shl:       return shift(LLVMShl, a, b);
       case Opcode::shr:       return shift(LLVMLShr, a, b);
       case Opcode::sar:       return write_.binary(LLVMAShr, a, call("llvm.umin", {b, top_bit()}));
@@ -52,7 +51,6 @@ class Arithmetic {
       case Opcode::lt:        return compare(LLVMRealOLT, LLVMIntSLT, a, b);
       case Opcode::le:        return compare(LLVMRealOLE, LLVMIntSLE, a, b);
       case Opcode::ne:        return compare(LLVMRealUNE, LLVMIntNE, a, b);
-      case Opcode::nlt:       return compare(LLVMRealUGE, LLVMIntSGE, a, b);
       case Opcode::nle:       return compare(LLVMRealUGT, LLVMIntSGT, a, b);
       case Opcode::ult:       return LLVMBuildICmp(write_, LLVMIntULT, a, b, "");
       case Opcode::unordered: return LLVMBuildFCmp(write_, LLVMRealUNO, a, b, "");
@@ -127,10 +125,10 @@ class Arithmetic {
     return write_.binary(LLVMAnd, a, constant(0xFFFF'FFFF));
   }
 
-  [[nodiscard]] Value high_product(LLVMOpcode extend, Value a, Value b) const {
+  [[nodiscard]] Value high_product(Value a, Value b) const {
     Type wide = write_.type_of(Kind::i64);
     Value product =
-        write_.binary(LLVMMul, write_.cast(extend, a, wide), write_.cast(extend, b, wide));
+        write_.binary(LLVMMul, write_.cast(LLVMZExt, a, wide), write_.cast(LLVMZExt, b, wide));
     return write_.cast(LLVMTrunc, write_.binary(LLVMLShr, product, write_.constant(Kind::i64, 32)),
                        write_.type_of(kind_));
   }

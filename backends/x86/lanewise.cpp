@@ -84,12 +84,11 @@ struct Predicate {
   int floats, floats_swapped, integers, integers_swapped;
 };
 
-constexpr std::array<Predicate, 8> kPredicates = {{
+constexpr std::array<Predicate, 7> kPredicates = {{
     {Opcode::eq, 0x00, 0x00, 0, 0},
     {Opcode::lt, 0x11, 0x1E, 1, 6},
     {Opcode::le, 0x12, 0x1D, 2, 5},
     {Opcode::ne, 0x04, 0x04, 4, 4},
-    {Opcode::nlt, 0x15, 0x1A, 5, 2},
     {Opcode::nle, 0x16, 0x19, 6, 1},
     {Opcode::ult, 0, 0, 1, 6},
     {Opcode::unordered, 0x03, 0x03, 0, 0},
@@ -128,10 +127,8 @@ Value Lanewise::apply(Opcode opcode, const Input& a, const Input& b, const Input
     case Opcode::fnma:
       return code_.vector(simple(opcode, kind_), {value_of(a), value_of(b), value_of(c)})
           .as(Form::fused);
-    case Opcode::mul_high:
-      return multiply_high(kIdVpmuldq, a, b);
     case Opcode::umul_high:
-      return multiply_high(kIdVpmuludq, a, b);
+      return multiply_high(a, b);
     case Opcode::shl:
     case Opcode::shr:
     case Opcode::sar:
@@ -200,13 +197,13 @@ Value Lanewise::multiply_64(const Input& a, const Input& b) {
   return cross ? arithmetic(Opcode::add, {low}, {shift(Opcode::shl, *cross, thirty_two)}) : low;
 }
 
-Value Lanewise::multiply_high(Mnemonic multiply, const Input& a, const Input& b) {
+Value Lanewise::multiply_high(const Input& a, const Input& b) {
   const auto odd_lanes = [&](const Input& input) -> Value {
     if (input.is_constant()) return value_of(input);
     return code_.vector(kIdVpshufd, {input.value}).with(picks(1, 1, 3, 3));
   };
-  const Value even = code_.vector(multiply, {value_of(a), value_of(b)});
-  const Value odd = code_.vector(multiply, {odd_lanes(a), odd_lanes(b)});
+  const Value even = code_.vector(kIdVpmuludq, {value_of(a), value_of(b)});
+  const Value odd = code_.vector(kIdVpmuludq, {odd_lanes(a), odd_lanes(b)});
   const Value uppers = code_.vector(kIdVshufps, {even, odd}).with(picks(1, 3, 1, 3));
   return code_.vector(kIdVpshufd, {uppers}).with(picks(0, 2, 1, 3));
 }
@@ -344,11 +341,10 @@ Value Lanewise::compare_on_avx2(Opcode opcode, const Input& a, const Input& b) {
   Value x = opcode == Opcode::ult ? flip_sign(a) : value_of(a);
   Value y = opcode == Opcode::ult ? flip_sign(b) : value_of(b);
   const bool by_equality = opcode == Opcode::eq || opcode == Opcode::ne;
-  if (opcode == Opcode::lt || opcode == Opcode::nlt || opcode == Opcode::ult) std::swap(x, y);
+  if (opcode == Opcode::lt || opcode == Opcode::ult) std::swap(x, y);
   const Value mask = by_equality ? code_.vector(sized(kIdVpcmpeqd, kIdVpcmpeqq), {x, y}).commuting()
                                  : code_.vector(sized(kIdVpcmpgtd, kIdVpcmpgtq), {x, y});
-  return opcode == Opcode::ne || opcode == Opcode::le || opcode == Opcode::nlt ? negate({mask})
-                                                                               : mask;
+  return opcode == Opcode::ne || opcode == Opcode::le ? negate({mask}) : mask;
 }
 
 Value Lanewise::flip_sign(const Input& input) {

@@ -39,7 +39,7 @@ class Lanewise {
 
   Value arithmetic(ir::Opcode opcode, const Input& a, const Input& b);
   Value multiply_64(const Input& a, const Input& b);
-  Value multiply_high(Mnemonic multiply, const Input& a, const Input& b);
+  Value multiply_high(const Input& a, const Input& b);
   Value shift(ir::Opcode opcode, Value a, const Input& count);
   Value logic(ir::Opcode opcode, const Input& a, const Input& b);
   Value bitwise(ir::Opcode opcode, Value a, Value b);

@@ -52,7 +52,7 @@ constexpr Kind kind_of(Type type) {
   /* Integer vectors. */                                                                           \
   X(umin) X(umax)                                                                                  \
   X(mul_wide)     /* i64: the product of the operands' low halves, unsigned */                     \
-  X(mul_high) X(umul_high) /* i32: the upper half of the product */                                \
+  X(umul_high)    /* i32: the upper half of the product, unsigned */                               \
   X(shl) X(shr) X(sar)     /* by each lane's count, unsigned; the width or more shifts all out */  \
   /* Any vector, masks included. */                                                                \
   X(bit_and) X(bit_or) X(bit_xor)                                                                  \
@@ -64,7 +64,7 @@ constexpr Kind kind_of(Type type) {
   X(round_to_half)      /* f32: the nearest f16, ties to even */                                   \
   /* Comparisons give the mask of their operands' width. Integers are signed but for `ult`. */     \
   X(eq) X(lt) X(le)                                                                                \
-  X(ne) X(nlt) X(nle)   /* their negations, so true of NaN */                                      \
+  X(ne) X(nle)          /* the negations of `eq` and `le`, so true of NaN */                       \
   X(ult)                /* integers */                                                             \
   X(unordered)          /* floats: either is NaN */                                                \
   /* Changes of kind. */                                                                           \

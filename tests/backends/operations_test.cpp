@@ -88,10 +88,10 @@ std::vector<Opcode> binary_opcodes(Kind kind) {
   std::vector<Opcode> opcodes;
   if (!is_float(kind)) opcodes = {bit_and, bit_or, bit_xor, and_not};
   if (is_mask(kind)) return opcodes;
-  opcodes.insert(opcodes.end(), {add, sub, mul, min, max, eq, lt, le, ne, nlt, nle});
+  opcodes.insert(opcodes.end(), {add, sub, mul, min, max, eq, lt, le, ne, nle});
   if (is_float(kind)) opcodes.insert(opcodes.end(), {Opcode::div, unordered});
   if (!is_float(kind)) opcodes.insert(opcodes.end(), {umin, umax, shl, shr, sar, ult});
-  if (kind == Kind::i32) opcodes.insert(opcodes.end(), {mul_high, umul_high});
+  if (kind == Kind::i32) opcodes.push_back(umul_high);
   if (kind == Kind::i64) opcodes.push_back(mul_wide);
   return opcodes;
 }

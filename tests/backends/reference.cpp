@@ -79,7 +79,6 @@ Bits on_floats(Opcode opcode, T a, T b, T c) {
     case Opcode::lt:        return mask(a < b);
     case Opcode::le:        return mask(a <= b);
     case Opcode::ne:        return mask(!(a == b));
-    case Opcode::nlt:       return mask(!(a < b));
     case Opcode::nle:       return mask(!(a <= b));
     case Opcode::unordered: return mask(std::isunordered(a, b));
     case Opcode::scale:     return bits_of(std::ldexp(a, static_cast<int>(std::floor(b))));
@@ -108,7 +107,6 @@ Bits on_integers(Opcode opcode, unsigned width, Bits a, Bits b) {
     case Opcode::umin:      return x < y ? a : b;
     case Opcode::umax:      return x > y ? a : b;
     case Opcode::mul_wide:  return static_cast<Bits>((x & 0xFFFFFFFF) * (y & 0xFFFFFFFF));
-    case Opcode::mul_high:  return a * b >> 32;
     case Opcode::umul_high: return static_cast<Bits>(x * y >> 32);
     case Opcode::shl:       return y < width ? static_cast<Bits>(x << y) : 0;
     case Opcode::shr:       return y < width ? static_cast<Bits>(x >> y) : 0;
@@ -117,7 +115,6 @@ Bits on_integers(Opcode opcode, unsigned width, Bits a, Bits b) {
     case Opcode::lt:        return mask(a < b);
     case Opcode::le:        return mask(a <= b);
     case Opcode::ne:        return mask(a != b);
-    case Opcode::nlt:       return mask(a >= b);
     case Opcode::nle:       return mask(a > b);
     case Opcode::ult:       return mask(x < y);
     default: throw std::logic_error("not an operation on integers");
