@@ -3,6 +3,7 @@
 #include "fallback/handlers.hpp"
 #include "fallback/lane.hpp"
 #include "fallback/lanewise.hpp"
+#include "ir/program/executable.hpp"
 
 namespace kiln::fallback::handlers {
 namespace {
@@ -47,7 +48,7 @@ bool any_lane(const Step& step, Frame frame) {
 
 template <class T>
 const Step* fail_if_any(const Step& step, Frame frame) {
-  if (any_lane<T>(step, frame)) frame.set(Word::status, 1);
+  if (any_lane<T>(step, frame)) frame.set(Word::status, ir::kBadIndex);
   return step.next();
 }
 
@@ -86,6 +87,13 @@ Handler first_lane(Kind kind) {
 
 Handler fail_if(Kind mask) {
   return is_wide(mask) ? fail_if_any<int64_t> : fail_if_any<std::int32_t>;
+}
+
+const Step* stop_if(const Step& step, Frame frame) {
+  const auto* flag = read<const std::uint8_t*>(frame.at(step.in[0]));
+  if (__atomic_load_n(flag, __ATOMIC_RELAXED) == 0) return step.next();
+  frame.set(Word::status, ir::kStopped);
+  return nullptr;
 }
 
 Handler branch(Kind condition) {

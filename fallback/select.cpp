@@ -66,6 +66,9 @@ class Selector {
       case Opcode::fail_if:
         return emit({.run = handlers::fail_if(kind_in(instruction, 0)),
                      .in = inputs({in(instruction, 0)})});
+      case Opcode::stop_if:
+        return emit(
+            {.role = Role::read, .run = handlers::stop_if, .in = inputs({in(instruction, 0)})});
       case Opcode::carry:
       case Opcode::column:
       case Opcode::prefetch:

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "jit/code.hpp"
+#include "jit/stop.hpp"
 
 namespace kiln::detail {
 
@@ -32,7 +33,10 @@ class Binding {
   [[nodiscard]] bool clash(std::size_t argument, std::size_t output) const noexcept;
   [[nodiscard]] Reach reach(std::size_t argument) const noexcept { return reaches()[argument]; }
   void move_input(std::size_t input, const std::byte* data) noexcept { set(place(input), data); }
-  void set_workspace(std::byte* workspace) noexcept { set(code_.address_count, workspace); }
+  void attach(std::byte* workspace, const StopFlag& stop) noexcept {
+    set(code_.address_count + ir::Launch::kWorkspace, workspace);
+    set(code_.address_count + ir::Launch::kStopFlag, &stop);
+  }
 
   [[nodiscard]] const std::int64_t* stage_arguments() const noexcept { return words(); }
   [[nodiscard]] std::int64_t value(const ir::Quantity& quantity) const noexcept {
@@ -50,7 +54,8 @@ class Binding {
   }
   [[nodiscard]] std::int64_t* words() const noexcept { return table<std::int64_t>(0); }
   [[nodiscard]] std::span<std::int64_t> formulas() const noexcept {
-    return {words() + code_.address_count + 1, code_.launch.formulas.size()};
+    return {words() + code_.address_count + ir::Launch::kFirstFormula,
+            code_.launch.formulas.size()};
   }
   [[nodiscard]] std::span<ir::Number> numbers() const noexcept {
     return {table<ir::Number>(code_.offsets.numbers), code_.number_count};

@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <kiln/kernel.hpp>
 #include <kiln/process.hpp>
 #include <new>
 
 #include "jit/c_arguments.hpp"
+#include "jit/stop.hpp"
 
 struct kiln_kernel {
   kiln::Kernel kernel;
@@ -24,8 +26,41 @@ using kiln::Status;
 using kiln::detail::CArguments;
 using kiln::detail::read_struct;
 
-// The first statuses are the kinds of error, in their order.
-static_assert(KILN_ERROR_SYNTAX + static_cast<int>(Error::Kind::internal) == KILN_ERROR_INTERNAL);
+// clang-format off
+kiln_status to_c(Error::Kind kind) {
+  switch (kind) {
+    case Error::Kind::syntax:   return KILN_ERROR_SYNTAX;
+    case Error::Kind::type:     return KILN_ERROR_TYPE;
+    case Error::Kind::value:    return KILN_ERROR_VALUE;
+    case Error::Kind::index:    return KILN_ERROR_INDEX;
+    case Error::Kind::limit:    return KILN_ERROR_LIMIT;
+    case Error::Kind::target:   return KILN_ERROR_TARGET;
+    case Error::Kind::memory:   return KILN_ERROR_MEMORY;
+    case Error::Kind::stopped:  return KILN_ERROR_STOPPED;
+    case Error::Kind::internal: break;
+  }
+  return KILN_ERROR_INTERNAL;
+}
+
+kiln_status to_c(Status status) {
+  switch (status) {
+    case Status::ok:                  return KILN_OK;
+    case Status::mismatch:            return KILN_ERROR_MISMATCH;
+    case Status::overlap:             return KILN_ERROR_OVERLAP;
+    case Status::small_workspace:     return KILN_ERROR_WORKSPACE;
+    case Status::no_such_part:        return KILN_ERROR_PART;
+    case Status::number_out_of_range: return KILN_ERROR_VALUE;
+    case Status::index_out_of_range:  return KILN_ERROR_INDEX;
+    case Status::stopped:             return KILN_ERROR_STOPPED;
+  }
+  return KILN_ERROR_INTERNAL;
+}
+// clang-format on
+
+const std::atomic<bool>& flag_at(const volatile std::uint8_t* stop) {
+  if (stop == nullptr) return kiln::detail::kNeverStop;
+  return *reinterpret_cast<const std::atomic<bool>*>(const_cast<const std::uint8_t*>(stop));
+}
 
 /// Of a fixed size, so that reporting a failed allocation needs no other.
 constinit thread_local std::array<char, 1024> last_error{};
@@ -44,8 +79,7 @@ kiln_status guarded(const Body& body) noexcept {
     body();
     return KILN_OK;
   } catch (const Error& error) {
-    const int status = KILN_ERROR_SYNTAX + static_cast<int>(error.kind());
-    return fail(static_cast<kiln_status>(status), error.what());
+    return fail(to_c(error.kind()), error.what());
   } catch (const std::bad_alloc&) {
     return fail(KILN_ERROR_MEMORY, "out of memory");
   } catch (const std::exception& error) {
@@ -101,22 +135,17 @@ kiln::Options options_from(const kiln_options* theirs) {
 
 template <class Arguments>
 kiln_status run(const kiln_prepared* prepared, Arguments arguments, void* workspace,
-                std::size_t workspace_bytes, const kiln_part* part) noexcept {
-  // In the order of `Status`.
-  constexpr std::array kStatuses = {
-      KILN_OK,         KILN_ERROR_MISMATCH, KILN_ERROR_OVERLAP, KILN_ERROR_WORKSPACE,
-      KILN_ERROR_PART, KILN_ERROR_VALUE,    KILN_ERROR_INDEX};
+                std::size_t workspace_bytes, const kiln_part* part,
+                const volatile std::uint8_t* stop) noexcept {
   if (prepared == nullptr) return KILN_ERROR_VALUE;
   if (workspace == nullptr) return KILN_ERROR_WORKSPACE;
   const std::span memory(static_cast<std::byte*>(workspace), workspace_bytes);
-  Status status = Status::ok;
   if (part == nullptr) {
-    status = prepared->prepared.run(arguments, memory);
-  } else {
-    const auto ours = read_struct<kiln_part>(part, part->size);
-    status = prepared->prepared.run(arguments, memory, {ours.stage, ours.index, ours.count});
+    return stop == nullptr ? to_c(prepared->prepared.run(arguments, memory)) : KILN_ERROR_PART;
   }
-  return kStatuses[static_cast<std::size_t>(status)];
+  const auto ours = read_struct<kiln_part>(part, part->size);
+  return to_c(prepared->prepared.run(arguments, memory, {ours.stage, ours.index, ours.count},
+                                     flag_at(stop)));
 }
 
 }  // namespace
@@ -149,6 +178,8 @@ const char* kiln_status_message(kiln_status status) {
       return kiln::describe(Status::small_workspace);
     case KILN_ERROR_PART:
       return kiln::describe(Status::no_such_part);
+    case KILN_ERROR_STOPPED:
+      return kiln::describe(Status::stopped);
   }
   return "unknown status";
 }
@@ -208,6 +239,13 @@ kiln_status kiln_call(const kiln_kernel* kernel, const kiln_argument* arguments,
                         [](const kiln::Kernel& self, auto list) { self.call(list); });
 }
 
+kiln_status kiln_call_until(const kiln_kernel* kernel, const kiln_argument* arguments, size_t count,
+                            const volatile uint8_t* stop) {
+  return with_arguments(kernel, arguments, count, [&](const kiln::Kernel& self, auto list) {
+    self.call(list, flag_at(stop));
+  });
+}
+
 kiln_status kiln_prepare(const kiln_kernel* kernel, const kiln_argument* arguments, size_t count,
                          kiln_prepared** prepared) {
   if (prepared != nullptr) *prepared = nullptr;
@@ -229,16 +267,29 @@ size_t kiln_workspace_bytes(const kiln_prepared* prepared, int parts) {
 
 kiln_status kiln_run(const kiln_prepared* prepared, const void* const* data, size_t count,
                      void* workspace, size_t workspace_bytes, const kiln_part* part) {
+  return kiln_run_until(prepared, data, count, workspace, workspace_bytes, part, nullptr);
+}
+
+kiln_status kiln_run_until(const kiln_prepared* prepared, const void* const* data, size_t count,
+                           void* workspace, size_t workspace_bytes, const kiln_part* part,
+                           const volatile uint8_t* stop) {
   if (data == nullptr) return KILN_ERROR_MISMATCH;
-  return run(prepared, std::span(data, count), workspace, workspace_bytes, part);
+  return run(prepared, std::span(data, count), workspace, workspace_bytes, part, stop);
 }
 
 kiln_status kiln_run_tensors(const kiln_prepared* prepared, const kiln_argument* arguments,
                              size_t count, void* workspace, size_t workspace_bytes,
                              const kiln_part* part) {
+  return kiln_run_tensors_until(prepared, arguments, count, workspace, workspace_bytes, part,
+                                nullptr);
+}
+
+kiln_status kiln_run_tensors_until(const kiln_prepared* prepared, const kiln_argument* arguments,
+                                   size_t count, void* workspace, size_t workspace_bytes,
+                                   const kiln_part* part, const volatile uint8_t* stop) {
   const CArguments converted(arguments, count);
   if (converted.problem().status != KILN_OK) return converted.problem().status;
-  return run(prepared, converted.list(), workspace, workspace_bytes, part);
+  return run(prepared, converted.list(), workspace, workspace_bytes, part, stop);
 }
 
 kiln_status kiln_get_cache_statistics(kiln_cache_statistics* statistics) {

@@ -59,7 +59,8 @@ Code::Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::
   }
 
   const std::size_t dynamic = signature.is_dynamic() ? 1 : 0;
-  offsets.host = (address_count + 1 + launch.formulas.size()) * sizeof(std::int64_t);
+  offsets.host =
+      (address_count + ir::Launch::kFirstFormula + launch.formulas.size()) * sizeof(std::int64_t);
   offsets.numbers = offsets.host + trace->traced.host.word_count() * sizeof(std::uint64_t);
   offsets.extents = offsets.numbers + number_count * sizeof(ir::Number);
   offsets.reaches = offsets.extents + dynamic * sizeof(Extents);
@@ -80,7 +81,7 @@ Needs Code::needs_given(std::span<const std::int64_t> formulas) const noexcept {
                   frame_bytes + aligned(launch.scratch_bytes.value(formulas))};
   for (const ir::Launch::Stage& stage : launch.stages) {
     const std::int64_t nanoseconds = stage.nanoseconds.value(formulas);
-    result.nanoseconds = std::max(result.nanoseconds, nanoseconds);
+    result.nanoseconds += std::min(nanoseconds, INT64_MAX - result.nanoseconds);
     result.threads = std::max(
         result.threads, useful_threads(stage.tasks.value(formulas), nanoseconds, kMaxThreads));
   }

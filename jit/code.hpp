@@ -36,7 +36,7 @@ struct Trace : cache::Entry {
 struct Needs {
   std::size_t workspace_bytes = 0;
   std::size_t thread_bytes = 0;  ///< For each thread: the target's frame, then the plan's scratch.
-  std::int64_t nanoseconds = 0;  ///< Of the longest stage.
+  std::int64_t nanoseconds = 0;  ///< Of all the stages.
   int threads = 1;               ///< The most that any stage can put to good use.
 
   /// The workspace, followed by each thread's memory; `SIZE_MAX` if that overflows.

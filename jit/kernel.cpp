@@ -52,6 +52,20 @@ const Code* recent_code(const Caller& caller, const KernelState& kernel,
                             [&](const Code& code) { return code.signature.matches(arguments); });
 }
 
+std::int64_t compile_and_launch(const KernelState& kernel, std::span<const Argument> arguments,
+                                std::int64_t most_nanoseconds, const detail::StopFlag& stop) {
+  return with_public_errors([&] {
+    Caller& caller = Caller::current();
+    const Code* code = recent_code(caller, kernel, arguments);
+    if (code == nullptr) [[unlikely]] {
+      auto found = detail::code_for(kernel, arguments);
+      caller.recent.prune();
+      code = caller.recent.add(kernel.id, std::move(found));
+    }
+    return detail::launch(kernel, *code, arguments, caller, most_nanoseconds, stop);
+  });
+}
+
 }  // namespace
 
 Kernel compile(std::string_view text, const Options& options) {
@@ -71,16 +85,15 @@ Kernel jit(std::vector<std::string> input_names, TracedFunction function, const 
 }
 
 void Kernel::call(std::span<const Argument> arguments) const {
-  with_public_errors([&] {
-    Caller& caller = Caller::current();
-    const Code* code = recent_code(caller, *state_, arguments);
-    if (code == nullptr) [[unlikely]] {
-      auto found = detail::code_for(*state_, arguments);
-      caller.recent.prune();
-      code = caller.recent.add(state_->id, std::move(found));
-    }
-    detail::launch(*state_, *code, arguments, caller, INT64_MAX);
-  });
+  compile_and_launch(*state_, arguments, INT64_MAX, detail::kNeverStop);
+}
+
+void Kernel::call(std::span<const Argument> arguments, const std::atomic<bool>& stop) const {
+  compile_and_launch(*state_, arguments, INT64_MAX, stop);
+}
+
+std::chrono::nanoseconds Kernel::estimate(std::span<const Argument> arguments) const {
+  return std::chrono::nanoseconds(compile_and_launch(*state_, arguments, -1, detail::kNeverStop));
 }
 
 bool Kernel::call_if_brief(std::span<const Argument> arguments) const {
@@ -93,7 +106,8 @@ bool Kernel::call_if_brief(std::span<const Argument> arguments) const {
       if (!found) return false;
       code = caller.recent.add(state_->id, std::move(found));
     }
-    return detail::launch(*state_, *code, arguments, caller, kBriefNanoseconds);
+    return detail::launch(*state_, *code, arguments, caller, kBriefNanoseconds) <=
+           kBriefNanoseconds;
   });
 }
 

@@ -58,10 +58,12 @@ namespace {
 }
 
 /// Returns what a `StageFunction` does.
-int run_stages(const Code& code, const Binding& binding, int threads, std::byte* scratch) {
+int run_stages(const Code& code, const Binding& binding, int threads, std::byte* scratch,
+               const StopFlag& stop) {
   const std::int64_t* arguments = binding.stage_arguments();
   std::size_t stage = 0;
   for (const ir::Launch::Stage& size : code.launch.stages) {
+    if (is_set(stop)) return ir::kStopped;
     const std::int64_t tasks = binding.value(size.tasks);
     int failed = 0;
     if (threads > 1) {
@@ -80,8 +82,9 @@ int run_stages(const Code& code, const Binding& binding, int threads, std::byte*
 
 }  // namespace
 
-bool launch(const KernelState& kernel, const Code& code, std::span<const Argument> arguments,
-            Caller& caller, std::int64_t most_nanoseconds) {
+std::int64_t launch(const KernelState& kernel, const Code& code,
+                    std::span<const Argument> arguments, Caller& caller,
+                    std::int64_t most_nanoseconds, const StopFlag& stop) {
   const DefaultFloatControl float_control;
   code.touch();
   Binding binding(code, arguments, caller.binding.reserve(Binding::bytes_for(code)));
@@ -89,7 +92,7 @@ bool launch(const KernelState& kernel, const Code& code, std::span<const Argumen
   if (status != Status::ok) explain(status, kernel, code, arguments, binding);
 
   const Needs& needs = binding.needs();
-  if (needs.nanoseconds > most_nanoseconds) return false;
+  if (needs.nanoseconds > most_nanoseconds) return needs.nanoseconds;
 
   std::vector<Arena> copies;
   if (status == Status::overlap) {
@@ -98,14 +101,15 @@ bool launch(const KernelState& kernel, const Code& code, std::span<const Argumen
 
   const int threads = std::min(needs.threads, kernel.options.threads);
   std::byte* workspace = caller.working.reserve(needs.bytes(threads));
-  binding.set_workspace(workspace);
-  const int failed =
-      run_stages(code, binding, threads, workspace + needs.workspace_bytes + code.frame_bytes);
+  binding.attach(workspace, stop);
+  const int failed = run_stages(code, binding, threads,
+                                workspace + needs.workspace_bytes + code.frame_bytes, stop);
   caller.working.trim();
+  if ((failed & ir::kStopped) != 0) refuse(Error::Kind::stopped, describe(Status::stopped));
   if (failed != 0) {
     refuse(Error::Kind::index, "an index is out of range for the axis that it looks up");
   }
-  return true;
+  return needs.nanoseconds;
 }
 
 }  // namespace kiln::detail

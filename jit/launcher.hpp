@@ -5,12 +5,14 @@
 
 #include "jit/caller.hpp"
 #include "jit/driver.hpp"
+#include "jit/stop.hpp"
 
 namespace kiln::detail {
 
-/// Runs code on arguments of its signature, on as many of the kernel's threads as pays. If a stage
-/// should take longer than `most_nanoseconds`, it does nothing and returns false.
-bool launch(const KernelState& kernel, const Code& code, std::span<const Argument> arguments,
-            Caller& caller, std::int64_t most_nanoseconds);
+/// Runs code on arguments of its signature, on as many of the kernel's threads as pays. Returns the
+/// time that it should take, and does nothing if that is over `most_nanoseconds`.
+std::int64_t launch(const KernelState& kernel, const Code& code,
+                    std::span<const Argument> arguments, Caller& caller,
+                    std::int64_t most_nanoseconds, const StopFlag& stop = kNeverStop);
 
 }  // namespace kiln::detail

@@ -62,6 +62,8 @@ const char* describe(Status status) noexcept {
       return "a plain number is out of range for the operation or the type that it meets";
     case Status::index_out_of_range:
       return "an index is out of range";
+    case Status::stopped:
+      return "the run was stopped before it finished";
   }
   return "unknown status";
 }

@@ -37,7 +37,7 @@ class Job {
   int run(int seat) {
     std::byte* scratch = work_.scratch + seat * work_.scratch_spacing;
     int failed = 0;
-    for (int step = 0; step < seats_; ++step) {
+    for (int step = 0; step < seats_ && (failed & ir::kStopped) == 0; ++step) {
       failed |= drain(ranges_[(seat + step) % seats_], scratch);
     }
     return failed;
@@ -54,7 +54,7 @@ class Job {
     const std::atomic_ref next(range.next);
     int failed = 0;
     std::int64_t first = next.load(std::memory_order_relaxed);
-    while (first < range.end) {
+    while (first < range.end && (failed & ir::kStopped) == 0) {
       const std::int64_t left = range.end - first;
       const std::int64_t end = first + std::min(std::max(left / 3, least_claim_), left);
       if (next.compare_exchange_weak(first, end, std::memory_order_relaxed)) {

@@ -25,7 +25,7 @@ namespace {
 
 /// Runs one part, or if there is none then everything.
 Status run(const Code& code, std::span<const Argument> arguments, const void* const* data,
-           std::span<std::byte> workspace, const Part* only) {
+           std::span<std::byte> workspace, const Part* only, const StopFlag& stop) {
   const auto stages = static_cast<int>(code.launch.stages.size());
   const Part part = only != nullptr ? *only : Part();
   if (only != nullptr &&
@@ -46,7 +46,7 @@ Status run(const Code& code, std::span<const Argument> arguments, const void* co
   Binding binding(code, arguments, memory + room + binding_bytes * part.index);
   if (const Status status = binding.bind(data); status != Status::ok) return status;
   if (binding.needs().bytes(part.count) > room) return Status::small_workspace;
-  binding.set_workspace(memory);
+  binding.attach(memory, stop);
   std::byte* scratch = memory + binding.needs().bytes(part.index) + code.frame_bytes;
 
   for (int stage = part.stage; stage < (only != nullptr ? part.stage + 1 : stages); ++stage) {
@@ -56,24 +56,24 @@ Status run(const Code& code, std::span<const Argument> arguments, const void* co
       first = share_start(end, part.index, part.count);
       end = share_start(end, part.index + 1, part.count);
     }
-    if (first < end &&
-        code.executable->run(stage, binding.stage_arguments(), first, end, scratch) != 0) {
-      return Status::index_out_of_range;
-    }
+    if (is_set(stop)) return Status::stopped;
+    if (first == end) continue;
+    const int failed = code.executable->run(stage, binding.stage_arguments(), first, end, scratch);
+    if (failed != 0) return failed == ir::kStopped ? Status::stopped : Status::index_out_of_range;
   }
   return Status::ok;
 }
 
 Status run(const PreparedState& state, std::span<const void* const> data,
-           std::span<std::byte> workspace, const Part* only) {
+           std::span<std::byte> workspace, const Part* only, const StopFlag& stop = kNeverStop) {
   if (data.size() != state.arguments.size()) return Status::mismatch;
-  return run(*state.code, state.arguments, data.data(), workspace, only);
+  return run(*state.code, state.arguments, data.data(), workspace, only, stop);
 }
 
 Status run(const PreparedState& state, std::span<const Argument> arguments,
-           std::span<std::byte> workspace, const Part* only) {
+           std::span<std::byte> workspace, const Part* only, const StopFlag& stop = kNeverStop) {
   if (!state.code->signature.accepts(arguments)) return Status::mismatch;
-  return run(*state.code, arguments, nullptr, workspace, only);
+  return run(*state.code, arguments, nullptr, workspace, only, stop);
 }
 
 }  // namespace
@@ -124,6 +124,16 @@ Status Prepared::run(std::span<const Argument> arguments,
 Status Prepared::run(std::span<const Argument> arguments, std::span<std::byte> workspace,
                      Part part) const noexcept {
   return detail::run(*state_, arguments, workspace, &part);
+}
+
+Status Prepared::run(std::span<const void* const> data, std::span<std::byte> workspace, Part part,
+                     const std::atomic<bool>& stop) const noexcept {
+  return detail::run(*state_, data, workspace, &part, stop);
+}
+
+Status Prepared::run(std::span<const Argument> arguments, std::span<std::byte> workspace, Part part,
+                     const std::atomic<bool>& stop) const noexcept {
+  return detail::run(*state_, arguments, workspace, &part, stop);
 }
 
 }  // namespace kiln

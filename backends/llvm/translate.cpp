@@ -4,6 +4,8 @@
 #include <array>
 #include <string_view>
 
+#include "ir/program/executable.hpp"
+
 namespace kiln::llvm_target {
 namespace {
 
@@ -32,6 +34,7 @@ class Translator {
     failed_ = LLVMBuildAlloca(write_, write_.integer(1), "failed");
     LLVMBuildStore(write_, LLVMConstNull(write_.integer(1)), failed_);
     for (ir::ValueId id = 0; id < std::ssize(values_); ++id) translate(id);
+    static_assert(ir::kBadIndex == 1);
     LLVMBuildRet(write_, write_.cast(LLVMZExt, read(failed_), write_.integer(32)));
   }
 
@@ -81,6 +84,9 @@ class Translator {
         break;
       case Opcode::fail_if:
         LLVMBuildStore(write_, write_.binary(LLVMOr, read(failed_), any(in_[0])), failed_);
+        break;
+      case Opcode::stop_if:
+        stop_if(in_[0]);
         break;
       case Opcode::loop:
       case Opcode::branch:
@@ -148,6 +154,20 @@ class Translator {
     Value bits = LLVMBuildIntCast2(write_, gather(write_, word, data_, offsets),
                                    write_.type_of(integer_for(instruction.kind)), 1, "");
     return write_.cast(LLVMBitCast, bits, write_.type_of(instruction.kind));
+  }
+
+  void stop_if(Value address) {
+    Type byte = write_.integer(8);
+    Value flag =
+        LLVMBuildLoad2(write_, byte, write_.cast(LLVMIntToPtr, address, write_.pointer()), "");
+    LLVMSetOrdering(flag, LLVMAtomicOrderingMonotonic);
+    LLVMSetAlignment(flag, 1);
+    LLVMBasicBlockRef stop = new_block("stop");
+    LLVMBasicBlockRef proceed = new_block("proceed");
+    LLVMBuildCondBr(write_, LLVMBuildIsNull(write_, flag, ""), proceed, stop);
+    LLVMPositionBuilderAtEnd(write_, stop);
+    LLVMBuildRet(write_, LLVMConstInt(write_.integer(32), ir::kStopped, 0));
+    LLVMPositionBuilderAtEnd(write_, proceed);
   }
 
   void open(ir::ValueId opener) {

@@ -73,6 +73,9 @@ class Allocator {
         return gather(node);
       case Form::divide:
         return divide(node);
+      case Form::stop:
+        out_.add(node.mnemonic).to(out_.stop_label());
+        return;
       case Form::loop:
       case Form::branch:
       case Form::rare_branch:

@@ -42,6 +42,7 @@ enum class Form : std::uint8_t {
   store,
   load,      ///< Only copies or broadcasts memory, so it may wait for its users.
   constant,  ///< Can be made anywhere, and so belongs to no block.
+  stop,      ///< The mnemonic is the jump that leaves the function, which returns `kStopped`.
   parameter,
   dead,
   // A block is: n carries, its opener, its body, n nexts, `end`, n results. A loop's first carry is

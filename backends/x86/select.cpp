@@ -139,6 +139,10 @@ class Selector {
             fold(code_, static_cast<Opcode>(instruction.immediate), result, halves(operands[0])));
       case Opcode::fail_if:
         return fail_if(operands[0]);
+      case Opcode::stop_if:
+        code_.effect(kIdCmp, {{Address{.base = scalar(operands[0])}, 1}}).with(0);
+        code_.effect(kIdJnz, {}).as(Form::stop);
+        return;
       case Opcode::loop:
       case Opcode::branch:
         return open(instruction, operands);
@@ -275,7 +279,7 @@ class Selector {
   void fail_if(ValueId mask) {
     test_any(code_, kind(mask), halves(mask));
     const Value branch = code_.open(Form::rare_branch, kIdJnz);
-    code_.store(kIdMov, {{kStatusWord, 4}}).with(1);
+    code_.store(kIdMov, {{kStatusWord, 4}}).with(ir::kBadIndex);
     code_.close(branch);
   }
 

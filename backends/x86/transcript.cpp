@@ -17,6 +17,11 @@ std::int32_t Transcript::new_label(std::string_view role, bool aligned) {
   return static_cast<std::int32_t>(labels_.size()) - 1;
 }
 
+std::int32_t Transcript::stop_label() {
+  if (stop_label_ < 0) stop_label_ = new_label("stop");
+  return stop_label_;
+}
+
 std::int32_t Transcript::new_slot(File file, Value first, Value last) {
   slots_.push_back({first, last, file == File::vector, 0});
   return static_cast<std::int32_t>(slots_.size()) - 1;
@@ -76,6 +81,16 @@ Routine Transcript::finish(Code&& code, std::uint64_t to_save) && {
     add(kIdMov).reg(kRax, 4).at({.base = kRcx, .displacement = kStatus}, 4);
   } else {
     add(kIdXor).reg(kRax, 4).reg(kRax, 4);
+  }
+  if (stop_label_ >= 0) {
+    const std::int32_t leave = new_label("leave");
+    enter_rare();
+    bind(stop_label_);
+    add(kIdSfence);
+    add(kIdMov).reg(kRax, 4).with(ir::kStopped);
+    add(kIdJmp).to(leave);
+    leave_rare();
+    bind(leave);
   }
   for (Reg reg = kFirstMask; reg-- > 0;) {
     if ((to_save >> reg & 1U) != 0) add(kIdPop).reg(reg, 8);

@@ -36,6 +36,8 @@ class Transcript {
 
   std::int32_t new_label(std::string_view role, bool aligned = false);
   void bind(std::int32_t label) { add(kIdNone).immediate = label; }
+  /// A jump here, from anywhere, makes the function return `kStopped`.
+  std::int32_t stop_label();
   /// Room in the frame for a register, from position `first` to `last` of the code.
   std::int32_t new_slot(File file, Value first, Value last);
 
@@ -64,6 +66,7 @@ class Transcript {
   std::vector<Slot> slots_;
   std::uint8_t rarity_ = 0;
   std::int32_t note_ = -1;
+  std::int32_t stop_label_ = -1;
 };
 
 }  // namespace kiln::x86

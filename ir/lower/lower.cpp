@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "ir/lower/polling.hpp"
 #include "ir/lower/reducer.hpp"
 #include "ir/plan/print.hpp"
 
@@ -43,6 +44,7 @@ class Lowering {
     for (const DimId dim : stage_.parallel) {
       if (stage_.dims[dim].is_blocked()) blocked |= {dim};
     }
+    if (turns_between_polls(work_of_iteration(stage_.body, stage_), most_tasks())) poll();
     block_.fill(builder_.scalar(0));
     while (!blocked.empty()) {
       const DimId dim = stage_.innermost(blocked);
@@ -62,6 +64,19 @@ class Lowering {
 
  private:
   ValueId scalar(Opcode opcode, ValueId a, ValueId b) { return position_.scalar(opcode, a, b); }
+
+  [[nodiscard]] std::int64_t most_tasks() const {
+    const Quantity tasks = plan_.launch.stages[&stage_ - plan_.stages.data()].tasks;
+    return tasks.is_constant() ? tasks.constant : INT64_MAX;
+  }
+
+  [[nodiscard]] double work_of_turn(const Loop& loop, int copies) const {
+    const int lanes = loop.lanes || position_.lane() != kNoDim ? stage_.lanes : 1;
+    return static_cast<double>(position_.copies() * copies * lanes) *
+           work_of_iteration(loop, stage_);
+  }
+
+  void poll() { builder_.stop_if(position_.stop_flag()); }
 
   template <class Describe>
   void note(const Describe& describe) {
@@ -135,7 +150,7 @@ class Lowering {
     const ValueId unrolled = end_of_whole(stage_.step_of(loop));
     const ValueId single = end_of_whole(loop.lanes ? stage_.lanes : 1);
     emit_runs(frame, first, unrolled, INT64_MAX);
-    if (loop.unroll > 1) emit_turns(frame, unrolled, single, 1);
+    if (loop.unroll > 1) emit_turns(frame, unrolled, single, 1, loop.unroll);
     if (!loop.lanes) return;
     const ValueId rest = scalar(Opcode::sub, limit, single);
     emit_branch(frame, rest, {.counter = single, .count = rest});
@@ -146,7 +161,7 @@ class Lowering {
     const Loop& loop = frame.loop;
     const std::optional<std::int64_t> run_turns = reducer_.run_length(frame, turns);
     if (!run_turns) {
-      emit_turns(frame, first, limit, loop.unroll);
+      emit_turns(frame, first, limit, loop.unroll, turns);
       return;
     }
     const std::int64_t run = *run_turns * stage_.step_of(loop);
@@ -154,20 +169,29 @@ class Lowering {
         frame, true,
         [&](std::span<ValueId> state) { return builder_.open_loop(first, limit, run, state); },
         [&](ValueId start) {
+          if (turns_between_polls(work_of_turn(loop, loop.unroll), turns)) poll();
           const ValueId end = scalar(Opcode::add, start, builder_.scalar(run));
-          emit_turns(frame, start, scalar(Opcode::min, end, limit), loop.unroll);
+          emit_turns(frame, start, scalar(Opcode::min, end, limit), loop.unroll, *run_turns);
           frame.end_run();
         });
   }
 
-  void emit_turns(Frame& frame, ValueId first, ValueId limit, int copies) {
+  /// A loop that may be long is cut into strips, so that its own turns need not poll.
+  void emit_turns(Frame& frame, ValueId first, ValueId limit, int copies, std::int64_t turns) {
     const std::int64_t step = std::int64_t{copies} * (frame.loop.lanes ? stage_.lanes : 1);
-    emit_block(
-        frame, false,
-        [&](std::span<ValueId> state) { return builder_.open_loop(first, limit, step, state); },
-        [&](ValueId counter) {
-          emit_copies(frame, {.counter = counter, .copies = static_cast<std::size_t>(copies)});
-        });
+    const auto strip = turns_between_polls(work_of_turn(frame.loop, copies), turns);
+    const auto open = [&](std::span<ValueId> state) {
+      return builder_.open_loop(first, limit, step * strip.value_or(1), state);
+    };
+    emit_block(frame, false, open, [&](ValueId counter) {
+      if (strip) poll();
+      if (strip > 1) {
+        const ValueId end = scalar(Opcode::add, counter, builder_.scalar(step * *strip));
+        emit_turns(frame, counter, scalar(Opcode::min, end, limit), copies, *strip);
+      } else {
+        emit_copies(frame, {.counter = counter, .copies = static_cast<std::size_t>(copies)});
+      }
+    });
   }
 
   void emit_branch(Frame& frame, ValueId condition, const Cursor& tail) {

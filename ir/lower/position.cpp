@@ -85,7 +85,11 @@ ValueId Position::active(Copy copy, Kind mask, bool once) {
 
 ValueId Position::value(Quantity quantity) {
   if (quantity.is_constant()) return builder_.scalar(quantity.constant);
-  return builder_.emit(Opcode::argument, Kind::scalar, {}, plan_.arrays + 1 + quantity.formula);
+  return after_arrays(Launch::kFirstFormula + quantity.formula);
+}
+
+ValueId Position::after_arrays(int place) {
+  return builder_.emit(Opcode::argument, Kind::scalar, {}, plan_.arrays + place);
 }
 
 ValueId Position::stride(const Affine::Part& part) {
@@ -95,10 +99,9 @@ ValueId Position::stride(const Affine::Part& part) {
 }
 
 ValueId Position::base(BufferId buffer) {
-  const ValueId array =
-      builder_.emit(Opcode::argument, Kind::scalar, {}, std::min(buffer, plan_.arrays));
-  if (buffer < plan_.arrays) return array;
-  return scalar(Opcode::add, array, value(plan_.buffers[buffer].offset.value()));
+  if (buffer < plan_.arrays) return builder_.emit(Opcode::argument, Kind::scalar, {}, buffer);
+  const ValueId workspace = after_arrays(Launch::kWorkspace);
+  return scalar(Opcode::add, workspace, value(plan_.buffers[buffer].offset.value()));
 }
 
 Address Position::address(ValueId base, const Affine& affine, Copy copy) {

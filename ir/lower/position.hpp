@@ -59,6 +59,7 @@ class Position {
   ValueId active(Copy copy, Kind mask, bool once);
 
   ValueId value(Quantity quantity);
+  ValueId stop_flag() { return after_arrays(Launch::kStopFlag); }
   /// The scalar by which a step of the part's variable moves an affine.
   ValueId stride(const Affine::Part& part);
   ValueId base(BufferId buffer);
@@ -73,6 +74,7 @@ class Position {
 
  private:
   [[nodiscard]] bool is_last_vector(Copy copy) const;
+  ValueId after_arrays(int place);
 
   ProgramBuilder& builder_;
   const Plan& plan_;

@@ -45,9 +45,15 @@ std::optional<std::int64_t> calculate(Formula::Kind kind, std::int64_t a, std::i
 /// All that running a compiled kernel needs to know of its plan.
 ///
 /// A stage's `arguments` are: the address of element 0 of each input of the graph, and of each
-/// result; the address of the workspace; the value of each formula. Stages run in order. The tasks
-/// of one may run in any grouping, order and thread, and give the same bits.
+/// result; the addresses of the workspace and of the stop flag; the value of each formula. Stages
+/// run in order. The tasks of one may run in any grouping, order and thread, and give the same
+/// bits.
 struct Launch {
+  /// Places among the arguments, counted from the end of the arrays.
+  static constexpr int kWorkspace = 0;
+  static constexpr int kStopFlag = 1;
+  static constexpr int kFirstFormula = 2;
+
   struct Stage {
     Quantity tasks;
     Quantity nanoseconds;  ///< A rough time for all the tasks on one thread.

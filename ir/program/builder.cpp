@@ -168,6 +168,10 @@ void ProgramBuilder::prefetch(const Address& address, bool for_writing) {
 
 void ProgramBuilder::fail_if(ValueId mask) { place({.opcode = Opcode::fail_if}, std::array{mask}); }
 
+void ProgramBuilder::stop_if(ValueId flag_address) {
+  place({.opcode = Opcode::stop_if}, std::array{flag_address});
+}
+
 ValueId ProgramBuilder::access(Instruction instruction, const Address& address,
                                std::span<const ValueId> rest, Memory memory) {
   constexpr std::size_t kMostOperands = 3 + kMaxTileColumns;

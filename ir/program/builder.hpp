@@ -62,6 +62,7 @@ class ProgramBuilder {
                   std::span<const ValueId> columns);
   void prefetch(const Address& address, bool for_writing);
   void fail_if(ValueId mask);
+  void stop_if(ValueId flag_address);
 
   /// Opens a loop, replaces each of `carried` with its carry, and returns the counter.
   ValueId open_loop(ValueId first, ValueId limit, std::int64_t step, std::span<ValueId> carried);

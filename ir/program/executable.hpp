@@ -5,9 +5,13 @@
 
 namespace kiln::ir {
 
-/// Runs the tasks in [first_task, end_task) of a stage, and returns 1 if an index was out of range,
-/// else 0. `scratch` is aligned to 64 bytes and belongs to this call alone. The caller sets the
-/// default floating-point state.
+/// Why tasks failed. These are bits, so that the reports of several threads can be joined.
+inline constexpr int kBadIndex = 1;
+inline constexpr int kStopped = 2;
+
+/// Runs the tasks in [first_task, end_task) of a stage, and returns why they failed, or 0.
+/// `scratch` is aligned to 64 bytes and belongs to this call alone. The caller sets the default
+/// floating-point state.
 using StageFunction = int (*)(const std::int64_t* arguments, std::int64_t first_task,
                               std::int64_t end_task, std::byte* scratch);
 

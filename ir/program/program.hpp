@@ -98,7 +98,9 @@ constexpr Kind kind_of(Type type) {
   X(column)       /* (load_tile): its column `immediate` */                                        \
   X(store_tile)   /* (ADDRESS, constant stride, each column) */                                    \
   X(prefetch)     /* (ADDRESS): any address; for writing if `columns` is 1 */                      \
-  X(fail_if)      /* (mask): if any lane is set, the function goes on, and returns 1 */            \
+  X(fail_if)      /* (mask): if any lane is set, the function goes on, and reports `kBadIndex` */  \
+  X(stop_if)      /* (scalar): if the byte at that address, which another thread may set, is not   \
+                     0, the function returns `kStopped` at once */                                 \
   /* Control. A block is: its opener, n `carry`s, its body, `end` with n operands, n `result`s.    \
      Nothing defined in a block is used after it, but by its `result`s. */                         \
   X(loop)         /* (first, limit): the scalar i, for i = first; i < limit; i += `immediate` */   \

@@ -8,7 +8,7 @@ namespace {
 
 bool has_effect(Opcode opcode) {
   return opcode == Opcode::store || opcode == Opcode::stream || opcode == Opcode::store_tile ||
-         opcode == Opcode::prefetch || opcode == Opcode::fail_if;
+         opcode == Opcode::prefetch || opcode == Opcode::fail_if || opcode == Opcode::stop_if;
 }
 
 /// What an instruction needs besides its operands.

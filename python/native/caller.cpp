@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "gil.hpp"
+#include "run.hpp"
 
 namespace kiln::python {
 namespace {
@@ -15,12 +16,6 @@ namespace {
 std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
 
 bool is_out(PyObject* keyword) { return PyUnicode_CompareWithASCIIString(keyword, "out") == 0; }
-
-void run(const Kernel& kernel, std::span<const Argument> arguments) {
-  if (kernel.call_if_brief(arguments)) return;
-  const GilReleased released;
-  kernel.call(arguments);
-}
 
 }  // namespace
 

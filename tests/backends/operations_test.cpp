@@ -355,5 +355,29 @@ TEST_P(Backend, OneSetLaneTakesABranchOrFails) {
   }
 }
 
+TEST_P(Backend, ASetFlagLeavesNestedLoopsAtOnce) {
+  Sketch build = sketch();
+  const ValueId flag = build.argument(1);
+  const ValueId row = build.open_loop(build.scalar(0), build.scalar(3), 1, {});
+  const ValueId column = build.open_loop(build.scalar(0), build.scalar(5), 1, {});
+  // Each turn sets one byte, from the last to the first. The flag is among them.
+  const ValueId turn = build.apply(add, {build.apply(mul, {row, build.scalar(5)}), column});
+  build.store(Type::u8, {.base = build.apply(sub, {build.argument(0), turn})}, build.scalar(1),
+              build.scalar(1), build.constant(Kind::i32, 128));
+  build.stop_if(flag);
+  build.close({});
+  build.close({});
+  const auto executable = GetParam().compile(std::array{build.done()});
+
+  for (const int flag_turn : {0, 7, 14, 15}) {
+    const std::span bytes = out_.as<std::uint8_t>();
+    std::ranges::fill(bytes, 0);
+    const int status =
+        run(*executable, std::array{out_.begin() + 15, out_.begin() + 15 - flag_turn});
+    EXPECT_EQ(status, flag_turn < 15 ? ir::kStopped : 0);
+    EXPECT_EQ(std::ranges::count(bytes, 128), std::min(flag_turn + 1, 15));
+  }
+}
+
 }  // namespace
 }  // namespace kiln::backends_test

@@ -121,7 +121,7 @@ TEST_P(Registers, ThoseThatACalleeMustKeepAreKept) {
   detail::Binding binding(*code, arguments, arenas[0].reserve(detail::Binding::bytes_for(*code)));
   ASSERT_EQ(binding.bind(), Status::ok);
   std::byte* memory = arenas[1].reserve(binding.needs().bytes(1));
-  binding.set_workspace(memory);
+  binding.attach(memory, detail::kNeverStop);
   const auto word = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
   for (std::size_t stage = 0; stage < code->launch.stages.size(); ++stage) {
     const std::array<std::uintptr_t, 6> words = {

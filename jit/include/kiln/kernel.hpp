@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <kiln/prepared.hpp>
@@ -42,6 +44,13 @@ class KILN_API Kernel {
   /// The same, for a number of arguments that is known only at run time. Outputs may overlap
   /// inputs in any way. A call that throws has written nothing, unless an index was out of range.
   void call(std::span<const Argument> arguments) const;
+
+  /// The same, but soon after `stop` is set, by any thread or a signal handler, it throws an
+  /// `Error` of kind `stopped` and leaves the outputs unspecified. Compiling is not cut short.
+  void call(std::span<const Argument> arguments, const std::atomic<bool>& stop) const;
+
+  /// Compiles and checks as `call` does, runs nothing, and gives a rough time for one thread.
+  [[nodiscard]] std::chrono::nanoseconds estimate(std::span<const Argument> arguments) const;
 
   /// As `call`, if that needs no compiling and should take only microseconds. Otherwise it does
   /// nothing and returns false, so that a binding can release its interpreter's lock and `call`.

@@ -35,7 +35,8 @@ typedef enum kiln_status {
   KILN_ERROR_MISMATCH = 9,   /* A prepared run was given another signature, or no data. */
   KILN_ERROR_OVERLAP = 10,   /* A prepared run was given arrays that overlap. */
   KILN_ERROR_WORKSPACE = 11, /* A prepared run was given too small a workspace. */
-  KILN_ERROR_PART = 12       /* A prepared run was given a stage or a part that is out of range. */
+  KILN_ERROR_PART = 12,      /* A prepared run was given a stage or a part that is out of range. */
+  KILN_ERROR_STOPPED = 13    /* The stop flag was set. The outputs are unspecified. */
 } kiln_status;
 
 /* What a status means, in static storage. */
@@ -114,6 +115,10 @@ KILN_API kiln_status kiln_describe_result(const kiln_kernel* kernel, const kiln_
  * that fails has written nothing, unless an index was out of range. */
 KILN_API kiln_status kiln_call(const kiln_kernel* kernel, const kiln_argument* arguments,
                                size_t count);
+/* The same, but it gives up soon after any thread or a signal handler sets `*stop` from 0 to 1.
+ * Compiling is not cut short. `stop` may be NULL. */
+KILN_API kiln_status kiln_call_until(const kiln_kernel* kernel, const kiln_argument* arguments,
+                                     size_t count, const volatile uint8_t* stop);
 
 /* Prepared kernels: a run allocates nothing, takes no lock and starts no thread. */
 
@@ -147,6 +152,14 @@ KILN_API kiln_status kiln_run(const kiln_prepared* prepared, const void* const* 
 KILN_API kiln_status kiln_run_tensors(const kiln_prepared* prepared, const kiln_argument* arguments,
                                       size_t count, void* workspace, size_t workspace_bytes,
                                       const kiln_part* part);
+/* The same two, with a stop flag as for kiln_call_until. They need a part. */
+KILN_API kiln_status kiln_run_until(const kiln_prepared* prepared, const void* const* data,
+                                    size_t count, void* workspace, size_t workspace_bytes,
+                                    const kiln_part* part, const volatile uint8_t* stop);
+KILN_API kiln_status kiln_run_tensors_until(const kiln_prepared* prepared,
+                                            const kiln_argument* arguments, size_t count,
+                                            void* workspace, size_t workspace_bytes,
+                                            const kiln_part* part, const volatile uint8_t* stop);
 
 /* The cache that all kernels share */
 

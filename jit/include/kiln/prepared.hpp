@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <kiln/types.hpp>
@@ -14,7 +15,7 @@ namespace detail {
 struct PreparedState;
 }  // namespace detail
 
-/// How a prepared run ended. After any but `ok` and `index_out_of_range`, nothing was written.
+/// How a prepared run ended. Nothing was written after a failure that does not say otherwise.
 enum class Status : std::uint8_t {
   ok,
   mismatch,             ///< The arguments are not of the prepared signature, or lack data.
@@ -23,6 +24,7 @@ enum class Status : std::uint8_t {
   no_such_part,         ///< The stage or the part is out of range.
   number_out_of_range,  ///< A plain number does not suit the operation or the type that it meets.
   index_out_of_range,   ///< A look-up's index was out of range. The outputs are unspecified.
+  stopped,              ///< The stop flag was set. The outputs are unspecified.
 };
 
 /// A sentence in static storage.
@@ -69,6 +71,12 @@ class KILN_API Prepared {
                            std::span<std::byte> workspace) const noexcept;
   [[nodiscard]] Status run(std::span<const Argument> arguments, std::span<std::byte> workspace,
                            Part part) const noexcept;
+
+  /// These give up soon after `stop` is set, by any thread or a signal handler.
+  [[nodiscard]] Status run(std::span<const void* const> data, std::span<std::byte> workspace,
+                           Part part, const std::atomic<bool>& stop) const noexcept;
+  [[nodiscard]] Status run(std::span<const Argument> arguments, std::span<std::byte> workspace,
+                           Part part, const std::atomic<bool>& stop) const noexcept;
 
  private:
   std::shared_ptr<const detail::PreparedState> state_;

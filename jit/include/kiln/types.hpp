@@ -27,6 +27,7 @@ class KILN_API Error : public std::runtime_error {
     target,    ///< This process cannot run the target.
     memory,    ///< An allocation failed.
     internal,  ///< A fault in kiln itself.
+    stopped,   ///< The call's stop flag was set.
   };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

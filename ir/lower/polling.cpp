@@ -1,0 +1,33 @@
+#include "ir/lower/polling.hpp"
+
+#include <algorithm>
+
+namespace kiln::ir {
+namespace {
+
+/// About a millisecond of vector code, and a tenth of a second of the C library's slowest paths.
+constexpr double kBriefWork = 1 << 22;
+
+double longest_in_task(const Dim& dim) {
+  const Quantity length = dim.is_blocked() ? dim.span : dim.length;
+  return static_cast<double>(length.is_constant() ? length.constant : INT64_MAX);
+}
+
+}  // namespace
+
+double work_of_iteration(const Loop& loop, const Stage& stage) {
+  auto work = static_cast<double>(
+      std::max<std::size_t>(loop.steps.size() + loop.reductions.size() + loop.stores.size(), 1));
+  for (const Loop& inner : loop.inner) {
+    work += static_cast<double>(inner.before.size()) +
+            longest_in_task(stage.dims[inner.dim]) * work_of_iteration(inner, stage);
+  }
+  return work;
+}
+
+std::optional<std::int64_t> turns_between_polls(double work_of_turn, std::int64_t turns) {
+  if (work_of_turn * static_cast<double>(turns) <= kBriefWork) return std::nullopt;
+  return std::max<std::int64_t>(static_cast<std::int64_t>(kBriefWork / work_of_turn), 1);
+}
+
+}  // namespace kiln::ir
