@@ -21,6 +21,7 @@ set_target_properties(kiln PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERS
                                       SOVERSION ${PROJECT_VERSION_MAJOR})
 
 if(BUILD_SHARED_LIBS)
+  target_link_libraries(kiln PRIVATE kiln_strict_math)
   set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
   target_link_options(kiln PRIVATE LINKER:--gc-sections LINKER:--version-script=${exports})
   set_target_properties(kiln PROPERTIES LINK_DEPENDS ${exports})
