@@ -1,4 +1,4 @@
-// The out-of-line part of fmt 9: its functions, and the templates that its headers declare extern.
+// The out-of-line part of fmt 9 and 10: its functions, and the templates that it declares extern.
 
 #ifndef FMT_HEADER_ONLY
 #include <fmt/format-inl.h>
