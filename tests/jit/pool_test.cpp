@@ -1,4 +1,4 @@
-#include "jit/pool.hpp"
+#include "jit/run/pool.hpp"
 
 #include <sched.h>
 
@@ -10,7 +10,7 @@
 #include <fstream>
 #include <thread>
 
-#include "jit/cpu_quota.hpp"
+#include "jit/os/cpu_quota.hpp"
 #include "tests/jit/harness.hpp"
 
 namespace kiln::jit_test {

@@ -1,9 +1,9 @@
 #include <array>
 #include <cfenv>
 
-#include "jit/arena.hpp"
-#include "jit/binding.hpp"
-#include "jit/driver.hpp"
+#include "jit/compile/driver.hpp"
+#include "jit/run/arena.hpp"
+#include "jit/run/binding.hpp"
 #include "tests/jit/harness.hpp"
 
 namespace kiln::jit_test {

@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "jit/code.hpp"
-#include "jit/trace.hpp"
+#include "jit/compile/code.hpp"
+#include "jit/compile/trace.hpp"
 
 namespace kiln::detail {
 

@@ -7,11 +7,11 @@
 #include <fstream>
 #include <kiln/process.hpp>
 
-#include "jit/cache.hpp"
-#include "jit/caller.hpp"
-#include "jit/cpu_quota.hpp"
-#include "jit/locks.hpp"
-#include "jit/targets.hpp"
+#include "jit/compile/cache.hpp"
+#include "jit/compile/targets.hpp"
+#include "jit/os/cpu_quota.hpp"
+#include "jit/os/locks.hpp"
+#include "jit/run/caller.hpp"
 
 namespace kiln {
 namespace {

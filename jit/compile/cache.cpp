@@ -1,4 +1,4 @@
-#include "jit/cache.hpp"
+#include "jit/compile/cache.hpp"
 
 #include <array>
 #include <list>
@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-#include "jit/locks.hpp"
+#include "jit/os/locks.hpp"
 
 namespace kiln::detail::cache {
 namespace {

@@ -4,7 +4,7 @@
 //
 // A graph depends on the inputs alone and says what the outputs must be, so it is cached apart
 // from the code, which depends on the outputs' strides too.
-#include "jit/driver.hpp"
+#include "jit/compile/driver.hpp"
 
 #include <fmt/core.h>
 
@@ -13,9 +13,9 @@
 
 #include "ir/compile.hpp"
 #include "ir/graph/print.hpp"
-#include "jit/checks.hpp"
-#include "jit/float_state.hpp"
-#include "jit/targets.hpp"
+#include "jit/compile/checks.hpp"
+#include "jit/compile/targets.hpp"
+#include "jit/os/float_state.hpp"
 
 namespace kiln::detail {
 namespace {

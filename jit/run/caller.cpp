@@ -1,11 +1,11 @@
-#include "jit/caller.hpp"
+#include "jit/run/caller.hpp"
 
 #include <pthread.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "jit/locks.hpp"
+#include "jit/os/locks.hpp"
 
 namespace kiln::detail {
 

@@ -1,4 +1,4 @@
-#include "jit/pool.hpp"
+#include "jit/run/pool.hpp"
 
 #include <pthread.h>
 
@@ -7,9 +7,9 @@
 #include <csignal>
 #include <span>
 
-#include "jit/bell.hpp"
-#include "jit/float_state.hpp"
-#include "jit/locks.hpp"
+#include "jit/os/bell.hpp"
+#include "jit/os/float_state.hpp"
+#include "jit/os/locks.hpp"
 
 namespace kiln::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "jit/binding.hpp"
+#include "jit/run/binding.hpp"
 
 #include <bit>
 #include <cstring>

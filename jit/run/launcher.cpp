@@ -1,14 +1,14 @@
-#include "jit/launcher.hpp"
+#include "jit/run/launcher.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <vector>
 
-#include "jit/binding.hpp"
-#include "jit/checks.hpp"
-#include "jit/float_state.hpp"
-#include "jit/pool.hpp"
+#include "jit/compile/checks.hpp"
+#include "jit/os/float_state.hpp"
+#include "jit/run/binding.hpp"
+#include "jit/run/pool.hpp"
 
 namespace kiln::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "jit/cpu_quota.hpp"
+#include "jit/os/cpu_quota.hpp"
 
 #include <sched.h>
 

@@ -1,4 +1,4 @@
-#include "jit/c_arguments.hpp"
+#include "jit/api/c_arguments.hpp"
 
 #include <array>
 #include <new>

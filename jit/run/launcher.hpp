@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <span>
 
-#include "jit/caller.hpp"
-#include "jit/driver.hpp"
-#include "jit/stop.hpp"
+#include "jit/compile/driver.hpp"
+#include "jit/run/caller.hpp"
+#include "jit/run/stop.hpp"
 
 namespace kiln::detail {
 

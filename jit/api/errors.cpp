@@ -1,4 +1,4 @@
-#include "jit/errors.hpp"
+#include "jit/api/errors.hpp"
 
 #include <kiln/view.hpp>
 

@@ -1,4 +1,4 @@
-#include "jit/checks.hpp"
+#include "jit/compile/checks.hpp"
 
 #include <fmt/core.h>
 

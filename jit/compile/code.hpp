@@ -8,10 +8,10 @@
 
 #include "ir/plan/launch.hpp"
 #include "ir/program/executable.hpp"
-#include "jit/cache.hpp"
-#include "jit/overlap.hpp"
-#include "jit/signature.hpp"
-#include "jit/trace.hpp"
+#include "jit/compile/cache.hpp"
+#include "jit/compile/signature.hpp"
+#include "jit/compile/trace.hpp"
+#include "jit/run/overlap.hpp"
 
 // The two kinds of thing that the cache holds.
 namespace kiln::detail {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <span>
 
-#include "jit/arena.hpp"
-#include "jit/driver.hpp"
+#include "jit/compile/driver.hpp"
+#include "jit/run/arena.hpp"
 
 namespace kiln::detail {
 

@@ -1,9 +1,9 @@
-#include "jit/targets.hpp"
+#include "jit/compile/targets.hpp"
 
 #include "backends/llvm/llvm.hpp"
 #include "fallback/fallback.hpp"
 #include "ir/error.hpp"
-#include "jit/locks.hpp"
+#include "jit/os/locks.hpp"
 #ifdef KILN_HAS_X86
 #include "backends/x86/x86.hpp"
 #endif

@@ -5,8 +5,8 @@
 #include <kiln/prepared.hpp>
 #include <span>
 
-#include "jit/code.hpp"
-#include "jit/stop.hpp"
+#include "jit/compile/code.hpp"
+#include "jit/run/stop.hpp"
 
 namespace kiln::detail {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "jit/driver.hpp"
+#include "jit/compile/driver.hpp"
 
 // The slow checks of a call's arguments, which throw an error that names the cause.
 namespace kiln::detail {

@@ -1,4 +1,4 @@
-#include "jit/locks.hpp"
+#include "jit/os/locks.hpp"
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "jit/signature.hpp"
+#include "jit/compile/signature.hpp"
 
 #include <algorithm>
 

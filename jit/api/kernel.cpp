@@ -5,12 +5,12 @@
 #include <kiln/kernel.hpp>
 #include <kiln/process.hpp>
 
-#include "jit/caller.hpp"
-#include "jit/driver.hpp"
-#include "jit/errors.hpp"
-#include "jit/float_state.hpp"
-#include "jit/launcher.hpp"
-#include "jit/prepared.hpp"
+#include "jit/api/errors.hpp"
+#include "jit/api/prepared.hpp"
+#include "jit/compile/driver.hpp"
+#include "jit/os/float_state.hpp"
+#include "jit/run/caller.hpp"
+#include "jit/run/launcher.hpp"
 
 namespace kiln {
 namespace {

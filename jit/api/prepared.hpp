@@ -3,7 +3,7 @@
 #include <kiln/prepared.hpp>
 #include <span>
 
-#include "jit/driver.hpp"
+#include "jit/compile/driver.hpp"
 
 namespace kiln::detail {
 

@@ -8,8 +8,8 @@
 #include <kiln/process.hpp>
 #include <new>
 
-#include "jit/c_arguments.hpp"
-#include "jit/stop.hpp"
+#include "jit/api/c_arguments.hpp"
+#include "jit/run/stop.hpp"
 
 struct kiln_kernel {
   kiln::Kernel kernel;

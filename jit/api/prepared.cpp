@@ -1,15 +1,15 @@
 // The host's workspace holds, from its start, the plan's temporaries and then each part's frame and
 // scratch. From its end it holds each part's binding, which has to be placed before the other sizes
 // are known. Every part binds for itself, so parts share nothing that needs synchronising.
-#include "jit/prepared.hpp"
+#include "jit/api/prepared.hpp"
 
 #include <algorithm>
 #include <memory>
 
-#include "jit/arena.hpp"
-#include "jit/binding.hpp"
-#include "jit/float_state.hpp"
-#include "jit/pool.hpp"
+#include "jit/os/float_state.hpp"
+#include "jit/run/arena.hpp"
+#include "jit/run/binding.hpp"
+#include "jit/run/pool.hpp"
 
 namespace kiln {
 namespace detail {

@@ -1,4 +1,4 @@
-#include "jit/overlap.hpp"
+#include "jit/run/overlap.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,10 +1,10 @@
-#include "jit/code.hpp"
+#include "jit/compile/code.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "jit/arena.hpp"
-#include "jit/pool.hpp"
+#include "jit/run/arena.hpp"
+#include "jit/run/pool.hpp"
 
 namespace kiln::detail {
 

@@ -1,7 +1,7 @@
 // Tracing, and the side of `kiln::Expr` that is not inline: an `Expr` is a handle on a term of the
 // session that its thread is tracing.
 
-#include "jit/trace.hpp"
+#include "jit/compile/trace.hpp"
 
 #include <atomic>
 #include <string>

@@ -4,7 +4,7 @@
 #include <new>
 
 #include "ir/error.hpp"
-#include "jit/trace.hpp"
+#include "jit/compile/trace.hpp"
 
 namespace kiln::detail {
 
