@@ -11,6 +11,7 @@
 #include "jit/compile/targets.hpp"
 #include "jit/os/cpu_quota.hpp"
 #include "jit/os/locks.hpp"
+#include "jit/os/scheduling.hpp"
 #include "jit/run/caller.hpp"
 
 namespace kiln {
@@ -63,7 +64,7 @@ int default_threads() {
   // Affinity is cheap to ask for, and often set after start-up. The quota takes several files.
   const auto lock = detail::hold(detail::Lock::setup);
   static const int quota = detail::cpu_quota().value_or(INT_MAX);
-  return std::min(detail::cpus_in_affinity(), quota);
+  return std::clamp(detail::CpuSet::of_this_thread().count(), 1, quota);
 }
 
 std::string cpu_name() {

@@ -1,25 +1,31 @@
 #include "jit/os/cpu_quota.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <cstdint>
 #include <fstream>
+#include <locale>
 
 namespace kiln::detail {
 namespace {
+
+/// The program's own locale might take a space for a separator of thousands.
+std::ifstream numbers_in(const std::string& path) {
+  std::ifstream file;
+  file.imbue(std::locale::classic());
+  file.open(path);
+  return file;
+}
 
 /// No quota reads as "max" in version 2, and as -1 in version 1.
 std::optional<int> quota_in(const std::string& folder, bool version_2) {
   std::int64_t quota = 0;
   std::int64_t period = 0;
   if (version_2) {
-    std::ifstream(folder + "/cpu.max") >> quota >> period;
+    numbers_in(folder + "/cpu.max") >> quota >> period;
   } else {
-    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+    numbers_in(folder + "/cpu.cfs_quota_us") >> quota;
+    numbers_in(folder + "/cpu.cfs_period_us") >> period;
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(std::min<std::int64_t>((quota - 1) / period + 1, INT_MAX));
@@ -45,12 +51,6 @@ std::optional<int> cpu_quota(const std::string& root) {
     }
   }
   return tightest;
-}
-
-int cpus_in_affinity() {
-  std::array<cpu_set_t, 8> sets{};  // One set is too small for a kernel built for over 1024 CPUs.
-  if (sched_getaffinity(0, sizeof(sets), sets.data()) != 0) return 1;
-  return CPU_COUNT_S(sizeof(sets), sets.data());
 }
 
 }  // namespace kiln::detail

@@ -9,7 +9,4 @@ namespace kiln::detail {
 /// CPUs rounded up. `root` is put in front of /proc and /sys.
 std::optional<int> cpu_quota(const std::string& root = "");
 
-/// How many CPUs the calling thread may run on.
-int cpus_in_affinity();
-
 }  // namespace kiln::detail

@@ -10,6 +10,7 @@
 #include "jit/os/bell.hpp"
 #include "jit/os/float_state.hpp"
 #include "jit/os/locks.hpp"
+#include "jit/os/scheduling.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -104,6 +105,8 @@ class alignas(64) Worker {
     pthread_join(thread_, nullptr);
   }
 
+  void confine_to(const CpuSet& cpus) const { cpus.impose_on(thread_); }
+
   [[nodiscard]] bool is_asleep() const { return offered_.has_sleeper(); }
 
   bool reserve() { return change(State::free, State::reserved); }
@@ -134,6 +137,7 @@ class alignas(64) Worker {
 
   void serve() {
     const DefaultFloatEnvironment float_environment;
+    adopt_priority_of_process();
     while (!stopping_) {
       offered_.wait([this] { return state_ == State::offered || stopping_; });
       if (!change(State::offered, State::working)) continue;
@@ -157,13 +161,15 @@ class alignas(64) Worker {
 class Pool {
  public:
   int run(const Work& work, int threads) {
+    const Clock::time_point now = Clock::now();
     std::array<Worker*, kMaxThreads> places;
-    const auto helpers = recruit(std::span(places).first(threads - 1), threads_to_wake(work));
+    const auto helpers = recruit(std::span(places).first(threads - 1), threads_to_wake(work, now));
 
     int failed = 0;
     if (helpers.empty()) {
       failed = run_alone(work);
     } else {
+      follow_affinity(work, now);
       Job job(work, static_cast<int>(helpers.size()) + 1);
       int seat = 0;
       for (Worker* helper : helpers) helper->offer(job, ++seat);
@@ -187,10 +193,10 @@ class Pool {
  private:
   /// Waking a thread costs the caller some microseconds, and the thread arrives some tens later.
   /// That pays for long work, or if stages follow each other so closely that it will stay awake.
-  [[nodiscard]] std::int64_t threads_to_wake(const Work& work) const {
+  [[nodiscard]] std::int64_t threads_to_wake(const Work& work, Clock::time_point now) const {
     constexpr std::int64_t kLeastNanosecondsEach = 30'000;
     const Clock::duration last(last_finish_.load(std::memory_order_relaxed));
-    if (Clock::now().time_since_epoch() - last < Bell::kSpinTime / 2) return kMaxThreads;
+    if (now.time_since_epoch() - last < Bell::kSpinTime / 2) return kMaxThreads;
     return work.nanoseconds / kLeastNanosecondsEach - 1;
   }
 
@@ -209,13 +215,35 @@ class Pool {
   void grow(std::size_t wanted) {
     if (started_ >= wanted) return;
     const auto lock = hold(Lock::pool);
+    const std::size_t before = started_;
     while (!closed_ && started_ < wanted && workers_[started_].start()) ++started_;
+    if (started_ > before) confine_workers(CpuSet::for_workers());
+  }
+
+  /// Affinity may change at any time, and asking costs a microsecond, so it is asked now and then.
+  void follow_affinity(const Work& work, Clock::time_point now) {
+    constexpr std::chrono::nanoseconds kInterval = std::chrono::milliseconds(1);
+    const Clock::duration last(last_affinity_check_.load(std::memory_order_relaxed));
+    if (work.nanoseconds < (kInterval - (now.time_since_epoch() - last)).count()) return;
+    last_affinity_check_.store(now.time_since_epoch().count(), std::memory_order_relaxed);
+    const CpuSet cpus = CpuSet::for_workers();
+    if (cpus.hash() == affinity_hash_.load(std::memory_order_relaxed)) return;
+    const auto lock = hold(Lock::pool);
+    confine_workers(cpus);
+  }
+
+  /// Under the lock.
+  void confine_workers(const CpuSet& cpus) {
+    for (const Worker& worker : std::span(workers_).first(started_)) worker.confine_to(cpus);
+    affinity_hash_.store(cpus.hash(), std::memory_order_relaxed);
   }
 
   std::array<Worker, kMaxThreads - 1> workers_;
   std::atomic<std::size_t> started_ = 0;
   bool closed_ = false;
   alignas(64) std::atomic<Clock::rep> last_finish_ = 0;
+  std::atomic<Clock::rep> last_affinity_check_ = 0;
+  std::atomic<std::size_t> affinity_hash_ = 0;
 };
 
 constinit Pool pool;

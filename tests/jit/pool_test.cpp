@@ -1,6 +1,8 @@
 #include "jit/run/pool.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -8,9 +10,11 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <locale>
 #include <thread>
 
 #include "jit/os/cpu_quota.hpp"
+#include "jit/os/scheduling.hpp"
 #include "tests/jit/harness.hpp"
 
 namespace kiln::jit_test {
@@ -137,6 +141,41 @@ TEST(Pool, TheCallerDoesTheWorkIfNoThreadCanStart) {
   });
 }
 
+TEST(Pool, WorkersFollowTheProcessAndNotTheCallerThatStartedThem) {
+  KILN_SKIP_IF_EMULATED();
+  const int all = detail::CpuSet::of_this_thread().count();
+  if (all < 2) GTEST_SKIP() << "this needs two CPUs";
+  in_fresh_process([all] {
+    const auto pin = [] {
+      cpu_set_t one{};
+      CPU_SET(sched_getcpu(), &one);
+      ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    };
+    const auto expect_workers_on = [policy = sched_getscheduler(0),
+                                    niceness = getpriority(PRIO_PROCESS, 0)](int cpus) {
+      run_together(3, [&](std::int64_t, int seat) {
+        if (seat == 0) return;
+        EXPECT_EQ(detail::CpuSet::of_this_thread().count(), cpus);
+        EXPECT_EQ(sched_getscheduler(0), policy);
+        EXPECT_EQ(getpriority(PRIO_PROCESS, 0), niceness);
+      });
+    };
+    std::thread([&] {
+      pin();
+      const sched_param none{};
+      sched_setscheduler(0, SCHED_BATCH, &none);
+      if (setpriority(PRIO_PROCESS, 0, -1) == 0) setpriority(PRIO_PROCESS, 0, 19);  // If it may.
+      expect_workers_on(all);
+    }).join();
+
+    const detail::CpuSet before = detail::CpuSet::of_this_thread();
+    pin();
+    expect_workers_on(1);
+    before.impose_on(pthread_self());
+    expect_workers_on(all);
+  });
+}
+
 TEST(DefaultThreads, FollowTheEnvironmentAndThenAffinity) {
   KILN_SKIP_IF_EMULATED();
   in_fresh_process([] {
@@ -182,6 +221,14 @@ TEST(DefaultThreads, FollowTheTightestCgroupQuota) {
   EXPECT_EQ(quota("5:cpuset:/", version_1), 0);
   EXPECT_EQ(quota("4:cpu:/", {{"cpu/cpu.cfs_quota_us", "-1"}, {"cpu/cpu.cfs_period_us", "100"}}),
             0);
+
+  struct French : std::numpunct<char> {
+    [[nodiscard]] char do_thousands_sep() const override { return ' '; }
+    [[nodiscard]] std::string do_grouping() const override { return "\3"; }
+  };
+  const std::locale before = std::locale::global({std::locale::classic(), new French});
+  EXPECT_EQ(quota("0::/", {{"cpu.max", "250000 100000"}}), 3);
+  std::locale::global(before);
 }
 
 }  // namespace
