@@ -4,7 +4,7 @@
 #include <new>
 
 #include "ir/error.hpp"
-#include "jit/compile/trace.hpp"
+#include "jit/api/enums.hpp"
 
 namespace kiln::detail {
 
@@ -17,7 +17,7 @@ auto with_public_errors(const Body& body) {
   try {
     return body();
   } catch (const ir::Error& error) {
-    throw to_public(error);
+    throw Error(to_public(error.kind()), error.what());
   } catch (const std::bad_alloc&) {
     throw_out_of_memory();
   }

@@ -80,7 +80,7 @@ Kernel compile(std::string_view text, const Options& options) {
 Kernel jit(std::vector<std::string> input_names, TracedFunction function, const Options& options) {
   return with_public_errors([&] {
     if (!function) throw Error(Error::Kind::value, "the function to trace is empty");
-    return make_kernel(std::move(input_names), std::move(function), options);
+    return make_kernel(std::move(input_names), detail::Recorder(std::move(function)), options);
   });
 }
 

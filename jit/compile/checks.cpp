@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "jit/api/enums.hpp"
+
 namespace kiln::detail {
 namespace {
 
@@ -41,7 +43,7 @@ std::string inputs_text(const KernelState& kernel) {
 }
 
 Reach checked_reach(const KernelState& kernel, std::size_t at, const View& view) {
-  if (view.type() > DType::f64) {
+  if (!is_known(view.type())) {
     fail(Error::Kind::type, "{} has an unknown element type", name_of_argument(kernel, at));
   }
   if (const std::optional<Reach> reach = reach_of(view)) return *reach;

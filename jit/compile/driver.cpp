@@ -13,6 +13,7 @@
 
 #include "ir/compile.hpp"
 #include "ir/graph/print.hpp"
+#include "jit/api/enums.hpp"
 #include "jit/compile/checks.hpp"
 #include "jit/compile/targets.hpp"
 #include "jit/os/float_state.hpp"
@@ -21,11 +22,10 @@ namespace kiln::detail {
 namespace {
 
 static_assert(kMaxRank == ir::kMaxRank);
-static_assert(static_cast<ir::Type>(DType::f64) == ir::Type::f64);
 
 Parameter parameter_for(const std::string& name, const Operand& operand) {
   using Sort = ir::Number::Sort;
-  if (!operand.is_number) return {name, {}, static_cast<ir::Type>(operand.type), operand.shape};
+  if (!operand.is_number) return {name, {}, to_ir(operand.type), operand.shape};
   if (operand.type == DType::boolean) return {name, Sort::boolean};
   return {name, operand.type == DType::f64 ? Sort::real : Sort::integer};
 }
@@ -66,13 +66,15 @@ std::shared_ptr<const Trace> make_trace(const KernelState& kernel, const Signatu
 
   auto made = std::make_shared<Trace>();
   made->signature = signature;
-  made->traced = std::visit([&](const auto& definition) { return trace(definition, parameters); },
-                            kernel.definition);
+  const auto* text = std::get_if<ir::text::Source>(&kernel.definition);
+  made->traced = text != nullptr
+                     ? trace(*text, parameters)
+                     : std::get<Recorder>(kernel.definition).trace(signature, parameters);
   const ir::Graph& graph = made->traced.graph;
   for (const ir::NodeId id : graph.results) {
     const ir::Node& node = graph[id];
     made->results.push_back(
-        {static_cast<DType>(node.type), node.shape, best_order(node.shape, signature.operands())});
+        {to_public(node.type), node.shape, best_order(node.shape, signature.operands())});
   }
   made->bytes = sizeof(Trace) + signature.operands().size_bytes() + cache::bytes_of(made->results) +
                 cache::bytes_of(graph.nodes) + cache::bytes_of(graph.views) +
@@ -92,8 +94,7 @@ ir::Compiled plan_and_lower(const Trace& trace, const Signature& signature, Targ
     strides.push_back(output.strides);
   }
   const ir::Machine machine = machine_of(target);
-  return ir::compile(
-      {trace.traced.graph, strides, machine, static_cast<ir::Accuracy>(accuracy), explain});
+  return ir::compile({trace.traced.graph, strides, machine, to_ir(accuracy), explain});
 }
 
 /// The end of the kernel's text, where its result is, and its inputs' shapes, on one line.

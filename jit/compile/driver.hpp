@@ -9,13 +9,13 @@
 #include <vector>
 
 #include "jit/compile/code.hpp"
-#include "jit/compile/trace.hpp"
+#include "jit/compile/recorder.hpp"
 
 namespace kiln::detail {
 
-/// What the copies of one `Kernel` share. It never changes.
+/// What the copies of one `Kernel` share.
 struct KernelState {
-  using Definition = std::variant<ir::text::Source, TraceFunction>;
+  using Definition = std::variant<ir::text::Source, Recorder>;
 
   std::int64_t id = 0;  ///< Never 0, and never used again.
   Options options;

@@ -1,5 +1,5 @@
-// Tracing, and the side of `kiln::Expr` that is not inline: an `Expr` is a handle on a term of the
-// session that its thread is tracing.
+// Tracing, and the side of `kiln::Expr` that is not inline: an `Expr` is a handle on a variable of
+// the session that its thread is tracing.
 
 #include "jit/compile/trace.hpp"
 
@@ -10,6 +10,9 @@
 #include "ir/lang/functions.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/text/evaluate.hpp"
+#include "jit/api/enums.hpp"
+#include "jit/api/errors.hpp"
+#include "jit/compile/script.hpp"
 
 namespace kiln {
 namespace detail {
@@ -17,15 +20,6 @@ namespace {
 
 using ir::Number;
 using ir::lang::Term;
-
-template <class Work>
-auto with_public_errors(const Work& work) {
-  try {
-    return work();
-  } catch (const ir::Error& error) {
-    throw to_public(error);
-  }
-}
 
 std::vector<Term> declare(ir::lang::Tracer& tracer, std::span<const Parameter> parameters) {
   std::vector<Term> inputs;
@@ -37,12 +31,20 @@ std::vector<Term> declare(ir::lang::Tracer& tracer, std::span<const Parameter> p
   return inputs;
 }
 
+Expr literal(Number number) {
+  if (number.is_real()) return number.real();
+  if (number.sort() == Number::Sort::boolean) return number.integer() != 0;
+  if (number.fits(ir::Type::i64)) return static_cast<std::int64_t>(number.integer());
+  return static_cast<std::uint64_t>(number.integer());
+}
+
 }  // namespace
 
 /// The tracing of one function. Sessions nest, since that function may call another kernel.
 class Session {
  public:
-  Session() : outer_(std::exchange(innermost_, this)) {}
+  explicit Session(std::span<const Parameter> parameters)
+      : player_(tracer_, declare(tracer_, parameters)), outer_(std::exchange(innermost_, this)) {}
   ~Session() { innermost_ = outer_; }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -56,32 +58,78 @@ class Session {
     return *innermost_;
   }
 
-  ir::lang::Tracer& tracer() { return tracer_; }
-
-  [[nodiscard]] Expr wrap(const Term& term) const {
-    if (!term.is_value()) ir::refuse(ir::Error::Kind::type, "the result is no tensor or number");
+  [[nodiscard]] Expr variable(std::int32_t position) const {
     Expr expr;
-    const Number number = term.number;
-    if (term.kind != Term::Kind::literal) {
-      expr.state_ = Expr::Handle{id_, term.position, term.kind == Term::Kind::tensor};
-    } else if (number.is_real()) {
-      expr = number.real();
-    } else if (number.sort() == Number::Sort::boolean) {
-      expr = number.integer() != 0;
-    } else if (number.fits(ir::Type::i64)) {
-      expr = static_cast<std::int64_t>(number.integer());
-    } else {
-      expr = static_cast<std::uint64_t>(number.integer());
-    }
+    expr.state_ = Expr::Handle{id_, position};
     return expr;
   }
 
-  [[nodiscard]] Term unwrap(const Expr& expr) const {
+  Expr call(const ir::lang::Function& function, std::span<const Arg> arguments,
+            std::span<const Keyword> keywords) {
+    ScriptWriter step;
+    std::vector<std::size_t> named;
+    for (const Arg& argument : arguments) push(argument, step);
+    for (const Keyword& keyword : keywords) {
+      named.push_back(ir::lang::find_parameter(function, keyword.name));
+      push(keyword.value, step);
+    }
+    ir::lang::check_arguments(function, arguments.size(), named);
+    step.call(function, named);
+    return perform(step);
+  }
+
+  ir::Type type_of(const Expr& expr) { return tracer_.common_type(std::array{term_of(expr)}); }
+
+  /// A weak number has rank 0.
+  std::vector<Expr> shape_of(const Expr& expr) {
+    const Term term = term_of(expr);
+    const ir::Shape shape = term.is_weak() ? ir::Shape() : tracer_.tensor(term).shape();
+    std::vector<Expr> lengths;
+    for (const ir::Extent extent : shape) {
+      lengths.push_back(extent.is_symbolic() ? dynamic_length(extent.symbol()) : extent.length());
+    }
+    return lengths;
+  }
+
+  std::string finish(std::span<const Expr> results) && {
+    ScriptWriter last;
+    for (const Expr& result : results) push(result, last);
+    return std::move(script_) + last.bytes();
+  }
+
+ private:
+  /// A step joins the script only if it succeeds, and gives more than a literal.
+  Expr perform(ScriptWriter& step) {
+    const Term result = player_.play(step.bytes()).back();
+    if (!result.is_value()) ir::refuse(ir::Error::Kind::type, "the result is no tensor or number");
+    if (result.kind == Term::Kind::literal) return literal(result.number);
+    step.keep();
+    script_ += step.bytes();
+    return variable(player_.keep());
+  }
+
+  Expr dynamic_length(int symbol) {
+    ScriptWriter step;
+    step.dynamic_length(symbol);
+    return perform(step);
+  }
+
+  Term term_of(const Expr& expr) {
+    ScriptWriter step;
+    push(expr, step);
+    return player_.play(step.bytes()).back();
+  }
+
+  void push(const Expr& expr, ScriptWriter& step) const {
     const auto* state = &expr.state_;
-    if (const auto* value = std::get_if<bool>(state)) return Number::of_bool(*value);
-    if (const auto* value = std::get_if<std::int64_t>(state)) return Number::of_integer(*value);
-    if (const auto* value = std::get_if<std::uint64_t>(state)) return Number::of_integer(*value);
-    if (const auto* value = std::get_if<double>(state)) return Number::of_real(*value);
+    if (const auto* value = std::get_if<bool>(state)) return step.number(Number::of_bool(*value));
+    if (const auto* value = std::get_if<double>(state)) return step.number(Number::of_real(*value));
+    if (const auto* value = std::get_if<std::int64_t>(state)) {
+      return step.number(Number::of_integer(*value));
+    }
+    if (const auto* value = std::get_if<std::uint64_t>(state)) {
+      return step.number(Number::of_integer(*value));
+    }
     const auto* handle = std::get_if<Expr::Handle>(state);
     if (handle == nullptr) ir::refuse(ir::Error::Kind::value, "the expression was never assigned");
     if (handle->trace != id_) {
@@ -89,70 +137,63 @@ class Session {
                  "the expression belongs to another trace; a traced function cannot keep "
                  "expressions between calls or share them with another");
     }
-    return {handle->is_tensor ? Term::Kind::tensor : Term::Kind::runtime, handle->position};
+    step.variable(handle->position);
   }
 
-  Term argument(const Arg& given, int depth = 0) {  // NOLINT(*-no-recursion): 2 deep at most.
-    const Arg::Value* value = &given.value();
-    if (const auto* expr = std::get_if<Expr>(value)) return unwrap(*expr);
-    if (const auto* type = std::get_if<DType>(value)) return unwrap(*type);
+  // NOLINTNEXTLINE(*-no-recursion): 2 deep at most.
+  void push(const Arg& given, ScriptWriter& step, bool is_item = false) const {
+    const auto* value = &given.value();
+    if (const auto* expr = std::get_if<Expr>(value)) return push(*expr, step);
+    if (const auto* type = std::get_if<DType>(value)) {
+      if (!is_known(*type)) ir::refuse(ir::Error::Kind::type, "unknown element type");
+      return step.type(to_ir(*type));
+    }
     if (const auto* slice = std::get_if<Slice>(value)) {
-      const auto part = [](std::optional<std::int64_t> bound) {
-        return bound ? Term(Number::of_integer(*bound)) : Term(Term::Kind::none);
-      };
-      return tracer_.sequence(Term::Kind::slice,
-                              std::array{part(slice->start), part(slice->stop), part(slice->step)});
+      for (const auto& bound : {slice->start, slice->stop, slice->step}) {
+        bound ? step.number(Number::of_integer(*bound)) : step.none();
+      }
+      return step.slice();
     }
     if (const auto* tuple = std::get_if<std::vector<Arg>>(value)) {
-      if (depth > 0) ir::refuse(ir::Error::Kind::type, "no function takes a tuple inside a tuple");
-      std::vector<Term> items;
-      for (const Arg& item : *tuple) items.push_back(argument(item, depth + 1));
-      return tracer_.sequence(Term::Kind::tuple, items);
+      if (is_item) ir::refuse(ir::Error::Kind::type, "no function takes a tuple inside a tuple");
+      for (const Arg& item : *tuple) push(item, step, true);
+      return step.tuple(tuple->size());
     }
-    return std::holds_alternative<None>(*value) ? Term::Kind::none : Term::Kind::ellipsis;
+    std::holds_alternative<None>(*value) ? step.none() : step.ellipsis();
   }
 
-  static Term unwrap(DType type) {
-    if (type > DType::f64) ir::refuse(ir::Error::Kind::type, "unknown element type");
-    return static_cast<ir::Type>(type);
-  }
-
-  /// A weak number has rank 0.
-  ir::Shape shape_of(const Expr& expr) {
-    const Term term = unwrap(expr);
-    return term.is_weak() ? ir::Shape() : tracer_.tensor(term).shape();
-  }
-
- private:
   static inline thread_local Session* innermost_ = nullptr;
   static inline std::atomic<std::uint64_t> started_ = 0;
 
   ir::lang::Tracer tracer_;
+  ScriptPlayer player_;
+  std::string script_;
   Session* outer_;
   std::uint64_t id_ = started_.fetch_add(1, std::memory_order_relaxed);
 };
 
 Traced trace(const ir::text::Source& source, std::span<const Parameter> parameters) {
-  return with_public_errors([&] {
-    ir::ensure(parameters.size() == source.inputs.size(), "a signature lacks an input");
-    ir::lang::Tracer tracer;
-    ir::Graph graph = ir::text::evaluate(source, tracer, declare(tracer, parameters));
-    return Traced{std::move(graph), std::move(tracer.host())};
-  });
+  ir::ensure(parameters.size() == source.inputs.size(), "a signature lacks an input");
+  ir::lang::Tracer tracer;
+  ir::Graph graph = ir::text::evaluate(source, tracer, declare(tracer, parameters));
+  return {std::move(graph), std::move(tracer.host())};
 }
 
-Traced trace(const TraceFunction& function, std::span<const Parameter> parameters) {
-  return with_public_errors([&] {
-    Session session;
-    std::vector<Expr> inputs;
-    for (const Term& input : declare(session.tracer(), parameters)) {
-      inputs.push_back(session.wrap(input));
-    }
-    std::vector<Term> results;
-    for (const Expr& result : function(inputs)) results.push_back(session.unwrap(result));
-    ir::Graph graph = session.tracer().finish(results);
-    return Traced{std::move(graph), std::move(session.tracer().host())};
-  });
+std::string record(const TracedFunction& function, std::span<const Parameter> parameters) {
+  Session session(parameters);
+  std::vector<Expr> inputs;
+  inputs.reserve(parameters.size());
+  for (std::int32_t at = 0; at < std::ssize(parameters); ++at)
+    inputs.push_back(session.variable(at));
+  const std::vector<Expr> results = function(inputs);
+  return std::move(session).finish(results);
+}
+
+Traced replay(std::string_view script, std::span<const Parameter> parameters) {
+  ir::lang::Tracer tracer;
+  ScriptPlayer player(tracer, declare(tracer, parameters));
+  ir::Graph graph = tracer.finish(player.play(script));
+  return {std::move(graph), std::move(tracer.host())};
 }
 
 }  // namespace detail
@@ -163,39 +204,18 @@ using detail::with_public_errors;
 Expr call(std::string_view function, std::span<const Arg> arguments,
           std::span<const Keyword> keywords) {
   return with_public_errors([&] {
-    Session& session = Session::current();
-    const ir::lang::Function& callee = ir::lang::find_function(function);
-    std::vector<ir::lang::Term> terms;
-    std::vector<std::size_t> named;
-    terms.reserve(arguments.size() + keywords.size());
-    for (const Arg& argument : arguments) terms.push_back(session.argument(argument));
-    for (const Keyword& keyword : keywords) {
-      named.push_back(ir::lang::find_parameter(callee, keyword.name));
-      terms.push_back(session.argument(keyword.value));
-    }
-    ir::lang::check_arguments(callee, arguments.size(), named);
-    return session.wrap(ir::lang::invoke(session.tracer(), callee, terms, named));
+    return Session::current().call(ir::lang::find_function(function), arguments, keywords);
   });
 }
 
 std::span<const std::string_view> function_names() noexcept { return ir::lang::function_names(); }
 
 DType Expr::dtype() const {
-  return with_public_errors([&] {
-    Session& session = Session::current();
-    return static_cast<DType>(session.tracer().common_type(std::array{session.unwrap(*this)}));
-  });
+  return with_public_errors([&] { return detail::to_public(Session::current().type_of(*this)); });
 }
 
 std::vector<Expr> Expr::shape() const {
-  return with_public_errors([&] {
-    Session& session = Session::current();
-    std::vector<Expr> extents;
-    for (const ir::Extent extent : session.shape_of(*this)) {
-      extents.push_back(session.wrap(session.tracer().term_of(extent)));
-    }
-    return extents;
-  });
+  return with_public_errors([&] { return Session::current().shape_of(*this); });
 }
 
 Expr Expr::shape(std::int64_t axis) const { return call("getitem", {shape(), axis}); }

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <functional>
-#include <kiln/expr.hpp>
+#include <kiln/jit.hpp>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
-#include <vector>
 
-#include "ir/error.hpp"
 #include "ir/graph/graph.hpp"
 #include "ir/graph/number.hpp"
 #include "ir/lang/host.hpp"
@@ -28,16 +26,15 @@ struct Traced {
   ir::lang::HostProgram host;
 };
 
-using TraceFunction = std::function<std::vector<Expr>(std::span<const Expr>)>;
+// These fold numbers with the host's arithmetic, so they, `ir::text::parse` and
+// `HostProgram::evaluate` all need the default floating-point state.
 
-/// Builds a kernel's graph for one signature. Throws `kiln::Error`, or whatever the function
-/// throws. Numbers are folded with the host's arithmetic, so this, `ir::text::parse` and
-/// `HostProgram::evaluate` all need the default floating-point state.
+/// Builds the graph of a kernel's text for one signature.
 Traced trace(const ir::text::Source& source, std::span<const Parameter> parameters);
-Traced trace(const TraceFunction& function, std::span<const Parameter> parameters);
 
-inline Error to_public(const ir::Error& error) {
-  return {static_cast<Error::Kind>(error.kind()), error.what()};
-}
+/// Runs the function and gives its script. What it throws passes through.
+std::string record(const TracedFunction& function, std::span<const Parameter> parameters);
+/// Builds the graph of a script that was recorded with these parameters.
+Traced replay(std::string_view script, std::span<const Parameter> parameters);
 
 }  // namespace kiln::detail

@@ -8,7 +8,7 @@
 namespace kiln::detail {
 namespace {
 
-constinit std::array<std::mutex, static_cast<std::size_t>(Lock::cache) + 1> mutexes;
+constinit std::array<std::mutex, static_cast<std::size_t>(Lock::count)> mutexes;
 
 void lock_all() {
   for (std::mutex& mutex : mutexes) mutex.lock();

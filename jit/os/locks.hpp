@@ -11,7 +11,8 @@ enum class Lock : std::uint8_t {
   setup,  ///< Around what is found out once, since a fork could also strand a `static`'s guard.
   llvm,   ///< Around LLVM, which has locks of its own.
   pool,
-  cache,
+  cache,  ///< Also around the scripts of traced functions.
+  count,
 };
 
 [[nodiscard]] std::unique_lock<std::mutex> hold(Lock lock);

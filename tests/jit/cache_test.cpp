@@ -1,4 +1,7 @@
+#include <malloc.h>
+
 #include <array>
+#include <atomic>
 #include <thread>
 
 #include "tests/jit/harness.hpp"
@@ -116,6 +119,53 @@ TEST_P(Concurrent, ThreadsCallCompileAndEvictOneKernel) {
   }
   for (std::thread& caller : callers) caller.join();
   EXPECT_GT(cache_statistics().evictions, before);
+}
+
+TEST(Cache, AnEvictionDoesNotRunATracedFunctionAgain) {
+  double offset = 0;
+  const Kernel shifted = jit([&](const Expr& x) {
+    EXPECT_THROW(reshape(x, {999, 999}), Error);
+    return (x[Slice{.step = -1}] + ++offset) * x.shape(0);
+  });
+  const std::vector<float> x(40, 2);
+  std::vector<float> y(x.size());
+  const ScopedBudget nothing(0);
+  for (int round = 0; round < 3; ++round) {
+    for (int length = 1; length <= 40; ++length) {
+      shifted(View(x.data(), {length}), View(y.data(), {length}));
+      ASSERT_EQ(y[0], (2 + length) * length);
+    }
+  }
+  EXPECT_EQ(offset, 40);
+}
+
+TEST(Cache, ThreadsThatTraceAtOnceAgreeOnOneRun) {
+  std::atomic<int> runs = 0;
+  const Kernel numbered = jit([&](const Expr& x) {
+    const int run = ++runs;
+    while (runs < 2) std::this_thread::yield();
+    return x + run;
+  });
+  const ScopedBudget nothing(0);
+  const float x = 0;
+  std::array<float, 2> y{};
+  std::thread other([&] { numbered(View(&x, {}), View(y.data(), {})); });
+  numbered(View(&x, {}), View(&y[1], {}));
+  other.join();
+  EXPECT_EQ(y[0], y[1]);
+}
+
+TEST(Cache, ATracedKernelKeepsLittleForEachShape) {
+  KILN_SKIP_IF_EMULATED();
+  if (is_sanitized()) GTEST_SKIP() << "a sanitizer has an allocator of its own";
+  const Kernel norm = jit([](const Expr& x) { return softmax(layer_norm(x)) / x.shape(0); });
+  const ScopedBudget nothing(0);
+  constexpr std::size_t kShapes = 5000;
+  const std::size_t before = mallinfo2().uordblks;
+  for (std::size_t rows = 1; rows <= kShapes; ++rows) {
+    ASSERT_EQ(norm.results(std::array{Argument(View(DType::f32, {rows, 8}))})[0].size(), 8 * rows);
+  }
+  EXPECT_LT(mallinfo2().uordblks, before + 250 * kShapes);
 }
 
 }  // namespace

@@ -62,7 +62,6 @@ class KILN_API Expr {
   struct Handle {
     std::uint64_t trace;
     std::int32_t position;
-    bool is_tensor;
   };
 
   std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, Handle> state_;

@@ -14,8 +14,9 @@
 namespace kiln {
 
 /// Gives a kernel's results from its inputs. It is called for each new signature, on the thread
-/// that brought it and under no lock of kiln's, so perhaps on several threads at once. What it
-/// throws reaches that caller unchanged, except that `std::bad_alloc` becomes an `Error`.
+/// that brought it and under no lock of kiln's, so perhaps on several threads at once. The first
+/// run to succeed fixes what the kernel computes for that signature. What it throws reaches the
+/// caller unchanged, except that `std::bad_alloc` becomes an `Error`.
 using TracedFunction = std::function<std::vector<Expr>(std::span<const Expr>)>;
 
 /// A kernel with one input for each of `input_names`, which appear in errors and dumps.

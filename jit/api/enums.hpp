@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <kiln/types.hpp>
+#include <string_view>
+
+#include "ir/error.hpp"
+#include "ir/type.hpp"
+
+// The public enumerations and the compiler's own. A caller may cast any integer to a public one.
+namespace kiln::detail {
+
+template <class Public, class Internal>
+struct Twin {
+  Public outside;
+  Internal inside;
+};
+
+inline constexpr auto kTypes = std::to_array<Twin<DType, ir::Type>>({
+    {DType::boolean, ir::Type::boolean},
+    {DType::i8, ir::Type::i8},
+    {DType::i16, ir::Type::i16},
+    {DType::i32, ir::Type::i32},
+    {DType::i64, ir::Type::i64},
+    {DType::u8, ir::Type::u8},
+    {DType::u16, ir::Type::u16},
+    {DType::u32, ir::Type::u32},
+    {DType::u64, ir::Type::u64},
+    {DType::f16, ir::Type::f16},
+    {DType::bf16, ir::Type::bf16},
+    {DType::f32, ir::Type::f32},
+    {DType::f64, ir::Type::f64},
+});
+static_assert(kTypes.size() == ir::kTypeCount);
+
+inline constexpr auto kAccuracies = std::to_array<Twin<Accuracy, ir::Accuracy>>({
+    {Accuracy::precise, ir::Accuracy::precise},
+    {Accuracy::fast, ir::Accuracy::fast},
+    {Accuracy::coarse, ir::Accuracy::coarse},
+});
+
+inline constexpr auto kErrorKinds = std::to_array<Twin<Error::Kind, ir::Error::Kind>>({
+    {Error::Kind::syntax, ir::Error::Kind::syntax},
+    {Error::Kind::type, ir::Error::Kind::type},
+    {Error::Kind::value, ir::Error::Kind::value},
+    {Error::Kind::index, ir::Error::Kind::index},
+    {Error::Kind::limit, ir::Error::Kind::limit},
+    {Error::Kind::target, ir::Error::Kind::target},
+    {Error::Kind::memory, ir::Error::Kind::memory},
+    {Error::Kind::internal, ir::Error::Kind::internal},
+});
+
+/// Whether the twins have equal values, which run from 0 without a gap. The rest relies on that.
+constexpr bool are_in_step(const auto& twins) {
+  int next = 0;
+  for (const auto [outside, inside] : twins) {
+    if (static_cast<int>(outside) != next || static_cast<int>(inside) != next) return false;
+    ++next;
+  }
+  return true;
+}
+static_assert(are_in_step(kTypes) && are_in_step(kAccuracies) && are_in_step(kErrorKinds));
+
+constexpr bool is_known(DType type) { return static_cast<std::size_t>(type) < kTypes.size(); }
+constexpr bool is_known(Accuracy accuracy) {
+  return static_cast<std::size_t>(accuracy) < kAccuracies.size();
+}
+
+constexpr ir::Type to_ir(DType type) { return static_cast<ir::Type>(type); }
+constexpr ir::Accuracy to_ir(Accuracy accuracy) { return static_cast<ir::Accuracy>(accuracy); }
+constexpr DType to_public(ir::Type type) { return static_cast<DType>(type); }
+constexpr Error::Kind to_public(ir::Error::Kind kind) { return static_cast<Error::Kind>(kind); }
+
+}  // namespace kiln::detail

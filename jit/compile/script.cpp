@@ -1,0 +1,123 @@
+#include "jit/compile/script.hpp"
+
+#include <bit>
+
+namespace kiln::detail {
+namespace {
+
+using ir::Number;
+using ir::lang::Term;
+
+/// Each is a byte, and is followed by one number.
+enum class Verb : std::uint8_t {
+  none,
+  ellipsis,
+  type,
+  boolean,
+  natural,
+  negative,
+  real,
+  variable,
+  dynamic_length,
+  slice,
+  tuple,
+  keyword,
+  call,
+  keep,
+};
+
+void write(std::string& bytes, Verb verb, std::uint64_t operand = 0) {
+  bytes.push_back(static_cast<char>(verb));
+  append_compactly(operand, bytes);
+}
+
+std::uint64_t take_number(std::string_view& bytes) {
+  std::uint64_t number = 0;
+  for (unsigned shift = 0;; shift += 7) {
+    const auto byte = static_cast<std::uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    number |= std::uint64_t{byte & 127U} << shift;
+    if (byte < 128) return number;
+  }
+}
+
+}  // namespace
+
+void append_compactly(std::uint64_t number, std::string& bytes) {
+  for (; number >= 128; number >>= 7U) bytes.push_back(static_cast<char>(number | 128U));
+  bytes.push_back(static_cast<char>(number));
+}
+
+void ScriptWriter::none() { write(bytes_, Verb::none); }
+void ScriptWriter::ellipsis() { write(bytes_, Verb::ellipsis); }
+void ScriptWriter::type(ir::Type type) {
+  write(bytes_, Verb::type, static_cast<std::uint64_t>(type));
+}
+void ScriptWriter::variable(std::int32_t position) { write(bytes_, Verb::variable, position); }
+void ScriptWriter::dynamic_length(int symbol) { write(bytes_, Verb::dynamic_length, symbol); }
+void ScriptWriter::slice() { write(bytes_, Verb::slice, 3); }
+void ScriptWriter::tuple(std::size_t count) { write(bytes_, Verb::tuple, count); }
+void ScriptWriter::keep() { write(bytes_, Verb::keep); }
+
+void ScriptWriter::number(Number number) {
+  if (number.is_real()) {
+    write(bytes_, Verb::real, std::bit_cast<std::uint64_t>(number.real()));
+  } else if (number.integer() < 0) {
+    write(bytes_, Verb::negative, static_cast<std::uint64_t>(-number.integer()));
+  } else {
+    write(bytes_, number.sort() == Number::Sort::boolean ? Verb::boolean : Verb::natural,
+          static_cast<std::uint64_t>(number.integer()));
+  }
+}
+
+void ScriptWriter::call(const ir::lang::Function& function, std::span<const std::size_t> named) {
+  for (const std::size_t parameter : named) write(bytes_, Verb::keyword, parameter);
+  write(bytes_, Verb::call, &function - ir::lang::functions().data());
+}
+
+std::span<const Term> ScriptPlayer::play(std::string_view script) {
+  stack_.clear();
+  std::vector<std::size_t> named;
+  while (!script.empty()) {
+    const auto verb = static_cast<Verb>(take_number(script));
+    const std::uint64_t operand = take_number(script);
+    // clang-format off
+    switch (verb) {
+      case Verb::none:     stack_.emplace_back(Term::Kind::none); break;
+      case Verb::ellipsis: stack_.emplace_back(Term::Kind::ellipsis); break;
+      case Verb::type:     stack_.emplace_back(static_cast<ir::Type>(operand)); break;
+      case Verb::boolean:  stack_.emplace_back(Number::of_bool(operand != 0)); break;
+      case Verb::natural:  stack_.emplace_back(Number::of_integer(operand)); break;
+      case Verb::negative: stack_.emplace_back(Number::of_integer(-Number::Wide{operand})); break;
+      case Verb::real:     stack_.emplace_back(Number::of_real(std::bit_cast<double>(operand))); break;
+      case Verb::variable: stack_.push_back(variables_[operand]); break;
+      case Verb::slice:    pack(Term::Kind::slice, operand); break;
+      case Verb::tuple:    pack(Term::Kind::tuple, operand); break;
+      case Verb::keyword:  named.push_back(operand); break;
+      case Verb::keep:     keep(); break;
+      case Verb::dynamic_length:
+        stack_.push_back(tracer_.term_of(ir::Extent::symbolic(static_cast<int>(operand))));
+        break;
+      case Verb::call:
+        stack_ = {ir::lang::invoke(tracer_, ir::lang::functions()[operand], stack_, named)};
+        named.clear();
+        break;
+    }
+    // clang-format on
+  }
+  return stack_;
+}
+
+std::int32_t ScriptPlayer::keep() {
+  variables_.push_back(stack_.back());
+  stack_.pop_back();
+  return static_cast<std::int32_t>(variables_.size() - 1);
+}
+
+void ScriptPlayer::pack(Term::Kind kind, std::size_t count) {
+  const Term sequence = tracer_.sequence(kind, std::span(stack_).last(count));
+  stack_.resize(stack_.size() - count);
+  stack_.push_back(sequence);
+}
+
+}  // namespace kiln::detail

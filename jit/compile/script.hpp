@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/lang/functions.hpp"
+
+// A script is what a traced function did, as a few bytes for each operation. It is a program for a
+// stack machine, and names no type or shape of an input, so many signatures can share one.
+namespace kiln::detail {
+
+class ScriptWriter {
+ public:
+  /// These push one term. A variable is an input, or else what `keep` took.
+  void none();
+  void ellipsis();
+  void type(ir::Type type);
+  void number(ir::Number number);
+  void variable(std::int32_t position);
+  void dynamic_length(int symbol);
+
+  /// These replace the terms on top by one.
+  void slice();
+  void tuple(std::size_t count);
+  /// Takes the whole stack. `named` has the parameter of each of the last arguments.
+  void call(const ir::lang::Function& function, std::span<const std::size_t> named);
+
+  /// Pops into the next variable.
+  void keep();
+
+  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+
+ private:
+  std::string bytes_;
+};
+
+class ScriptPlayer {
+ public:
+  ScriptPlayer(ir::lang::Tracer& tracer, std::vector<ir::lang::Term> inputs)
+      : tracer_(tracer), variables_(std::move(inputs)) {}
+
+  /// Starts on an empty stack, and gives what is left there.
+  std::span<const ir::lang::Term> play(std::string_view script);
+
+  /// As `ScriptWriter::keep`. Returns the variable's position.
+  std::int32_t keep();
+  [[nodiscard]] const ir::lang::Term& variable(std::int32_t position) const {
+    return variables_[static_cast<std::size_t>(position)];
+  }
+
+ private:
+  void pack(ir::lang::Term::Kind kind, std::size_t count);
+
+  ir::lang::Tracer& tracer_;
+  std::vector<ir::lang::Term> variables_;
+  std::vector<ir::lang::Term> stack_;
+};
+
+/// Appends 7 bits a byte, so that small numbers are short.
+void append_compactly(std::uint64_t number, std::string& bytes);
+
+}  // namespace kiln::detail
