@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from . import _dlpack, _torch
 from ._errors import Error, KilnTypeError, KilnValueError
+from ._subclasses import check_subclass as check_subclass
+from ._torch import announce_write as announce_write
 
 NUMPY_NAMES = {
     "bool": "bool",
@@ -17,7 +20,6 @@ NUMPY_NAMES = {
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
 }
-DLPACK_HOST_DEVICES = (1, 3, 11)  # Ordinary memory, and that which CUDA or ROCm has pinned.
 
 
 def bfloat16() -> np.dtype[Any]:
@@ -40,56 +42,39 @@ def admit(name: str, value: Any, is_output: bool) -> tuple[object, bool]:
                 f"{name} is a masked array, whose mask kiln would ignore: "
                 f"pass {name}.filled(value), or {name}.data and {name}.mask as two arrays"
             )
+        check_subclass(name, value)
         return None, False
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(value, torch.Tensor):
-        return _torch_capsule(torch, name, value, is_output), True
-    if not hasattr(value, "__dlpack__"):
-        raise _not_an_array(name, value, is_output)
-    if value.__dlpack_device__()[0] not in DLPACK_HOST_DEVICES:
-        raise KilnTypeError(
-            f"{name} is on a GPU or another device, and kiln runs on the CPU: "
-            "copy it to the host first"
-        )
+    if not hasattr(type(value), "__dlpack__"):
+        _check_not_a_stand_in(name, value)
+        if not hasattr(value, "__dlpack__"):
+            raise _not_an_array(name, value, is_output)
     try:
-        if is_output and not np.from_dlpack(value).flags.writeable:
-            raise KilnValueError(f"{name} is read-only: leave it out to get a new array")
-        try:
-            return value.__dlpack__(max_version=(1, 0)), False
-        except TypeError:  # It predates DLPack 1.0.
-            return value.__dlpack__(), False
-    except (BufferError, RuntimeError) as error:
-        raise _will_not_export(name, error) from error
+        if _torch.is_tensor(value):
+            return _torch.capsule(name, value), True
+        return _dlpack.capsule(name, value, is_output), False
+    except Error:
+        raise
+    except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise KilnTypeError(f"{name} cannot be shared through DLPack: {error}") from error
 
 
-def _torch_capsule(torch: Any, name: str, tensor: Any, is_output: bool) -> object:
-    if not tensor.is_cpu:
+def _check_not_a_stand_in(name: str, value: object) -> None:
+    """Proxies and wrappers with units answer for any attribute, `__dlpack__` included."""
+    kind = type(value)
+    if hasattr(kind, "__torch_function__"):
         raise KilnTypeError(
-            f"{name} is on the device {tensor.device}, and kiln runs on the CPU: pass {name}.cpu()"
+            f"{name} is a {kind.__name__}, which stands in for a tensor, as under torch.fx, and "
+            "cannot see into a kernel: pass a real tensor, or wrap the call with torch.fx.wrap"
         )
-    if tensor.requires_grad and torch.is_grad_enabled():
+    if hasattr(kind, "__array_ufunc__") and hasattr(value, "__dlpack__"):
         raise KilnTypeError(
-            f"{name} requires grad, and autograd cannot see into a kernel: pass {name}.detach(), "
-            "call under torch.no_grad(), or differentiate with kiln.grad"
+            f"{name} is a {kind.__name__}, which has its own __array_ufunc__, and kiln would "
+            "ignore that: pass the array that it wraps"
         )
-    if tensor.layout != torch.strided:
-        raise KilnTypeError(f"{name} has the layout {tensor.layout}: pass {name}.to_dense()")
-    if tensor.is_neg():
-        raise KilnTypeError(f"{name} is a lazily negated view: pass {name}.resolve_neg()")
-    try:
-        capsule = torch.utils.dlpack.to_dlpack(tensor)
-    except (BufferError, RuntimeError) as error:
-        raise _will_not_export(name, error) from error
-    if is_output:  # So that autograd notices if it had saved the old contents.
-        torch.autograd.graph.increment_version(tensor)
-    return capsule
 
 
 def new_tensor(type_name: str, shape: list[int], byte_strides: list[int]) -> object:
-    torch = sys.modules["torch"]
-    dtype = getattr(torch, NUMPY_NAMES[type_name])
-    strides = [stride // dtype.itemsize for stride in byte_strides]
-    return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
+    return _torch.new_tensor(NUMPY_NAMES[type_name], shape, byte_strides)
 
 
 def unusable_elements(name: str, array: Any) -> Error:
@@ -109,10 +94,6 @@ def unusable_elements(name: str, array: Any) -> Error:
 
 def integer_too_large(name: str, value: int) -> Error:
     return KilnValueError(f"{name} does not fit 64 bits: pass float({name})")
-
-
-def _will_not_export(name: str, error: Exception) -> Error:
-    return KilnTypeError(f"{name} cannot be shared through DLPack: {error}")
 
 
 def _not_an_array(name: str, value: object, is_output: bool) -> Error:

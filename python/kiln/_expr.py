@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from . import _native, _numpy
+from . import _aliases, _native, _numpy
 from ._arrays import NUMPY_NAMES, bfloat16
 from ._errors import KilnTypeError
+from ._subclasses import check_subclass
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -29,10 +31,22 @@ def call(function: str, /, *args: object, **kwargs: object) -> Expr:
     """The language's `function` of any Python arguments that have a meaning in it."""
     positional = [_plain(argument, function) for argument in args]
     named = {name: _plain(argument, function) for name, argument in kwargs.items()}
-    return Expr(_native.call(function, positional, named))
+    result = Expr(_native.call(function, positional, named))
+    base = args[0] if args and function in _aliases.VIEWS else None
+    if isinstance(base, Expr) and (function != "getitem" or _index_gives_view(args[-1], result)):
+        result._share_memory(base)
+    return result
 
 
-def result_values(results: object) -> list[_native.Value]:
+def _index_gives_view(index: object, result: Expr) -> bool:
+    """NumPy copies for an index that is an array, and gives a single element as a scalar."""
+    items = index if isinstance(index, tuple) else (index,)
+    if any(isinstance(item, Expr) and item.ndim > 0 for item in items):
+        return False
+    return result.ndim > 0 or any(item is ... for item in items)
+
+
+def result_values(results: object) -> list[_native.Handle]:
     """Of what a traced function returned."""
     values = []
     for result in results if isinstance(results, tuple | list) else [results]:
@@ -40,7 +54,7 @@ def result_values(results: object) -> list[_native.Value]:
             kind = "None" if result is None else f"a {type(result).__name__}"
             raise KilnTypeError(f"a kernel returns an array or a flat tuple of arrays, not {kind}")
         plain: Any = _plain(result, "return")
-        values.append(plain if isinstance(plain, _native.Value) else _native.literal(plain))
+        values.append(plain if isinstance(plain, _native.Handle) else _native.literal(plain))
     return values
 
 
@@ -67,7 +81,10 @@ class TypeName(str):
 def _plain(value: object, function: str, nested: bool = False) -> object:
     """An argument in one of the few forms that the extension takes."""
     if isinstance(value, Expr):
+        value._warn_if_outdated()
         return value._value
+    if type(value) not in (int, float) and isinstance(value, int | float | np.generic | np.ndarray):
+        check_subclass("value", value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind != "O":
         if function in STRUCTURAL and value.dtype.kind in "biu":
             return value.item()
@@ -103,6 +120,17 @@ def _reflected(name: str) -> Callable[[Expr, Operand], Expr]:
     return lambda self, other: call(name, other, self)
 
 
+def _augmented(name: str, symbol: str) -> Callable[[Expr, Operand], Expr]:
+    def method(self: Expr, other: Operand) -> Expr:
+        result = call(name, self, other)
+        if self._memory is not None or self.ndim > 0:  # Else NumPy has a scalar, and rebinds too.
+            self._hold_memory().update(symbol, sys._getframe(1))
+            result._share_memory(self)
+        return result
+
+    return method
+
+
 def _reduction(name: str) -> Callable[..., Expr]:
     def method(self: Expr, axis: Axes = None, *, dtype: Any = None, **options: Any) -> Expr:
         if dtype is None:
@@ -121,10 +149,27 @@ class Expr:
     """
 
     __module__ = "kiln"
-    __slots__ = ("_value",)
+    __slots__ = ("_memory", "_seen_update", "_value")
 
-    def __init__(self, value: _native.Value) -> None:
+    def __init__(self, value: _native.Handle) -> None:
         self._value = value
+        self._memory: _aliases.Memory | None = None
+        self._seen_update: _aliases.Update | None = None
+
+    def _hold_memory(self) -> _aliases.Memory:
+        if self._memory is None:
+            self._memory = _aliases.Memory()
+        return self._memory
+
+    def _share_memory(self, base: Expr) -> None:
+        self._memory = base._hold_memory()
+        self._seen_update = self._memory.last_update
+
+    def _warn_if_outdated(self, description: str = "an alias or a view that is used later") -> None:
+        update = None if self._memory is None else self._memory.last_update
+        if update is not None and update is not self._seen_update:
+            self._seen_update = update
+            _aliases.warn(update, description)
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -151,7 +196,11 @@ class Expr:
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Expr:
         """Converts to a type given as `numpy.float16`, `torch.float16`, "float16" or "f16"."""
-        return call("astype", self, TypeName(type_name(dtype)))
+        name = type_name(dtype)
+        result = call("astype", self, TypeName(name))
+        if not copy and name == self._value.dtype():
+            result._share_memory(self)
+        return result
 
     def reshape(self, *shape: Shape) -> Expr:
         return call("reshape", self, shape[0] if len(shape) == 1 else shape)
@@ -186,6 +235,12 @@ class Expr:
     __xor__, __rxor__ = _operator("bitwise_xor"), _reflected("bitwise_xor")
     __lshift__, __rlshift__ = _operator("left_shift"), _reflected("left_shift")
     __rshift__, __rrshift__ = _operator("right_shift"), _reflected("right_shift")
+    __iadd__, __isub__ = _augmented("add", "+"), _augmented("subtract", "-")
+    __imul__, __itruediv__ = _augmented("multiply", "*"), _augmented("divide", "/")
+    __ifloordiv__, __imod__ = _augmented("floor_divide", "//"), _augmented("remainder", "%")
+    __ipow__, __iand__ = _augmented("power", "**"), _augmented("bitwise_and", "&")
+    __ior__, __ixor__ = _augmented("bitwise_or", "|"), _augmented("bitwise_xor", "^")
+    __ilshift__, __irshift__ = _augmented("left_shift", "<<"), _augmented("right_shift", ">>")
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
@@ -194,7 +249,8 @@ class Expr:
         return call("negative", self)
 
     def __pos__(self) -> Expr:
-        return self
+        self._warn_if_outdated()
+        return Expr(self._value)
 
     def __invert__(self) -> Expr:
         return call("invert", self)

@@ -8,6 +8,8 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, SupportsIndex, TypedDict, overload
 
+import numpy as np
+
 from . import _native
 from ._errors import KilnTypeError, KilnValueError
 from ._expr import Expr, result_values
@@ -94,18 +96,24 @@ class Kernel(_native.Callable):
             self._source.__qualname__ = f"{name}.__wrapped__"
         return _unpickle, (state | {"function": self._source},)
 
-    def _trace(self, values: Sequence[_native.Value | None]) -> list[_native.Value]:
+    def _trace(
+        self, handles: Sequence[_native.Handle | None], objects: Sequence[object]
+    ) -> tuple[list[_native.Handle], bool]:
         assert callable(self._source)
-        positional, named = [], {}
-        for parameter, value in zip(self._parameters, values, strict=True):
-            argument = parameter.default if value is None else Expr(value)
+        positional, named, arrays = [], {}, {}
+        for parameter, handle, given in zip(self._parameters, handles, objects, strict=True):
+            argument = parameter.default if handle is None else Expr(handle)
+            if handle is not None and not isinstance(given, int | float | np.generic):
+                arrays[parameter.name] = witness = Expr(handle)
+                witness._share_memory(argument)
             if parameter.kind is parameter.KEYWORD_ONLY:
                 named[parameter.name] = argument
             else:
                 positional.append(argument)
         results = self._source(*positional, **named)
-        self._caller.set_returns_tuple(isinstance(results, tuple | list))
-        return result_values(results)
+        for name, witness in arrays.items():
+            witness._warn_if_outdated(f"the caller's array {name}")
+        return result_values(results), isinstance(results, tuple | list)
 
     def _inline(self, /, *args: Any, **kwargs: Any) -> Any:
         """What a call does when it comes from a function that is being traced."""

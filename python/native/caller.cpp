@@ -1,13 +1,16 @@
 #include "caller.hpp"
 
 #include <cxxabi.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <kiln/jit.hpp>
+#include <tuple>
 #include <utility>
 
 #include "gil.hpp"
+#include "helpers.hpp"
 #include "run.hpp"
 
 namespace kiln::python {
@@ -17,19 +20,47 @@ std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
 
 bool is_out(PyObject* keyword) { return PyUnicode_CompareWithASCIIString(keyword, "out") == 0; }
 
+/// Throws whatever a call would be refused with.
+void check(const Kernel& kernel, std::span<const Argument> arguments) {
+  const GilReleased released;
+  std::ignore = kernel.estimate(arguments);
+}
+
 }  // namespace
 
+/// The call that this thread is making, for the traced function to learn from and to report to.
+class Caller::Occasion {
+ public:
+  Occasion(const Bound& bound, std::span<const Argument> arguments, Variant& variant)
+      : bound(bound),
+        inputs(arguments.first(variant.kernel.input_names().size())),
+        forms(variant.forms) {}
+  Occasion(const Occasion&) = delete;
+  Occasion& operator=(const Occasion&) = delete;
+  ~Occasion() { innermost_ = outer_; }
+
+  static const Occasion& current() { return *innermost_; }
+
+  const Bound& bound;
+  std::span<const Argument> inputs;
+  ResultForms& forms;
+
+ private:
+  static inline thread_local const Occasion* innermost_ = nullptr;
+  const Occasion* outer_ = std::exchange(innermost_, this);
+};
+
 Caller::Caller(std::string_view text, const Options& options)
-    : kernel_(compile(text, options)), options_(kernel_.options()) {
-  inputs_ = inputs_named(kernel_.input_names());
+    : complete_{compile(text, options)}, options_(complete_.kernel.options()) {
+  inputs_ = inputs_named(complete_.kernel.input_names());
 }
 
 Caller::Caller(nb::object trace, const std::vector<std::string>& names, const nb::dict& defaults,
                const Options& options)
     : trace_(std::move(trace)),
       inputs_(inputs_named(names)),
-      kernel_(traced_without({}, options)),
-      options_(kernel_.options()) {
+      complete_{traced_without({}, options)},
+      options_(complete_.kernel.options()) {
   for (Input& input : inputs_) {
     if (defaults.contains(input.name)) input.default_value = defaults[input.name];
   }
@@ -37,16 +68,22 @@ Caller::Caller(nb::object trace, const std::vector<std::string>& names, const nb
 
 nb::object Caller::call(const Call& call) {
   const Bound bound = bind(call);
-  const Kernel& kernel = kernel_without(bound.omitted);
+  Variant& variant = variant_without(bound.omitted);
+  const Kernel& kernel = variant.kernel;
   Operands operands = read(bound);
+  const Occasion occasion(bound, operands.arguments(), variant);
   if (bound.out.is_valid()) {
+    if (operands.must_announce_writes()) {
+      check(kernel, operands.arguments());
+      operands.announce_writes();
+    }
     run(kernel, operands.arguments());
     return bound.out;
   }
 
   const std::vector<View> layouts = kernel.results(operands.arguments());
   nb::object results;
-  if (layouts.size() == 1 && !returns_tuple_) {
+  if (layouts.size() == 1 && !variant.forms.is_tuple(operands.arguments())) {
     results = operands.add_new_output(layouts.front());
   } else {
     nb::list each;
@@ -59,10 +96,11 @@ nb::object Caller::call(const Call& call) {
 
 std::string Caller::dump(const Call& call, Level level) {
   const Bound bound = bind(call);
-  const Kernel& kernel = kernel_without(bound.omitted);
+  Variant& variant = variant_without(bound.omitted);
   Operands operands = read(bound);
+  const Occasion occasion(bound, operands.arguments(), variant);
   const GilReleased released;
-  return kernel.dump(operands.arguments(), level);
+  return variant.kernel.dump(operands.arguments(), level);
 }
 
 void Caller::make_dynamic(std::size_t input, int axis, int symbol) {
@@ -160,11 +198,11 @@ Operands Caller::read(const Bound& bound) const {
   return operands;
 }
 
-const Kernel& Caller::kernel_without(const InputSet& omitted) {
-  if (omitted.none()) return kernel_;
-  const auto known = partial_kernels_.find(omitted);
-  if (known != partial_kernels_.end()) return known->second;
-  return partial_kernels_.emplace(omitted, traced_without(omitted, options_)).first->second;
+Caller::Variant& Caller::variant_without(const InputSet& omitted) {
+  if (omitted.none()) return complete_;
+  const auto known = partial_.find(omitted);
+  if (known != partial_.end()) return known->second;
+  return partial_.emplace(omitted, Variant{traced_without(omitted, options_)}).first->second;
 }
 
 Kernel Caller::traced_without(const InputSet& omitted, const Options& options) const {
@@ -175,13 +213,19 @@ Kernel Caller::traced_without(const InputSet& omitted, const Options& options) c
   // kiln traces under no lock of its own, so waiting for the GIL here cannot deadlock.
   TracedFunction trace = [this, omitted](std::span<const Expr> values) {
     const GilHeld held;
+    const Occasion& occasion = Occasion::current();
     nb::list inputs;
+    nb::list objects;
     auto next = values.begin();
     for (std::size_t at = 0; at < inputs_.size(); ++at) {
       inputs.append(omitted[at] ? nb::none() : nb::cast(*next++, nb::rv_policy::copy));
+      objects.append(nb::handle(occasion.bound.inputs[at]));
     }
     try {
-      return nb::cast<std::vector<Expr>>(trace_(inputs));
+      auto [results, is_tuple] =
+          nb::cast<std::pair<std::vector<Expr>, bool>>(uncompiled(trace_)(inputs, objects));
+      if (results.size() == 1) occasion.forms.note(occasion.inputs, is_tuple);
+      return std::move(results);
     } catch (const abi::__forced_unwind&) {
       sleep_until_exit();
     }

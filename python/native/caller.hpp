@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "operands.hpp"
+#include "result_forms.hpp"
 
 namespace kiln::python {
 
@@ -27,9 +28,10 @@ struct Call {
 class Caller {
  public:
   Caller(std::string_view text, const Options& options);
-  /// `trace` takes a list with a `Value` for each input, or None for one left to its default, and
-  /// gives a list of `Value`s. `defaults` maps names to what stands in for a missing argument:
-  /// an array, or else None or `...`, which leave that input out of the kernel.
+  /// `trace` takes a list with a `Handle` for each input, or None for one left to its default, and
+  /// a list of the call's objects. It gives a list of `Handle`s, and whether they came in a tuple.
+  /// `defaults` maps names to what stands in for a missing argument: an array, or else None or
+  /// `...`, which leave that input out of the kernel.
   Caller(nb::object trace, const std::vector<std::string>& names, const nb::dict& defaults,
          const Options& options);
   // The traced kernels point back to their caller.
@@ -42,8 +44,6 @@ class Caller {
   std::string dump(const Call& call, Level level);
 
   void make_dynamic(std::size_t input, int axis, int symbol);
-  /// Whether a lone result comes in a tuple, as the traced function gave it.
-  void set_returns_tuple(bool returns_tuple) { returns_tuple_ = returns_tuple; }
   [[nodiscard]] nb::list input_names() const;
   [[nodiscard]] const Options& options() const { return options_; }
 
@@ -65,22 +65,27 @@ class Caller {
     InputSet omitted;
     nb::object out;  ///< Not valid if the caller gave none.
   };
+  /// The kernel for one choice of omitted inputs.
+  struct Variant {
+    Kernel kernel;
+    ResultForms forms{};
+  };
+  class Occasion;
 
   static std::vector<Input> inputs_named(std::span<const std::string> names);
   [[nodiscard]] std::size_t position_of(nb::handle keyword) const;
   [[nodiscard]] Bound bind(const Call& call) const;
   [[nodiscard]] Operands read(const Bound& bound) const;
-  const Kernel& kernel_without(const InputSet& omitted);
+  Variant& variant_without(const InputSet& omitted);
   [[nodiscard]] Kernel traced_without(const InputSet& omitted, const Options& options) const;
   [[noreturn]] void refuse(const std::string& cause) const;
 
   nb::object trace_;
   std::vector<Input> inputs_;
-  Kernel kernel_;
+  Variant complete_;
   Options options_;
   /// Defaults stay Python constants, so each choice of omitted inputs is a kernel of its own.
-  std::unordered_map<InputSet, Kernel> partial_kernels_;
-  bool returns_tuple_ = false;
+  std::unordered_map<InputSet, Variant> partial_;
 };
 
 }  // namespace kiln::python

@@ -57,10 +57,10 @@ void bind_kernels(nb::module_& module) {
       .def(nb::init<nb::object, const std::vector<std::string>&, const nb::dict&, const Options&>())
       .def("dump", dump)
       .def("make_dynamic", &Caller::make_dynamic)
-      .def("set_returns_tuple", &Caller::set_returns_tuple)
       .def_prop_ro("input_names", &Caller::input_names)
       .def_prop_ro("options", &Caller::options);
 
+  module.def("describe_capsule", describe_capsule);
   module.attr("Callable") = make_callable_type();
 }
 
@@ -71,6 +71,7 @@ void bind_process(nb::module_& module) {
     for (const Target target : targets()) names.push_back(name_of(target));
     return names;
   });
+  module.def("default_target", [] { return name_of(default_target()); });
   module.def("cache_statistics", [] {
     const CacheStatistics now = cache_statistics();
     return nb::make_tuple(now.budget_bytes, now.bytes, now.kernels, now.compiles, now.evictions);

@@ -9,12 +9,15 @@
 #include <nanobind/stl/string_view.h>
 #include <numpy/arrayobject.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
+
+#include "helpers.hpp"
 
 namespace kiln::python {
 namespace {
@@ -30,7 +33,6 @@ struct ElementType {
   Code dlpack_code;
 };
 
-// In the order of DType.
 constexpr std::array<ElementType, 13> kElementTypes = {{
     {DType::boolean, 'b', NPY_BOOL, Code::Bool},
     {DType::i8, 'i', NPY_INT8, Code::Int},
@@ -46,13 +48,6 @@ constexpr std::array<ElementType, 13> kElementTypes = {{
     {DType::f32, 'f', NPY_FLOAT32, Code::Float},
     {DType::f64, 'f', NPY_FLOAT64, Code::Float},
 }};
-
-nb::object helper(const char* name) {
-  // Never released, since a static's destructor would run after the interpreter's.
-  static nb::handle module;
-  if (!module.is_valid()) module = nb::module_::import_("kiln._arrays").release();
-  return module.attr(name);
-}
 
 /// `explain` is the helper that gives the exception.
 [[noreturn]] void refuse(const char* explain, nb::handle name, nb::handle object) {
@@ -117,7 +112,7 @@ nb::object new_numpy_array(const View& layout) {
       layout.type() == DType::bf16
           ? reinterpret_cast<PyArray_Descr*>(helper("bfloat16")().release().ptr())
           : PyArray_DescrFromType(
-                kElementTypes[static_cast<std::size_t>(layout.type())].numpy_number);
+                std::ranges::find(kElementTypes, layout.type(), &ElementType::type)->numpy_number);
   PyObject* const array = PyArray_NewFromDescr(&PyArray_Type, type, static_cast<int>(layout.rank()),
                                                layout.shape().data(), layout.byte_strides().data(),
                                                nullptr, 0, nullptr);
@@ -131,19 +126,41 @@ void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
 }
 
+nb::tuple describe_capsule(const nb::capsule& capsule) {
+  struct Versioned {  // DLPack's DLManagedTensorVersioned.
+    std::uint32_t major, minor;
+    void* manager;
+    void (*deleter)(Versioned*);
+    std::uint64_t flags;
+    nb::dlpack::dltensor tensor;
+  };
+  const auto address = [](const nb::dlpack::dltensor& tensor) {
+    return reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
+  };
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
+    return nb::make_tuple(address(*static_cast<nb::dlpack::dltensor*>(capsule.data())), nb::none());
+  }
+  const auto* managed = static_cast<const Versioned*>(capsule.data("dltensor_versioned"));
+  if (managed->major != 1) throw nb::buffer_error("its version of DLPack is not 1");
+  return nb::make_tuple(address(managed->tensor), managed->flags);
+}
+
 void Operands::add_input(nb::handle name, nb::handle object) {
   PyObject* const raw = object.ptr();
   if (PyArray_CheckExact(raw)) {
     add_array(name, object);
   } else if (PyArray_IsScalar(raw, Generic)) {  // First, because numpy.float64 is also a float.
+    if (!PyArray_CheckAnyScalarExact(raw)) helper("check_subclass")(name, object);
     PyObject* const boxed = PyArray_FromScalar(raw, nullptr);
     if (boxed == nullptr) throw nb::python_error();
     add_array(name, boxed_scalars_.emplace_back(nb::steal(boxed)));
   } else if (PyFloat_Check(raw)) {
+    if (!PyFloat_CheckExact(raw)) helper("check_subclass")(name, object);
     arguments_.emplace_back(PyFloat_AS_DOUBLE(raw));
   } else if (PyBool_Check(raw)) {
     arguments_.emplace_back(raw == Py_True);
   } else if (PyLong_Check(raw)) {
+    if (!PyLong_CheckExact(raw)) helper("check_subclass")(name, object);
     arguments_.push_back(integer(name, object));
   } else {
     add_foreign(name, object, false);
@@ -164,7 +181,12 @@ nb::object Operands::add_new_output(const View& layout) {
                                                  as_list(layout.byte_strides()))
                           : new_numpy_array(layout);
   add_output(output);
+  torch_outputs_.clear();  // Autograd cannot have seen it.
   return output;
+}
+
+void Operands::announce_writes() const {
+  for (const nb::handle tensor : torch_outputs_) helper("announce_write")(tensor);
 }
 
 void Operands::add_array(nb::handle name, nb::handle array) {
@@ -182,7 +204,10 @@ void Operands::add_foreign(nb::handle name, nb::handle object, bool is_output) {
   const nb::object admitted = helper("admit")(name, object, is_output);
   if (PyArray_Check(object.ptr())) return add_array(name, object);
 
-  any_torch_ |= nb::cast<bool>(admitted[1]);
+  if (nb::cast<bool>(admitted[1])) {
+    any_torch_ = true;
+    if (is_output) torch_outputs_.push_back(object);
+  }
   nb::ndarray<nb::ro>& tensor = borrowed_.emplace_back();
   const bool imported = nb::try_cast(admitted[0], tensor, false);
   const std::optional<DType> type = imported ? element_type(tensor.dtype()) : std::nullopt;

@@ -55,7 +55,7 @@ Expr call_by_name(std::string_view function, const nb::list& positional, const n
 }  // namespace
 
 void bind_tracing(nb::module_& module) {
-  nb::class_<Expr>(module, "Value")
+  nb::class_<Expr>(module, "Handle")
       .def("dtype", [](const Expr& self) { return name_of(self.dtype()); })
       .def("shape", [](const Expr& self) { return self.shape(); })
       .def("as_integer", &Expr::as_integer);

@@ -1,5 +1,6 @@
 """Every kind of operand: those that work without a copy, and the advice for those that do not."""
 
+import enum
 import tracemalloc
 
 import ml_dtypes
@@ -9,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import kiln
 
+EXPORTS_FLAGS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"  # Those of DLPack 1.0.
 NUMBERS = [*"bhilqBHILQefd", ml_dtypes.bfloat16]
 double = kiln.compile("x + x")
 
@@ -93,9 +95,10 @@ def test_dlpack_inputs_give_numpy_results(kind, normal):
 
 def test_dlpack_outputs_must_be_writable(normal, refused):
     x, y = normal(6), normal(6)
-    x.flags.writeable = False
+    x.flags.writeable = not EXPORTS_FLAGS
     double(Foreign(x), out=Foreign(y))
     assert_array_equal(y, x + x)
+    x.flags.writeable = False
     with refused(ValueError, "read-only"):
         double(y, out=Foreign(x))
 
@@ -136,3 +139,118 @@ def test_bfloat16_results_need_ml_dtypes(python):
         try: kiln.evaluate("x.astype(bf16)", x=numpy.ones(3))
         except kiln.Error as error: print(error)"""
     assert "install ml_dtypes" in python("-c", script)
+
+
+class Percent(np.ndarray):
+    def __array_ufunc__(self, *args, **kwargs):
+        raise AssertionError
+
+
+class Dispatching(np.ndarray):
+    def __array_function__(self, *args):
+        raise AssertionError
+
+
+class Grandchild(Percent):
+    pass
+
+
+class Modular(int):
+    def __add__(self, other):
+        return Modular((int(self) + other) % 7)
+
+
+class Degrees(float):
+    def __rmul__(self, other):
+        return other * np.radians(float(self))
+
+
+class Scaled(np.float32):
+    __array_ufunc__ = None
+
+
+class Quantity:
+    """Wraps an array, as libraries of units do."""
+
+    __array_ufunc__ = None
+
+    def __getattr__(self, name):
+        return getattr(np.ones(3), name)
+
+
+@pytest.mark.parametrize(
+    ("value", "word"),
+    [
+        (np.ones(3).view(Percent), "__array_ufunc__"),
+        (np.ones(3).view(Grandchild), "__array_ufunc__"),
+        (np.ones(3).view(Dispatching), "__array_function__"),
+        (np.ones((2, 2)).view(np.matrix), "numpy.asarray(x)"),
+        (Modular(3), "int(x)"),
+        (Degrees(90), "float(x)"),
+        (Scaled(1), "__array_ufunc__"),
+        (Quantity(), "__array_ufunc__"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_meaning_of_its_own_is_refused(value, word, refused):
+    with refused(TypeError, type(value).__name__, word):
+        double(value)
+
+
+def test_a_meaning_of_its_own_is_refused_in_outputs_and_captures(refused):
+    with refused(TypeError, "out", "Percent"):
+        double(np.ones(3), out=np.ones(3).view(Percent))
+    for captured in Degrees(90), np.ones(()).view(Percent), np.ma.masked:
+        with refused(TypeError, type(captured).__name__):
+            kiln.jit(lambda x, c=(captured,): x * c[0])(np.ones(3))
+
+
+def test_harmless_subclasses_work():
+    class Tagged(np.ndarray):
+        def __array_finalize__(self, base):
+            self.tag = getattr(base, "tag", None)
+
+    class Plain(float):
+        def __repr__(self):
+            return "plain"
+
+    x = np.arange(3.0)
+    for value in x.view(Tagged), x.view(np.recarray), np.rec.fromarrays([x], names="a").a:
+        assert_array_equal(double(value), x + x, strict=True)
+    for three in Plain(3), enum.IntEnum("A", {"a": 3}).a, enum.IntFlag("B", {"b": 3}).b:
+        assert double(three) == 6
+    assert double(ml_dtypes.bfloat16(3)) == 6
+
+
+def test_a_dlpack_output_is_never_a_copy(refused):
+    class Copying(Foreign):
+        def __dlpack__(self, *, copy=None, **options):
+            if copy is False:
+                raise BufferError("only a copy can be exported")
+            return self.array.copy().__dlpack__(**options)
+
+    class OldCopying(Foreign):
+        def __dlpack__(self, stream=None):
+            return self.array.copy().__dlpack__()
+
+    class Stubborn(Foreign):
+        def __dlpack__(self, **options):
+            return self.array.__dlpack__(**options | {"copy": True})
+
+    for kind in Copying, OldCopying, *([Stubborn] if EXPORTS_FLAGS else []):
+        assert_array_equal(double(kind(np.ones(2))), [2, 2])
+        with refused(Exception, "copy"):
+            double(np.ones(2), out=kind(np.zeros(2)))
+
+
+def test_outputs_that_predate_dlpack_1(refused):
+    class Immutable(OldForeign):
+        def __array__(self, dtype=None, copy=None):
+            return np.broadcast_to(self.array, self.array.shape)
+
+    y = np.zeros(2)
+    with refused(ValueError, "read-only"):
+        double(np.ones(2), out=Immutable(y))
+    assert not y.any()
+    double(np.ones(2), out=OldForeign(y))
+    assert_array_equal(y, [2, 2])

@@ -1,4 +1,4 @@
-"""The endless calls here would take hours, so one that ignores a signal runs into the time limit."""
+"""The endless calls here would take hours, so one that ignores a signal times out."""
 
 import os
 import signal

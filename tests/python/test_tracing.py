@@ -218,3 +218,27 @@ def test_the_functions_own_exception_passes_through(with_out, normal):
     with pytest.raises(KeyError, match="mine"):
         flaky(x, out=out)
     assert_array_equal(flaky(x, out=out), -x)
+
+
+def test_outside_numbers_stay_as_they_were_traced():
+    outside = [1.0]
+    kernel = kiln.jit(lambda x: x + outside[0])
+    kernel(np.zeros(3))
+    outside[0] = 5.0
+    budget = kiln.cache_statistics().budget_bytes
+    kiln.set_cache_budget(0)
+    kiln.set_cache_budget(budget)
+    assert kernel(np.zeros(3))[0] == 1 and kernel(np.zeros(4))[0] == 5
+
+
+@pytest.mark.parametrize("dynamic", [None, {"x": {0: "n"}}])
+def test_a_lone_result_is_in_a_tuple_as_its_own_trace_gave_it(dynamic):
+    def function(x, wrap=False):
+        return (x,) if x.ndim == 2 or wrap is not False else x
+
+    kernel = kiln.jit(function, dynamic=dynamic)
+    kernel.dump("graph", np.ones((2, 3)))
+    for length in 2, 3, 2:
+        assert type(kernel(np.ones(length))) is np.ndarray
+        assert type(kernel(np.ones((length, 3)))) is tuple
+        assert type(kernel(np.ones(length), True)) is tuple
