@@ -64,13 +64,6 @@ std::optional<ViewMap> reshape_as_view(const Shape& from, const Shape& to) {
   return sources;
 }
 
-Number identity_of(Reduction reduction, Type type) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (is_float(type) && reduction == Reduction::max) return Number::of_real(-kInfinity);
-  if (is_float(type) && reduction == Reduction::min) return Number::of_real(kInfinity);
-  return Number::of_bool(reduction == Reduction::prod || reduction == Reduction::min);
-}
-
 Node node_of(NodeKind kind, Type type, const Shape& shape, const GraphBuilder::Operands& operands) {
   return {.kind = kind, .type = type, .operands = operands, .shape = shape};
 }
@@ -184,8 +177,8 @@ NodeId GraphBuilder::concat(NodeId first, NodeId second, int axis) {
 }
 
 NodeId GraphBuilder::reduce(Reduction reduction, NodeId operand, AxisSet axes) {
-  const bool finds_position = reduction == Reduction::argmax || reduction == Reduction::argmin;
-  Node node = node_of(NodeKind::reduce, finds_position ? Type::i64 : graph_[operand].type,
+  const Type type = graph_[operand].type;
+  Node node = node_of(NodeKind::reduce, finds_position(reduction) ? Type::i64 : type,
                       graph_[operand].shape, {operand});
   node.reduction = reduction;
   std::int64_t count = 1;  // Of the terms, where no reduced axis is symbolic.
@@ -198,12 +191,14 @@ NodeId GraphBuilder::reduce(Reduction reduction, NodeId operand, AxisSet axes) {
     count *= extent.is_symbolic() ? 1 : extent.length();
   }
   if (is_empty(graph_[operand].shape)) {
-    return constant(identity_of(reduction, node.type), node.type, node.shape);
+    return constant(Number::from_immediate(identity(reduction, node.type), node.type), node.type,
+                    node.shape);
   }
   const std::optional<Number> value = constant_value(operand);
-  if (finds_position && (value || node.immediate == 0)) return constant({}, node.type, node.shape);
+  if (finds_position(reduction) && (value || node.immediate == 0))
+    return constant({}, node.type, node.shape);
   if (node.immediate == 0) return operand;
-  if (value && (reduction == Reduction::max || reduction == Reduction::min)) {
+  if (value && is_idempotent(reduction)) {
     return constant(*value, node.type, node.shape);
   }
   if (value && reduction == Reduction::sum && is_float(node.type) && !symbolic) {

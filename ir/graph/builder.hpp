@@ -38,7 +38,6 @@ class GraphBuilder {
   NodeId reshape(NodeId operand, const Shape& shape);
   NodeId gather(NodeId table, NodeId indices, int axis);
   NodeId concat(NodeId first, NodeId second, int axis);
-  /// Over no elements, `max` and `min` are taken only of bools and floats.
   NodeId reduce(Reduction reduction, NodeId operand, AxisSet axes);
 
   /// The reference lasts until the next node is added.

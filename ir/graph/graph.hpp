@@ -7,6 +7,7 @@
 
 #include "ir/inline_vector.hpp"
 #include "ir/op.hpp"
+#include "ir/reduction.hpp"
 #include "ir/shape.hpp"
 #include "ir/type.hpp"
 
@@ -79,5 +80,16 @@ struct Graph {
 
   const Node& operator[](NodeId id) const { return nodes[static_cast<std::size_t>(id)]; }
 };
+
+/// For each node, how often it is a result, or an operand of what the results need.
+inline std::vector<int> count_uses(const Graph& graph) {
+  std::vector<int> uses(graph.nodes.size());
+  for (const NodeId result : graph.results) ++uses[result];
+  for (auto id = static_cast<NodeId>(uses.size()); id-- > 0;) {
+    if (uses[id] == 0) continue;
+    for (const NodeId operand : graph[id].operands) ++uses[operand];
+  }
+  return uses;
+}
 
 }  // namespace kiln::ir

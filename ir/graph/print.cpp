@@ -82,22 +82,15 @@ std::string to_string(const Shape& shape) {
 }
 
 std::string to_string(const Graph& graph) {
-  constexpr int kUnused = -1;
-  std::vector<int> labels(graph.nodes.size(), kUnused);
+  const std::vector<int> uses = count_uses(graph);
+  std::vector<int> labels(graph.nodes.size());
   const auto label = [&](NodeId id) -> int& { return labels[static_cast<std::size_t>(id)]; };
   const auto name = [&](NodeId id) { return fmt::format("%{}", label(id)); };
 
-  const auto count = static_cast<NodeId>(graph.nodes.size());
-  for (const NodeId result : graph.results) label(result) = 0;
-  for (NodeId id = count - 1; id >= 0; --id) {
-    if (label(id) == kUnused) continue;
-    for (const NodeId operand : graph[id].operands) label(operand) = 0;
-  }
-
   std::string text;
   int next = 0;
-  for (NodeId id = 0; id < count; ++id) {
-    if (label(id) == kUnused) continue;
+  for (NodeId id = 0; id < std::ssize(uses); ++id) {
+    if (uses[id] == 0) continue;
     label(id) = next++;
     const Node& node = graph[id];
     text += fmt::format("{}: {} {} = {}\n", name(id), name_of(node.type), to_string(node.shape),

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/graph/arithmetic.hpp"
 #include "ir/graph/builder.hpp"
 
 namespace kiln::ir {
@@ -44,7 +45,7 @@ NodeId GraphBuilder::map(Op op, Operands operands) {
   const Type operand_type = graph_[operands.back()].type;
   Node node{.kind = NodeKind::map,
             .op = op,
-            .type = info(op).gives_bool ? Type::boolean : operand_type,
+            .type = gives_bool(op) ? Type::boolean : operand_type,
             .operands = operands,
             .shape = graph_[operands[0]].shape};
   if (is_empty(node.shape)) return constant({}, node.type, node.shape);
@@ -71,6 +72,10 @@ NodeId GraphBuilder::convert(Op op, NodeId operand, Type type) {
   const bool rounds_to_16_bits = op == Op::cast && is_16_bit_float(type);
   const bool already_rounded = from.kind == NodeKind::input || from.op == Op::cast;
   if (type == from.type && (!rounds_to_16_bits || already_rounded)) return operand;
+  // An integer that was only widened converts as it would have before.
+  if (op != Op::bitcast && from.op == Op::promote && is_integer(from.type)) {
+    return convert(op, from.operands[0], type);
+  }
   if (const auto value = constant_value(operand);
       value && op != Op::bitcast && !rounds_to_16_bits) {
     if (const auto result = converted(*value, type)) return constant(*result, type, from.shape);
@@ -103,7 +108,7 @@ std::optional<NodeId> GraphBuilder::simplify(Op op, const Operands& operands) {
     if (operands[1] == operands[2]) return operands[1];
   } else if (operands.size() == 1) {
     if (!is_float(type) && (rounds(op) || (op == Op::abs && !is_signed(type)))) return first;
-    if (!is_float(type) && info(op).gives_bool) {
+    if (!is_float(type) && gives_bool(op)) {
       return constant(Number::of_bool(op == Op::isfinite), Type::boolean, graph_[first].shape);
     }
     const bool undoes_itself = op == Op::negative || op == Op::invert;

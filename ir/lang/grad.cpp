@@ -92,7 +92,9 @@ Term grad(const Call& call) {
   const Tensor start = seed(call, y);
   const std::optional<Tensor> gradient =
       y.position < x.position ? std::nullopt : Sweep(call.tracer, x, y).run(start);
-  return gradient ? *gradient : zeros(x, x.shape());
+  const Tensor result = gradient ? *gradient : zeros(x, x.shape());
+  // Even a gradient that is made of numbers alone has the type of `x`.
+  return x.tape->is_untyped(result) ? x.tape->convert(Op::cast, result, x.type()) : result;
 }
 
 }  // namespace kiln::ir::lang::define

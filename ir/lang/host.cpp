@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -12,8 +13,6 @@
 namespace kiln::ir::lang {
 namespace {
 
-using NumberWords = std::array<std::uint64_t, 2>;
-
 template <class T>
 void store(std::uint64_t& word, T value) {
   std::memcpy(&word, &value, sizeof value);
@@ -21,17 +20,37 @@ void store(std::uint64_t& word, T value) {
 
 void store_element(std::uint64_t& word, Number number, Type type) {
   const std::int64_t immediate = number.to_immediate(type);
-  if (type == Type::f32) return store(word, static_cast<float>(std::bit_cast<double>(immediate)));
+  if (compute_type(type) == Type::f32) {
+    return store(word, static_cast<float>(std::bit_cast<double>(immediate)));
+  }
   if (size_of(type) == 1) return store(word, static_cast<std::uint8_t>(immediate));
   if (size_of(type) == 2) return store(word, static_cast<std::uint16_t>(immediate));
   if (size_of(type) == 4) return store(word, static_cast<std::uint32_t>(immediate));
   store(word, immediate);
 }
 
+std::string_view cause_of(Fault fault) {
+  switch (fault) {
+    case Fault::overflow:
+      return "overflows the integers that are held exactly; make one operand a float";
+    case Fault::zero_division:
+      return "divides by zero";
+    case Fault::negative_shift:
+      return "shifts by a negative count";
+    case Fault::negative_power:
+      return "is no integer; make one operand a float";
+    case Fault::none:
+    case Fault::no_rule:
+      break;
+  }
+  internal_error("an operation has no rule for plain numbers");
+}
+
 }  // namespace
 
-/// Either a step has a fault, or a slot's number does not fit its type.
+/// A count is too large, a step has a fault, or a slot's number does not fit its type.
 struct HostProgram::Failure {
+  std::int64_t count = 0;
   Fault fault = Fault::none;
   Op op = Op::add;
   Slot slot = {};
@@ -65,8 +84,9 @@ bool HostProgram::run(std::span<const Number> numbers, std::span<const std::int6
                       std::span<std::uint64_t> words, Failure& failure) const noexcept {
   const std::span<std::uint64_t> values = words.subspan(slots_.size());
   const auto value_of = [&](std::int32_t step) {
-    const auto at = 2 * static_cast<std::size_t>(step);
-    return std::bit_cast<Number>(NumberWords{values[at], values[at + 1]});
+    Number value;
+    std::memcpy(static_cast<void*>(&value), &values[kNumberWords * step], sizeof value);
+    return value;
   };
 
   for (std::size_t at = 0; at < steps_.size(); ++at) {
@@ -75,20 +95,25 @@ bool HostProgram::run(std::span<const Number> numbers, std::span<const std::int6
     Number value = step.literal;
     if (step.kind == Step::Kind::argument) value = numbers[source];
     if (step.kind == Step::Kind::extent) value = Number::of_integer(extents[source]);
+    if (step.kind == Step::Kind::count && extents[source] > kMaxCount) {
+      failure.count = extents[source];
+      return false;
+    }
     if (step.kind == Step::Kind::operation) {
-      const std::span operands(failure.numbers.data(), step.operands.size());
+      const auto operands =
+          std::span(failure.numbers).first(std::min(step.operands.size(), failure.numbers.size()));
       for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = value_of(step.operands[i]);
       failure.op = step.op;
       failure.fault = compute(step.op, operands, value);
       if (failure.fault != Fault::none) return false;
     }
-    static_assert(sizeof value == sizeof(NumberWords));
-    std::memcpy(&values[2 * at], &value, sizeof value);
+    std::memcpy(&values[kNumberWords * at], &value, sizeof value);
   }
 
   for (std::size_t at = 0; at < slots_.size(); ++at) {
     failure.slot = slots_[at];
     failure.numbers[0] = value_of(slots_[at].step);
+    if (slots_[at].nearest) failure.numbers[0] = failure.numbers[0].nearest(slots_[at].type);
     if (!failure.numbers[0].fits(slots_[at].type)) return false;
     store_element(words[at], failure.numbers[0], slots_[at].type);
   }
@@ -106,6 +131,7 @@ Error HostProgram::explain_failure(std::span<const Number> numbers,
   std::vector<std::uint64_t> words(word_count());
   Failure failure;
   ensure(!run(numbers, extents, words, failure), "no failure to explain");
+  if (failure.count != 0) return count_error(failure.count);
   if (failure.fault == Fault::none) {
     return misfit_error(name_of(failure.slot.step), failure.numbers[0], failure.slot.type);
   }
@@ -114,13 +140,10 @@ Error HostProgram::explain_failure(std::span<const Number> numbers,
 }
 
 Error arithmetic_error(Fault fault, Op op, std::span<const Number> operands) {
-  constexpr std::array<std::string_view, 5> kCauses = {
-      "", "overflows a 64-bit integer; make one operand a float", "divides by zero",
-      "shifts by a negative count", "is no integer; make one operand a float"};
   std::string list;
   for (const Number operand : operands) list += (list.empty() ? "" : ", ") + to_string(operand);
-  return {Error::Kind::value, fmt::format("{}({}) of plain numbers {}", info(op).name, list,
-                                          kCauses[static_cast<std::size_t>(fault)])};
+  return {Error::Kind::value,
+          fmt::format("{}({}) of plain numbers {}", info(op).name, list, cause_of(fault))};
 }
 
 Error misfit_error(const std::string& name, Number number, Type type) {
@@ -128,6 +151,11 @@ Error misfit_error(const std::string& name, Number number, Type type) {
           fmt::format("the integer {}{}{} does not fit {}, the type that it is used in; convert "
                       "to a wider type first, with astype",
                       name, name.empty() ? "" : " = ", to_string(number), name_of(type))};
+}
+
+Error count_error(std::int64_t count) {
+  return {Error::Kind::limit,
+          fmt::format("arange counts in i32, so it cannot give {} numbers", count)};
 }
 
 }  // namespace kiln::ir::lang

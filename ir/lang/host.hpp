@@ -7,10 +7,13 @@
 #include <vector>
 
 #include "ir/error.hpp"
-#include "ir/graph/number.hpp"
+#include "ir/graph/arithmetic.hpp"
 #include "ir/inline_vector.hpp"
 
 namespace kiln::ir::lang {
+
+/// `arange` counts in `i32`.
+inline constexpr std::int64_t kMaxCount = std::int64_t{1} << 31;
 
 /// Arithmetic on the weak numbers that are known only at each call: the plain numbers that the
 /// caller passes, and the extents of dynamic axes. The host does it before the launch.
@@ -19,7 +22,9 @@ class HostProgram {
   /// The number of rank-0 arrays at the end of `Graph::inputs` that this program fills.
   [[nodiscard]] std::size_t slot_count() const { return slots_.size(); }
   /// The memory that `evaluate` needs. If it is 0 there is nothing to evaluate.
-  [[nodiscard]] std::size_t word_count() const { return slots_.size() + 2 * steps_.size(); }
+  [[nodiscard]] std::size_t word_count() const {
+    return slots_.size() + kNumberWords * steps_.size();
+  }
 
   /// Leaves the element of the i-th of those arrays at the address of `words[i]`; the other words
   /// are scratch. `numbers` are the call's plain numbers, in order and of the sorts that were
@@ -32,7 +37,13 @@ class HostProgram {
                                       std::span<const std::int64_t> extents) const;
 
   struct Step {
-    enum class Kind : std::uint8_t { argument, extent, literal, operation };
+    enum class Kind : std::uint8_t {
+      argument,
+      extent,
+      count,  ///< An extent up to which `arange` counts. It fails past `kMaxCount`.
+      literal,
+      operation,
+    };
     Kind kind = Kind::literal;
     Number::Sort sort = Number::Sort::integer;
     Op op = Op::add;
@@ -43,9 +54,11 @@ class HostProgram {
     friend bool operator==(const Step&, const Step&) = default;
   };
 
+  /// A number in an element type. A 16-bit float is held as `f32`.
   struct Slot {
     std::int32_t step;
     Type type;
+    bool nearest = false;  ///< A number that the type does not hold is rounded, and does not fail.
 
     friend bool operator==(const Slot&, const Slot&) = default;
   };
@@ -54,6 +67,8 @@ class HostProgram {
   std::int32_t add_argument(std::string name, Number::Sort sort);
   std::int32_t add_step(const Step& step);
   std::int32_t add_slot(const Slot& slot);
+  /// For a slot that nothing reads, and that must therefore fail no call.
+  void excuse(std::size_t slot) { slots_[slot].nearest = true; }
 
   const Step& operator[](std::int32_t step) const { return steps_[static_cast<std::size_t>(step)]; }
   [[nodiscard]] std::size_t size() const { return steps_.size(); }
@@ -62,6 +77,7 @@ class HostProgram {
   [[nodiscard]] std::string name_of(std::int32_t step) const;
 
  private:
+  static constexpr std::size_t kNumberWords = sizeof(Number) / sizeof(std::uint64_t);
   struct Failure;
 
   bool run(std::span<const Number> numbers, std::span<const std::int64_t> extents,
@@ -75,5 +91,6 @@ class HostProgram {
 /// The errors of arithmetic on weak numbers, whether they are literals or come with a call.
 Error arithmetic_error(Fault fault, Op op, std::span<const Number> operands);
 Error misfit_error(const std::string& name, Number number, Type type);
+Error count_error(std::int64_t count);
 
 }  // namespace kiln::ir::lang

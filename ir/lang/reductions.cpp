@@ -13,22 +13,68 @@ struct Rows {
   Tensor x;
   AxisSet axes;
 
+  [[nodiscard]] Rows of(Tensor other) const { return {tracer, other, axes}; }
+  [[nodiscard]] Rows as_floats() const { return of(promote(x, float_type(x.type()))); }
+  /// Whether they are integers that `as_floats` would round.
+  [[nodiscard]] bool are_wide_integers() const {
+    return is_integer(x.type()) && size_of(x.type()) >= 4 && !x.tape->is_untyped(x) &&
+           !is_empty(x.shape());
+  }
+
   [[nodiscard]] Term length() const { return tracer.element_count(x.shape(), axes); }
   [[nodiscard]] Tensor mean(Tensor terms) const {
     const Tensor total = sum(terms, axes);
     return total / tracer.tensor(length(), terms.type());
   }
-  /// Subtracting it keeps `exp` in range and cancels in the result, so it has no gradient.
+  /// What is subtracted from a row cancels in the result, so it has no gradient.
   [[nodiscard]] Tensor peak() const {
     return map(Op::stop_gradient, tracer.tape().reduce(Reduction::max, x, axes));
   }
+  /// The elements less their row's maximum, as floats. Wide integers are subtracted first.
+  [[nodiscard]] Tensor below_peak() const {
+    if (!are_wide_integers()) {
+      const Rows floats = as_floats();
+      return floats.x - floats.peak();
+    }
+    const Type gaps = integer_type(Family::unsigned_integer, size_of(x.type()));
+    return 0.0 - promote(x.tape->convert(Op::cast, peak() - x, gaps), float_type(x.type()));
+  }
+};
+
+/// Rows about their means. A mean is rounded, which matters where it is large beside the spread, so
+/// the pass that sums the squares also finds what it was off by.
+struct Moments {
+  explicit Moments(const Rows& given) {
+    const Rows rows = given.are_wide_integers() ? given.of(given.below_peak()) : given.as_floats();
+    offsets = rows.x - map(Op::stop_gradient, rough_mean(rows));
+    const Tensor total = sum(offsets, rows.axes);
+    residue = rows.mean(offsets);
+    const Tensor rough = sum(offsets * offsets, rows.axes);
+    const Tensor corrected = rough - (total * residue);
+    const Tensor overflows = map(Op::isinf, rough) * map(Op::isfinite, residue);
+    squares = lang::where(overflows, rough, lang::where(less(corrected, 0.0), 0.0, corrected));
+  }
+
+  /// The maximum serves where it is as near as the mean. So a constant row is centred exactly,
+  /// even if its sum overflows.
+  static Tensor rough_mean(const Rows& rows) {
+    const Tensor mean = rows.mean(rows.x);
+    const Tensor peak = rows.peak();
+    const double error = rows.x.type() == Type::f64 ? 0x1p-47 : 0x1p-18;
+    const Tensor is_apart = less(map(Op::abs, peak) * error, peak - mean);
+    return lang::where(is_apart * map(Op::isfinite, mean), mean, peak);
+  }
+
+  Tensor offsets;  ///< From nearly the mean.
+  Tensor residue;  ///< Their own mean.
+  Tensor squares;  ///< The sum of those of the distances from the true mean.
 };
 
 Rows reduced_rows(const Call& call, Tensor x) { return {call.tracer, x, call.axes(1, x.rank())}; }
 
 /// For the functions whose axis is the last unless they are told otherwise.
 Rows normalised_rows(const Call& call) {
-  Rows rows = reduced_rows(call, call.float_tensor(0));
+  Rows rows = reduced_rows(call, call.tensor(0));
   if (call[1].kind == Term::Kind::absent) rows.axes = std::bit_floor(rows.axes);
   return rows;
 }
@@ -49,9 +95,8 @@ Tensor variance_of(const Call& call, const Rows& rows) {
     divisor = call.tracer.apply(Op::subtract, {divisor, ddof});
     divisor = call.tracer.apply(Op::maximum, {divisor, Number()});
   }
-  const Tensor centred = rows.x - rows.mean(rows.x);
-  const Tensor squares = sum(centred * centred, rows.axes);
-  return squares / call.tracer.tensor(divisor, rows.x.type());
+  const Tensor squares = Moments(rows).squares;
+  return squares / call.tracer.tensor(divisor, squares.type());
 }
 
 /// `eps` takes the type of the rows, whatever its own.
@@ -64,8 +109,8 @@ Tensor epsilon(const Call& call, Type type) {
 }
 
 /// One division a row, and then a product for each element.
-Tensor inverse_rms(const Rows& rows, Tensor values, Tensor eps) {
-  return 1 / map(Op::sqrt, rows.mean(values * values) + eps);
+Tensor inverse_root(const Rows& rows, Tensor squares, Tensor eps) {
+  return 1 / map(Op::sqrt, (squares / rows.tracer.tensor(rows.length(), squares.type())) + eps);
 }
 
 }  // namespace
@@ -77,10 +122,9 @@ Term total(const Call& call) {
 }
 
 Term extreme(const Call& call) {
-  const Reduction reduction = call.function.reduction;
-  const bool finds_position = reduction == Reduction::argmax || reduction == Reduction::argmin;
-  if (finds_position && call[1].is_sequence()) call.refuse_argument(1, "one axis or None");
-  if (!finds_position && call[1].is_value() && !call[1].is_integer_literal()) {
+  const bool wants_position = finds_position(call.function.reduction);
+  if (wants_position && call[1].is_sequence()) call.refuse_argument(1, "one axis or None");
+  if (!wants_position && call[1].is_value() && !call[1].is_integer_literal()) {
     refuse(Error::Kind::type,
            "{0} reduces over an axis, which cannot be {1}; to compare two values use {0}imum",
            call.function.name, call.tracer.describe(call[1]));
@@ -102,51 +146,58 @@ Term quantifier(const Call& call) {
 }
 
 Term mean(const Call& call) {
-  const Rows rows = reduced_rows(call, call.float_tensor(0));
-  return finish(call, rows, rows.mean(rows.x));
+  const Rows rows = reduced_rows(call, call.tensor(0));
+  const Tensor terms = rows.are_wide_integers() ? promote(rows.x, Type::f64) : rows.as_floats().x;
+  return finish(call, rows, promote(rows.mean(terms), float_type(rows.x.type())));
 }
 
 Term variance(const Call& call) {
-  const Rows rows = reduced_rows(call, call.float_tensor(0));
+  const Rows rows = reduced_rows(call, call.tensor(0));
   return finish(call, rows, variance_of(call, rows));
 }
 
 Term deviation(const Call& call) {
-  const Rows rows = reduced_rows(call, call.float_tensor(0));
-  return finish(call, rows, map(Op::sqrt, variance_of(call, rows)));
+  const Rows rows = reduced_rows(call, call.tensor(0));
+  const Tensor variance = variance_of(call, rows);
+  // The root's slope at 0 would make the gradient of a constant row NaN.
+  const Tensor is_flat = equal(variance, 0.0);
+  const Tensor root = map(Op::sqrt, lang::where(is_flat, 1, variance));
+  return finish(call, rows, lang::where(is_flat, 0.0, root));
 }
 
 Term logsumexp(const Call& call) {
-  const Rows rows = reduced_rows(call, call.float_tensor(0));
-  const Tensor peak = rows.peak();
-  const Tensor result = map(Op::log, sum(map(Op::exp, rows.x - peak), rows.axes)) + peak;
+  const Rows rows = reduced_rows(call, call.tensor(0));
+  const Tensor peak = rows.are_wide_integers() ? promote(rows.peak(), float_type(rows.x.type()))
+                                               : rows.as_floats().peak();
+  const Tensor result = map(Op::log, sum(map(Op::exp, rows.below_peak()), rows.axes)) + peak;
   return finish(call, rows, lang::where(map(Op::isfinite, peak), result, peak));
 }
 
 Term softmax(const Call& call) {
   const Rows rows = normalised_rows(call);
-  const Tensor weights = map(Op::exp, rows.x - rows.peak());
+  const Tensor weights = map(Op::exp, rows.below_peak());
   return weights * (1 / sum(weights, rows.axes));
 }
 
 Term log_softmax(const Call& call) {
   const Rows rows = normalised_rows(call);
-  const Tensor shifted = rows.x - rows.peak();
+  const Tensor shifted = rows.below_peak();
   return shifted - map(Op::log, sum(map(Op::exp, shifted), rows.axes));
 }
 
 Term layer_norm(const Call& call) {
   const Rows rows = normalised_rows(call);
-  const Tensor eps = epsilon(call, rows.x.type());
-  const Tensor centred = rows.x - rows.mean(rows.x);
-  const Tensor scale = inverse_rms(rows, centred, eps);
-  return call.tracer.tape().with_rule(centred * scale, Tape::Rule::layer_norm, {rows.x, eps, scale},
-                                      rows.axes);
+  const Tensor eps = epsilon(call, float_type(rows.x.type()));
+  const Moments moments(rows);
+  const Tensor scale = inverse_root(rows, moments.squares, eps);
+  return call.tracer.tape().with_rule((moments.offsets - moments.residue) * scale,
+                                      Tape::Rule::layer_norm, {rows.x, eps, scale}, rows.axes);
 }
 
 Term rms_norm(const Call& call) {
-  const Rows rows = normalised_rows(call);
-  return rows.x * inverse_rms(rows, rows.x, epsilon(call, rows.x.type()));
+  const Rows rows = normalised_rows(call).as_floats();
+  const Tensor eps = epsilon(call, rows.x.type());
+  return rows.x * inverse_root(rows, sum(rows.x * rows.x, rows.axes), eps);
 }
 
 }  // namespace kiln::ir::lang::define

@@ -1,5 +1,7 @@
 #include "ir/lang/tape.hpp"
 
+#include <algorithm>
+
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -15,27 +17,66 @@ void Tape::spend(std::size_t effort) {
   }
 }
 
-Tensor Tape::record(Record record, NodeId node) {
+Tensor Tape::append(Record record, NodeId node, const std::optional<Untyped>& untyped) {
   spend(1);
   record.node = node;
+  const Type type = builder_[node].type;
+  if (untyped && (type == Type::i32 || type == Type::f32)) {
+    record.untyped = static_cast<std::int32_t>(untyped_.size());
+    untyped_.push_back(*untyped);
+  }
   records_.push_back(record);
   return {this, static_cast<std::int32_t>(records_.size() - 1)};
 }
 
+Tensor Tape::derive(const Record& record, NodeId node) {
+  const std::optional<Untyped> made = classify(record, builder_[node].type);
+  for (const std::int32_t operand : record.operands) {
+    if (!made || std::ranges::count(made->sources, operand) == 0) refuse_misfit(operand);
+  }
+  return append(record, node, made);
+}
+
 Tensor Tape::input(Input input) {
-  return record({.kind = NodeKind::input}, builder_.input(std::move(input)));
+  return append({.kind = NodeKind::input}, builder_.input(std::move(input)));
 }
 
 Tensor Tape::constant(Number value, Type type, const Shape& shape) {
-  return record({.kind = NodeKind::constant}, builder_.constant(value, type, shape));
+  Untyped made{.literal = value};
+  if (!value.fits(type)) {
+    // Whether 32 bits are too few is known only where it flows into a type.
+    if (type != Type::i32 || !value.fits(Type::i64)) throw misfit_error("", value, type);
+    made.misfit = std::exchange(value, Number());
+  } else if (type == Type::i32) {
+    made.range = {value.real(), value.real(), false};
+  }
+  return append({.kind = NodeKind::constant}, builder_.constant(value, type, shape), made);
+}
+
+Tensor Tape::slot(const HostProgram::Slot& slot) {
+  const auto fresh = static_cast<std::int32_t>(host_.slot_count());
+  const std::uint64_t hash =
+      mix(static_cast<std::uint64_t>(slot.type) << 32U, static_cast<std::uint64_t>(slot.step));
+  const std::int32_t position = slots_.intern(hash, fresh, [&](std::int32_t known) {
+    return host_.slots()[static_cast<std::size_t>(known)] == slot;
+  });
+  if (position == fresh) {
+    host_.add_slot(slot);
+    std::string name = host_.name_of(slot.step);
+    if (name.empty()) name = fmt::format("number{}", fresh);
+    const NodeId node = builder_.input({std::move(name), compute_type(slot.type), {}});
+    slot_tensors_.push_back(
+        append({.kind = NodeKind::input}, node,
+               slot.nearest ? std::optional<Untyped>() : Untyped{.step = slot.step}));
+  }
+  return slot_tensors_[static_cast<std::size_t>(position)];
 }
 
 Tensor Tape::iota(Extent count) {
-  if (count.length() > std::int64_t{1} << 31) {
-    refuse(Error::Kind::limit, "arange counts in i32, so it cannot give {} numbers",
-           count.length());
-  }
-  return record({.kind = NodeKind::iota}, builder_.iota(count));
+  if (count.length() > kMaxCount) throw count_error(count.length());
+  const auto last = static_cast<double>((count.is_symbolic() ? kMaxCount : count.length()) - 1);
+  return append({.kind = NodeKind::iota}, builder_.iota(count),
+                Untyped{.range = math::Range{0, last, false}});
 }
 
 Tensor Tape::map(Op op, std::span<const Tensor> operands) {
@@ -47,19 +88,24 @@ Tensor Tape::map(Op op, std::span<const Tensor> operands) {
     map.operands.push_back(stretched.position);
     nodes.push_back(id(stretched));
   }
-  return record(map, op == Op::stop_gradient ? nodes[0] : builder_.map(op, nodes));
+  return derive(map, op == Op::stop_gradient ? nodes[0] : builder_.map(op, nodes));
 }
 
 Tensor Tape::convert(Op op, Tensor operand, Type type) {
-  return record({.kind = NodeKind::map, .op = op, .operands = {operand.position}},
-                builder_.convert(op, id(operand), type));
+  const Record record{.kind = NodeKind::map, .op = op, .operands = {operand.position}};
+  if (op == Op::bitcast || !needs_widening(operand, type)) {
+    return derive(record, builder_.convert(op, id(operand), type));
+  }
+  std::optional<Untyped> made = classify(record, type);
+  if (made) made->misfit.reset();
+  return append(record, builder_.convert(op, widened(operand.position), type), made);
 }
 
 Tensor Tape::view(Tensor operand, const ViewMap& sources, const Shape& shape) {
   spend(sources.size());
   const auto start = static_cast<std::uint32_t>(sources_.size());
   sources_.insert(sources_.end(), sources.begin(), sources.end());
-  return record({.kind = NodeKind::view, .immediate = start, .operands = {operand.position}},
+  return derive({.kind = NodeKind::view, .immediate = start, .operands = {operand.position}},
                 builder_.view(id(operand), sources, shape));
 }
 
@@ -70,12 +116,12 @@ ViewMap Tape::sources(const Record& view) const {
 }
 
 Tensor Tape::reshape(Tensor operand, const Shape& shape) {
-  return record({.kind = NodeKind::reshape, .operands = {operand.position}},
+  return derive({.kind = NodeKind::reshape, .operands = {operand.position}},
                 builder_.reshape(id(operand), shape));
 }
 
 Tensor Tape::gather(Tensor table, Tensor indices, std::size_t axis, Rule rule) {
-  return record({.kind = NodeKind::gather,
+  return derive({.kind = NodeKind::gather,
                  .rule = rule,
                  .immediate = static_cast<std::uint32_t>(axis),
                  .operands = {table.position, indices.position}},
@@ -83,14 +129,14 @@ Tensor Tape::gather(Tensor table, Tensor indices, std::size_t axis, Rule rule) {
 }
 
 Tensor Tape::concat(Tensor first, Tensor second, std::size_t axis) {
-  return record({.kind = NodeKind::concat,
+  return derive({.kind = NodeKind::concat,
                  .immediate = static_cast<std::uint32_t>(axis),
                  .operands = {first.position, second.position}},
                 builder_.concat(id(first), id(second), static_cast<int>(axis)));
 }
 
 Tensor Tape::reduce(Reduction reduction, Tensor operand, AxisSet axes) {
-  return record({.kind = NodeKind::reduce,
+  return derive({.kind = NodeKind::reduce,
                  .reduction = reduction,
                  .immediate = axes,
                  .operands = {operand.position}},
@@ -101,7 +147,9 @@ Tensor Tape::with_rule(Tensor result, Rule rule, std::initializer_list<Tensor> o
                        AxisSet axes) {
   Record map{.kind = NodeKind::map, .rule = rule, .immediate = axes};
   for (const Tensor operand : operands) map.operands.push_back(operand.position);
-  return record(map, id(result));
+  // It is replayed as a promotion of the result, which changes nothing.
+  const Record same{.kind = NodeKind::map, .op = Op::promote, .operands = {result.position}};
+  return append(map, id(result), classify(same, result.type()));
 }
 
 std::string Tape::name_of(Tensor tensor) const {
@@ -113,7 +161,10 @@ std::string Tape::name_of(Tensor tensor) const {
 
 Graph Tape::finish(std::span<const Tensor> results) && {
   Graph graph = std::move(builder_).finish();
-  for (const Tensor result : results) graph.results.push_back(id(result));
+  for (const Tensor result : results) {
+    refuse_misfit(result.position);
+    graph.results.push_back(id(result));
+  }
   return graph;
 }
 

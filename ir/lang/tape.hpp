@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ir/graph/builder.hpp"
+#include "ir/lang/host.hpp"
+#include "ir/math/math.hpp"
 
 namespace kiln::ir::lang {
 
@@ -26,6 +29,10 @@ struct Tensor {
 /// Builds the graph, and beside it records each operation as it was written, for `grad` to walk.
 /// The graph alone would not do: it folds `w[:8][::2]` into one view of `w` and `x * 1` into `x`,
 /// and so forgets tensors that a gradient may be taken with respect to.
+///
+/// A tensor that is made only of numbers, bools and `arange` is *untyped*: it is called `i32` or
+/// `f32`, but nobody asked for 32 bits. Where it flows into another type, the tape replays what
+/// made it in 64 bits. So `x + arange(n) * 0.1` is as precise as `x`.
 class Tape {
  public:
   /// How a record is differentiated, where its operation does not say.
@@ -44,9 +51,10 @@ class Tape {
     std::uint32_t immediate = 0;  ///< An axis, a set of axes, or where a view's sources start.
     InlineVector<std::int32_t, 3> operands = {};
     NodeId node = 0;
+    std::int32_t untyped = -1;  ///< If it is untyped, where the tape keeps more about it.
   };
 
-  Tape() = default;
+  explicit Tape(HostProgram& host) : host_(host) {}
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
   ~Tape() = default;
@@ -54,6 +62,8 @@ class Tape {
   // As in `GraphBuilder`, but `map` broadcasts its operands.
   Tensor input(Input input);
   Tensor constant(Number value, Type type, const Shape& shape = {});
+  /// A number that the host computes for each call.
+  Tensor slot(const HostProgram::Slot& slot);
   Tensor iota(Extent count);
   Tensor map(Op op, std::span<const Tensor> operands);
   Tensor convert(Op op, Tensor operand, Type type);
@@ -77,18 +87,49 @@ class Tape {
   /// The name of the input that this is, or is a promotion of; else empty.
   [[nodiscard]] std::string name_of(Tensor tensor) const;
 
+  [[nodiscard]] bool is_untyped(Tensor tensor) const {
+    return (*this)[tensor.position].untyped >= 0;
+  }
+  /// For an untyped integer that is proved not to wrap, the bounds of its values.
+  [[nodiscard]] std::optional<math::Range> exact_range(Tensor tensor) const;
+
   /// Counts work that adds no node, and refuses too much, so that any text is traced quickly.
   void spend(std::size_t effort);
 
   Graph finish(std::span<const Tensor> results) &&;
 
  private:
-  [[nodiscard]] NodeId id(Tensor tensor) const { return (*this)[tensor.position].node; }
-  Tensor record(Record record, NodeId node);
+  struct Untyped {
+    Number literal = {};                    ///< Of a constant, before it was rounded.
+    std::int32_t step = -1;                 ///< Of a slot, the host's.
+    std::optional<math::Range> range = {};  ///< As `exact_range` gives it.
+    std::optional<Number> misfit = {};      ///< A literal in it that `i32` does not hold.
+    NodeId wide = -1;                       ///< The same in 64 bits, once that is needed.
+    /// The records from which it is replayed.
+    InlineVector<std::int32_t, 3> sources = {};
+  };
 
+  [[nodiscard]] NodeId id(Tensor tensor) const { return (*this)[tensor.position].node; }
+  Tensor append(Record record, NodeId node, const std::optional<Untyped>& untyped = {});
+  Tensor derive(const Record& record, NodeId node);
+
+  // untyped.cpp
+  [[nodiscard]] const Untyped* untyped(std::int32_t position) const;
+  [[nodiscard]] std::optional<Untyped> classify(const Record& record, Type type) const;
+  [[nodiscard]] std::optional<math::Range> exact_range(const Record& record,
+                                                       const Untyped& made) const;
+  void refuse_misfit(std::int32_t position) const;
+  [[nodiscard]] bool needs_widening(Tensor tensor, Type into) const;
+  NodeId widened(std::int32_t position);
+  NodeId replay(std::int32_t position);
+
+  HostProgram& host_;
   GraphBuilder builder_;
   std::vector<Record> records_;
   std::vector<AxisSource> sources_;
+  std::vector<Untyped> untyped_;
+  Interner slots_;
+  std::vector<Tensor> slot_tensors_;
   std::size_t effort_ = 0;
 };
 

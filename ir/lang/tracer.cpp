@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/lang/comparison.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -13,16 +14,18 @@ using Sort = Number::Sort;
 using Step = HostProgram::Step;
 
 Type promoted(Type a, Type b) {
-  if (a > b) std::swap(a, b);  // Bool, then signed, unsigned and float types, each by size.
-  if (a == Type::f16 && b == Type::bf16) return Type::f32;
-  if (!is_signed(a) || !is_unsigned(b)) return b;
+  if (a == b || a == Type::boolean || b == Type::boolean) return a == Type::boolean ? b : a;
+  if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
+  if (info(a).family == info(b).family) {
+    if (size_of(a) == size_of(b)) return Type::f32;  // Of `f16` and `bf16`.
+    return size_of(a) > size_of(b) ? a : b;
+  }
+  if (is_signed(b)) std::swap(a, b);
   if (b == Type::u64) {
     refuse(Error::Kind::type, "no integer type holds both u64 and {}; convert one with astype",
            name_of(a));
   }
-  constexpr std::array kHoldsUnsigned = {Type::i16, Type::i32, Type::i64};
-  return std::max(a,
-                  kHoldsUnsigned[static_cast<std::size_t>(b) - static_cast<std::size_t>(Type::u8)]);
+  return integer_type(Family::signed_integer, std::max(size_of(a), 2 * size_of(b)));
 }
 
 /// The type that an operation computes in, given the one in which its operands meet.
@@ -122,7 +125,7 @@ Type Tracer::common_type(std::span<const Term> values) {
     if (value.kind == Term::Kind::tensor) {
       type = promoted(type, Tensor{&tape_, value.position}.type());
     } else if (value.is_weak()) {
-      widest = std::max(widest, sort_of(value));
+      widest = wider(widest, sort_of(value));
     } else {
       refuse(Error::Kind::type, "a tensor or a number is needed here, not {}", describe(value));
     }
@@ -136,33 +139,21 @@ Tensor Tracer::tensor(const Term& value) { return tensor(value, common_type({&va
 Tensor Tracer::tensor(const Term& value, Type type) {
   if (value.kind == Term::Kind::tensor) return promote({&tape_, value.position}, type);
   if (value.kind == Term::Kind::runtime) {
-    return promote(slot(value.position, compute_type(type)), type);
+    return promote(tape_.slot({value.position, compute_type(type)}), type);
   }
-  if (!value.number.fits(type)) throw misfit_error("", value.number, type);
   return tape_.constant(value.number, type);
 }
 
-Tensor Tracer::slot(std::int32_t step, Type type) {
-  const HostProgram::Slot slot{step, type};
-  const auto fresh = static_cast<std::int32_t>(host_.slot_count());
-  const std::uint64_t hash =
-      mix(static_cast<std::uint64_t>(type) << 32U, static_cast<std::uint64_t>(step));
-  const std::int32_t position = slots_.intern(hash, fresh, [&](std::int32_t known) {
-    return host_.slots()[static_cast<std::size_t>(known)] == slot;
-  });
-  if (position == fresh) {
-    host_.add_slot(slot);
-    slot_tensors_.emplace_back();
-    std::string name = host_.name_of(step);
-    if (name.empty()) name = fmt::format("number{}", fresh);
-    slot_tensors_.back() = tape_.input({std::move(name), type, {}});
-  }
-  return slot_tensors_[static_cast<std::size_t>(position)];
+Tensor Tracer::nearest(const Term& number, Type type) {
+  if (number.kind == Term::Kind::literal) return tensor(number.number.nearest(type), type);
+  return promote(tape_.slot({.step = number.position, .type = type, .nearest = true}), type);
 }
 
 Term Tracer::apply(Op op, std::span<const Term> operands) {
+  const bool are_numbers = std::ranges::all_of(operands, &Term::is_weak);
+  if (is_comparison(op) && !are_numbers) return compare(*this, op, operands[0], operands[1]);
   const Type common = common_type(operands);
-  if (std::ranges::all_of(operands, &Term::is_weak)) {
+  if (are_numbers) {
     if (is_float(common)) operation_type(op, common);  // Refuses the operations on bits.
     return apply_to_numbers(op, operands);
   }
@@ -181,11 +172,12 @@ Term Tracer::apply_to_numbers(Op op, std::span<const Term> operands) {
     Number result;
     const Fault fault = compute(op, numbers, result);
     if (fault != Fault::none) throw arithmetic_error(fault, op, numbers);
-    return result;
+    if (result.is_real() || result.fits(Type::i64) || result.fits(Type::u64)) return result;
+    return host_step({.literal = result});  // No literal of any interface is so long.
   }
   Step step{.kind = Step::Kind::operation, .sort = Sort::boolean, .op = op};
   for (const Term& operand : operands) {
-    step.sort = std::max(step.sort, sort_of(operand));
+    step.sort = wider(step.sort, sort_of(operand));
     const Term known = is_literal(operand)
                            ? host_step({.sort = operand.number.sort(), .literal = operand.number})
                            : operand;
@@ -238,7 +230,23 @@ Graph Tracer::finish(std::span<const Term> results) {
     }
     tensors.push_back(tensor(result));
   }
-  return std::move(tape_).finish(tensors);
+  Graph graph = std::move(tape_).finish(tensors);
+  check_on_host(graph);
+  return graph;
+}
+
+/// Has the host check what the results need, and nothing else.
+void Tracer::check_on_host(const Graph& graph) {
+  const std::vector<int> uses = count_uses(graph);
+  const auto first_slot = std::ssize(graph.inputs) - std::ssize(host_.slots());
+  for (NodeId id = 0; id < std::ssize(uses); ++id) {
+    const Node& node = graph[id];
+    if (node.kind == NodeKind::input && node.immediate >= first_slot && uses[id] == 0) {
+      host_.excuse(static_cast<std::size_t>(node.immediate - first_slot));
+    } else if (node.kind == NodeKind::iota && node.shape[0].is_symbolic() && uses[id] > 0) {
+      host_step({.kind = Step::Kind::count, .source = node.shape[0].symbol()});
+    }
+  }
 }
 
 }  // namespace kiln::ir::lang

@@ -38,10 +38,10 @@ struct Term {
   Term(Tensor tensor) : kind(Kind::tensor), position(tensor.position) {}
   // NOLINTEND(*-explicit-*)
 
-  [[nodiscard]] bool is_given() const { return kind > Kind::none; }
+  [[nodiscard]] bool is_given() const { return kind != Kind::absent && kind != Kind::none; }
   [[nodiscard]] bool is_sequence() const { return kind == Kind::tuple || kind == Kind::list; }
   [[nodiscard]] bool is_weak() const { return kind == Kind::literal || kind == Kind::runtime; }
-  [[nodiscard]] bool is_value() const { return kind >= Kind::literal; }
+  [[nodiscard]] bool is_value() const { return is_weak() || kind == Kind::tensor; }
   [[nodiscard]] bool is_integer_literal() const {
     return kind == Kind::literal && number.sort() == Number::Sort::integer;
   }
@@ -73,11 +73,14 @@ class Tracer {
   /// The number of elements along the axes, as a weak integer.
   Term element_count(const Shape& shape, AxisSet axes);
 
+  [[nodiscard]] Number::Sort sort_of(const Term& weak) const;
   /// The type in which values meet.
   [[nodiscard]] Type common_type(std::span<const Term> values);
   /// A value in the type that it has by itself, or promoted to `type`.
   Tensor tensor(const Term& value);
   Tensor tensor(const Term& value, Type type);
+  /// A weak number as the value of the type that is nearest to it.
+  Tensor nearest(const Term& number, Type type);
   /// An elementwise operation that is not `special`, with promotion and broadcasting.
   Term apply(Op op, std::span<const Term> operands);
   Term apply(Op op, std::initializer_list<Term> operands) {
@@ -93,16 +96,13 @@ class Tracer {
   HostProgram& host() { return host_; }
 
  private:
-  [[nodiscard]] Number::Sort sort_of(const Term& weak) const;
   Term apply_to_numbers(Op op, std::span<const Term> operands);
   Term host_step(const HostProgram::Step& step);
-  Tensor slot(std::int32_t step, Type type);
+  void check_on_host(const Graph& graph);
 
-  Tape tape_;
   HostProgram host_;
+  Tape tape_{host_};
   Interner steps_;
-  Interner slots_;
-  std::vector<Tensor> slot_tensors_;
   std::vector<Term> items_;
   std::size_t input_count_ = 0;
 };

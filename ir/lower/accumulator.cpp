@@ -4,9 +4,6 @@
 #include <limits>
 #include <utility>
 
-#include "ir/plan/survey.hpp"
-#include "ir/plan/terms.hpp"
-
 namespace kiln::ir {
 
 ValueId constant_of(ProgramBuilder& builder, Type type, std::int64_t bits) {
@@ -41,17 +38,15 @@ Accumulator::Accumulator(ProgramBuilder& builder, Reduction reduction, Type type
       ways_(ways),
       carried_ways_(carried_ways) {}
 
-bool Accumulator::seeks_greatest() const {
-  return reduction_ == Reduction::max || reduction_ == Reduction::argmax;
-}
+bool Accumulator::seeks_greatest() const { return info(reduction_).combine == Op::maximum; }
 
 bool Accumulator::tracks_nan() const {
-  return is_float(type_) && (reduction_ == Reduction::max || reduction_ == Reduction::min);
+  return is_float(type_) && info(reduction_).state == ReductionInfo::State::extreme;
 }
 
 Opcode Accumulator::opcode() const {
-  if (reduction_ == Reduction::sum) return Opcode::add;
-  if (reduction_ == Reduction::prod) return Opcode::mul;
+  if (info(reduction_).combine == Op::add) return Opcode::add;
+  if (info(reduction_).combine == Op::multiply) return Opcode::mul;
   if (type_ == Type::u32 || type_ == Type::u64)
     return seeks_greatest() ? Opcode::umax : Opcode::umin;
   return seeks_greatest() ? Opcode::max : Opcode::min;

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "ir/inline_vector.hpp"
-#include "ir/op.hpp"
 #include "ir/program/builder.hpp"
 #include "ir/program/value.hpp"
+#include "ir/reduction.hpp"
 
 namespace kiln::ir {
 
@@ -67,7 +67,7 @@ class Accumulator {
 
   [[nodiscard]] bool cascades() const { return reduction_ == Reduction::sum && is_float(type_); }
   /// Whether an element may be taken twice.
-  [[nodiscard]] bool is_idempotent() const { return reduction_ > Reduction::prod; }
+  [[nodiscard]] bool is_idempotent() const { return ir::is_idempotent(reduction_); }
   [[nodiscard]] Kind mask_kind() const { return mask_for(kind_); }
 
  private:

@@ -46,7 +46,7 @@ Frame Reducer::start(const Loop& loop) {
                          term.bound.within(position_.open() | DimSet{loop.dim});
     // An extreme takes two instructions a vector, so half the ways hide its latency.
     std::size_t ways = frame.ways;
-    if (term.reduction > Reduction::prod) ways = screens ? 1 : std::min<std::size_t>(ways, 4);
+    if (is_idempotent(term.reduction)) ways = screens ? 1 : std::min<std::size_t>(ways, 4);
     Accumulator accumulator(builder_, term.reduction,
                             compute_type(stage_.terms[term.operands[0]].type), kind_of(term.type),
                             ways, is_heavy && term.operands.size() == 1 ? 1 : ways);

@@ -9,10 +9,6 @@
 
 namespace kiln::ir::math {
 
-constexpr bool is_approximated(Op op) {
-  return op == Op::power || (op >= Op::exp && op < Op::where);
-}
-
 /// A call of an approximated function. Its type picks the definition.
 template <Op>
 struct Function {

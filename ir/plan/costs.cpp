@@ -118,8 +118,7 @@ int cost_of(const Term& term) {
     case TermKind::check:
       return 6;
     case TermKind::reduce:
-      if (finds_position(term.reduction)) return 5;
-      return term.reduction == Reduction::max || term.reduction == Reduction::min ? 2 : 1;
+      return info(term.reduction).cost;
     default:
       return 0;
   }

@@ -138,19 +138,25 @@ std::optional<TermId> Fuser::expand_map(const Visit& visit) {
 std::optional<TermId> Fuser::expand_reshape(const Visit& visit) {
   const Node& node = graph_[visit.node];
   const NodeId source = node.operands[0];
-  const auto pass_through = [&](std::span<const Quantity> strides) {
-    return through_reshape(indices_[visit.index], node.shape, graph_[source].shape, strides,
-                           stage_.dims);
-  };
-  auto passed = pass_through(strides_in_memory(fusion_, graph_[source]));
+  auto passed = through_reshape(indices_[visit.index], node.shape, graph_[source].shape,
+                                strides_in_memory(fusion_, graph_[source]), stage_.dims);
   if (auto* index = std::get_if<Index>(&passed)) {
     return operand(source, intern(std::move(*index)), visit.loops);
   }
   if (const auto* split = std::get_if<Split>(&passed); split != nullptr && request_split(*split)) {
     return std::nullopt;
   }
+  // The operand is stored in C order, and so can be read in the new shape.
+  if (!is_cheap(graph_[source])) fusion_.history[source].stored = true;
   const BufferId packed = fusion_.storage.temporary(source, Content::value);
-  return load(source, std::get<Index>(pass_through(fusion_.storage.buffers[packed].strides)));
+  const Buffer& buffer = fusion_.storage.buffers[packed];
+  Affine address;
+  Quantity stride{size_of(buffer.element)};
+  for (std::size_t axis = node.shape.size(); axis-- > 0;) {
+    address.add(indices_[visit.index][axis], stride);
+    stride = fusion_.quantities.product(stride, fusion_.quantities.extent(node.shape[axis]));
+  }
+  return terms_.load(packed, buffer, address);
 }
 
 std::optional<TermId> Fuser::expand_concat(const Visit& visit) {

@@ -83,7 +83,7 @@ std::optional<TermId> Fuser::reduce_box(NodeId id, Content content, const Index&
     operands.push_back(terms_.promote(*term, type));
   }
   if (content != Content::positions) {
-    return terms_.reduce(extreme_of(node.reduction), operands, bound, loops - bound);
+    return terms_.reduce(without_position(node.reduction), operands, bound, loops - bound);
   }
 
   Affine position;
@@ -110,7 +110,7 @@ TermId Fuser::combine_partials(NodeId id, const Index& index) {
     return terms_.load(temporary, buffer, address);
   };
   const TermId partial = piece_of(Content::partials);
-  const TermId total = terms_.reduce(extreme_of(node.reduction), {partial}, bound, free);
+  const TermId total = terms_.reduce(without_position(node.reduction), {partial}, bound, free);
   if (!finds_position(node.reduction)) return total;
 
   // The least position among the pieces that hold the extreme, or a NaN.

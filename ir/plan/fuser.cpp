@@ -108,13 +108,13 @@ bool Fuser::add(Goal& goal) {
   }
 
   const Buffer& buffer = fusion_.storage.buffers[goal.buffer];
-  Store store{
-      .value = without_final_cast(terms_, *value, buffer.element),
-      .buffer = goal.buffer,
-      .address = address_of(buffer, index),
-      .dims = domain_.dims,
-      .combines = domain_.reduced,
-      .reduction = goal.content == Content::partials ? extreme_of(node.reduction) : node.reduction};
+  Store store{.value = without_final_cast(terms_, *value, buffer.element),
+              .buffer = goal.buffer,
+              .address = address_of(buffer, index),
+              .dims = domain_.dims,
+              .combines = domain_.reduced,
+              .reduction = goal.content == Content::partials ? without_position(node.reduction)
+                                                             : node.reduction};
   store.address.add(Affine::kPiece, buffer.piece_stride);
   stage_.stores.push_back(std::move(store));
   inputs_ |= fusion_.traits[goal.node].inputs;

@@ -43,14 +43,4 @@ inline bool reduces_axis(const Node& node, std::size_t axis) {
   return ((static_cast<std::uint64_t>(node.immediate) >> axis) & 1U) != 0;
 }
 
-constexpr bool finds_position(Reduction reduction) {
-  return reduction == Reduction::argmax || reduction == Reduction::argmin;
-}
-
-/// The reduction that gives the value whose position this one finds; else itself.
-constexpr Reduction extreme_of(Reduction reduction) {
-  if (reduction == Reduction::argmax) return Reduction::max;
-  return reduction == Reduction::argmin ? Reduction::min : reduction;
-}
-
 }  // namespace kiln::ir

@@ -130,24 +130,7 @@ TermId TermBuilder::reduce(Reduction reduction, const InlineVector<TermId, 3>& o
 }
 
 TermId TermBuilder::combine(Reduction reduction, TermId a, TermId b) {
-  constexpr std::array kOperations = {Op::add, Op::multiply, Op::maximum, Op::minimum};
-  return map(kOperations.at(static_cast<std::size_t>(reduction)), compute_type(terms_[a].type),
-             {a, b});
-}
-
-std::int64_t identity(Reduction reduction, Type type) {
-  const bool seeks_greatest = reduction == Reduction::max || reduction == Reduction::argmax;
-  if (reduction == Reduction::sum) return 0;
-  if (is_float(type)) {
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    if (reduction == Reduction::prod) return std::bit_cast<std::int64_t>(1.0);
-    return std::bit_cast<std::int64_t>(seeks_greatest ? -kInfinity : kInfinity);
-  }
-  if (reduction == Reduction::prod) return 1;
-  const std::uint64_t ones = ~std::uint64_t{0} >> static_cast<unsigned>(64 - 8 * size_of(type));
-  const auto greatest = static_cast<std::int64_t>(is_signed(type) ? ones >> 1U : ones);
-  if (!seeks_greatest) return greatest;
-  return is_signed(type) ? -greatest - 1 : 0;
+  return map(info(reduction).combine, compute_type(terms_[a].type), {a, b});
 }
 
 Affine address_of(const Buffer& buffer, const Index& index) {

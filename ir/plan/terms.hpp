@@ -43,9 +43,6 @@ class TermBuilder {
   Interner known_;
 };
 
-/// The bits of the constant that the reduction of no elements gives.
-std::int64_t identity(Reduction reduction, Type type);
-
 Affine address_of(const Buffer& buffer, const Index& index);
 
 std::vector<TermId> stored_terms(const Stage& stage);

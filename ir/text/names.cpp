@@ -10,12 +10,8 @@
 namespace kiln::ir::text {
 
 std::optional<Type> find_type(std::string_view name) {
-  constexpr std::array<std::string_view, kTypeCount> kNumpyNames = {
-      "bool_",  "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
-      "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
-  for (std::size_t at = 0; at < kTypeCount; ++at) {
-    const auto type = static_cast<Type>(at);
-    if (name == name_of(type) || name == kNumpyNames[at]) return type;
+  for (const TypeInfo& row : kTypes) {
+    if (name == row.name || name == row.numpy_name) return row.type;
   }
   return std::nullopt;
 }

@@ -103,6 +103,7 @@ TEST(WeakNumbers, AreComputedAsPythonDoes) {
            {"1 + 2 << 3 & 0xFF ^ 1 | 64", "89"},
            {"True + True", "2"},
            {"~5", "-6"},
+           {"2 ** 53 + 1 > 2.0 ** 53", "True"},
            {"~True", "1 > 2"},
            {"-1 >> 100", "-1"},
            {"(2 ** 62 + 1) % 10", "5"},
@@ -119,6 +120,17 @@ TEST(WeakNumbers, AreComputedAsPythonDoes) {
            {"i32(-2.7)", "-2"},
        }) {
     EXPECT_TRUE(is_one_node(a, b)) << a << " and " << b;
+  }
+}
+
+TEST(WeakNumbers, HaveARuleForEveryOperation) {
+  for (std::size_t at = 0; at < kOps.size(); ++at) {
+    const auto op = static_cast<Op>(at);
+    const std::vector<Number> ones(static_cast<std::size_t>(info(op).arity), Number::of_integer(1));
+    Number result;
+    EXPECT_EQ(compute(op, ones, result),
+              info(op).domain == Domain::special ? Fault::no_rule : Fault::none)
+        << info(op).name;
   }
 }
 
@@ -142,7 +154,7 @@ TEST(WeakNumbers, ThatComeWithACallAreCheckedByTheHost) {
        std::vector<std::pair<std::int64_t, std::string>>{{128, "256 does not fit u8"},
                                                          {-1, "-2 does not fit u8"},
                                                          {1, "divides by zero"},
-                                                         {INT64_MIN, "overflows"}}) {
+                                                         {INT64_MIN, "does not fit u8"}}) {
     EXPECT_FALSE(host.evaluate(numbers(n), extents, words));
     EXPECT_THAT(host.explain_failure(numbers(n), extents).what(), HasSubstr(cause));
   }

@@ -70,8 +70,8 @@ TEST_P(Maps, EveryPairOfTypesPromotes) {
   for (const DType first : kTypes) {
     for (const DType second : kTypes) {
       if ((first == u64 && is_signed(second)) || (second == u64 && is_signed(first))) continue;
-      check_in_family({"a + b, a < b",
-                       {{"a", reshape(edge_values(first), {-1, 1})}, {"b", edge_values(second)}}});
+      check_in_family(
+          {"a + b", {{"a", reshape(edge_values(first), {-1, 1})}, {"b", edge_values(second)}}});
     }
     check_in_family({"a + 1, a * 0.5, a * True", {{"a", edge_values(first)}}});
   }

@@ -99,5 +99,14 @@ TEST_P(Views, PiecesOfModels) {
   }
 }
 
+TEST_P(Views, ReshapeOnEitherSideOfADynamicAxis) {
+  const Tensor x = random_.whole(f32, {3, 2, 5, 2, 3}, -9, 9);
+  const std::vector<Input> inputs = {{"x", x, Layout::c, {-1, -1, 0, -1, -1}}};
+  check({"x.reshape(2, 3, x.shape[2], 3, 2), (x + 1).reshape(6, x.shape[2], 6)", inputs});
+  check({.text = "grad(x[::2] ** 2, x)",
+         .inputs = inputs,
+         .same_as = "x * (arange(3) != 1)[:, None, None, None, None] * 2"});
+}
+
 }  // namespace
 }  // namespace kiln::test

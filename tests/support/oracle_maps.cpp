@@ -155,6 +155,28 @@ Real evaluate(const Operation& op, DType type, bool exact, const std::array<Real
                             : op.in_f32(float(a), float(b), float(c));
 }
 
+/// An operand of a comparison as NumPy sees it beside the other.
+Tensor as_compared(Tensor x, const Tensor& other) {
+  for (Real& value : x.values) {
+    if (x.weak && !other.weak && is_float(other.type)) {
+      value = rounded(other.type == DType::bf16 ? rounded(value, DType::f32) : value, other.type);
+    } else if (!x.weak && !is_float(x.type) && is_float(other.type)) {
+      value = rounded(value, DType::f64);
+    }
+  }
+  return x;
+}
+
+Tensor compared(const Operation& op, const Tensor& a, const Tensor& b) {
+  const Ints shape = broadcast_shape(a.shape, b.shape);
+  const Tensor other = broadcast_to(as_compared(b, a), shape);
+  Tensor result = broadcast_to(as_compared(a, b), shape);
+  for (std::size_t at = 0; at < result.values.size(); ++at) {
+    result.values[at] = op.real(result.values[at], other.values[at], 0);
+  }
+  return {DType::boolean, shape, result.values, a.weak && b.weak};
+}
+
 }  // namespace
 
 DType float_type(DType type) {
@@ -214,6 +236,9 @@ Tensor Oracle::map(const std::string& name, const std::vector<Tensor>& operands)
     return map("*", {operands[0], operands[0]});
   }
   const Operation& op = kOperations.at(name);
+  if (op.takes == Takes::anything_for_bool && operands.size() == 2) {
+    return compared(op, operands[0], operands[1]);
+  }
   const bool weak = std::ranges::all_of(operands, &Tensor::weak);
   DType type =
       op.takes == Takes::floats ? float_type(common_type(operands)) : common_type(operands);
