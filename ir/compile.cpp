@@ -21,6 +21,8 @@ Plan make_plan(const Request& request) {
     unroll_loops(stage, plan.buffers, machine);
     // A task is a whole number of steps, and a sum's length is that of its task.
     launch.stages.push_back(divide_tasks(stage, machine, quantities));
+    choose_accumulators(stage);
+    bound_sum_errors(stage);
     start_accumulators(stage, plan.buffers);
     // Memory comes last, as every choice above changes how much is needed.
     place_keeps(stage, quantities);

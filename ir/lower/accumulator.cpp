@@ -29,14 +29,16 @@ void CompensatedSum::add(ProgramBuilder& builder, ValueId term) {
 }
 
 Accumulator::Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind position,
-                         std::size_t ways, std::size_t carried_ways)
+                         const Accumulation& how)
     : builder_(&builder),
       reduction_(reduction),
       type_(type),
       kind_(kind_of(type)),
       position_(position),
-      ways_(ways),
-      carried_ways_(carried_ways) {}
+      ways_(static_cast<std::size_t>(how.ways)),
+      how_(how) {
+  if (how.screens) record_ = identity();
+}
 
 bool Accumulator::seeks_greatest() const { return info(reduction_).combine == Op::maximum; }
 
@@ -110,6 +112,11 @@ void Accumulator::take(std::size_t way, Item item, ValueId active, bool in_order
   held = merge(held, item, in_order);
 }
 
+void Accumulator::take_last(ValueId value) {
+  joined_ = join_ways();
+  take(0, {value}, -1, true);
+}
+
 void Accumulator::take_records(std::span<const Item> items) {
   ValueId any = -1;
   for (const Item& item : items) {
@@ -145,11 +152,11 @@ void Accumulator::list_state(std::vector<ValueId*>& state, bool around_runs) {
   };
   if (around_runs && cascades()) {
     list(runs_.sum, identity());
-    list(runs_.excess, identity());
+    if (how_.compensates) list(runs_.excess, identity());
     return;
   }
-  combine_ways(carried_ways_);
-  for (Item& way : std::span(ways_).first(carried_ways_)) {
+  if (how_.joins_ways) joined_ = join_ways();
+  for (Item& way : how_.joins_ways ? std::span(&joined_, 1) : std::span(ways_)) {
     list(way.value, identity());
     if (finds_position(reduction_)) list(way.second, builder_->constant(position_, 0));
   }
@@ -160,23 +167,29 @@ void Accumulator::list_state(std::vector<ValueId*>& state, bool around_runs) {
 
 void Accumulator::end_run() {
   if (!cascades()) return;
-  CompensatedSum runs = std::exchange(runs_, {});
-  runs.add(*builder_, total().value);
-  runs_ = runs;
+  const ValueId run = join_ways().value;
+  if (how_.compensates) {
+    runs_.add(*builder_, run);
+  } else {
+    runs_.sum = emit(Opcode::add, runs_.sum, run);
+  }
 }
 
-/// As a tree, into the first `count`.
-void Accumulator::combine_ways(std::size_t count) {
-  for (std::size_t used = ways_.size(); used > count; used = (used + 1) / 2) {
+/// Empties the ways. They are combined as a tree, and what was joined before comes last.
+Accumulator::Item Accumulator::join_ways() {
+  for (std::size_t used = ways_.size(); used > 1; used = (used + 1) / 2) {
     for (std::size_t way = 0; way < used / 2; ++way) {
       ways_[way] = merge(ways_[way], std::exchange(ways_[way + (used + 1) / 2], {}), false);
     }
   }
+  return merge(std::exchange(joined_, {}), std::exchange(ways_[0], {}), false);
 }
 
 Accumulator::Item Accumulator::total() {
-  combine_ways(1);
-  Item total = merge(std::exchange(ways_[0], {}), {runs_.sum}, false);
+  Item total = join_ways();
+  if (total.value >= 0 && runs_.excess >= 0)
+    total.value = emit(Opcode::sub, total.value, runs_.excess);
+  total = merge(total, {runs_.sum}, false);
   settle_nan();
   if (nan_ >= 0) {
     const ValueId nan = builder_->number(kind_, std::numeric_limits<double>::quiet_NaN());
@@ -195,9 +208,26 @@ ValueId Accumulator::fold_lanes(ValueId value) {
   return folded[0];
 }
 
-ValueId Accumulator::finish(Item total, bool across_lanes) {
-  if (!finds_position(reduction_)) return across_lanes ? fold_lanes(total.value) : total.value;
-  if (!across_lanes) return total.second;
+/// Adding and subtracting a large number parts each lane into leading bits, whose sum is exact, and
+/// a rest that is too small for its errors to show (Rump, Ogita and Oishi, 2008).
+ValueId Accumulator::sum_lanes_exactly(ValueId value) {
+  const auto number = [&](double constant) { return builder_->number(kind_, constant); };
+  const ValueId size = emit(Opcode::and_not, value, number(-0.0));
+  const ValueId largest =
+      builder_->emit(Opcode::fold, kind_, {size}, static_cast<std::int64_t>(Opcode::max));
+  const ValueId large = emit(Opcode::mul, largest, number(2.0 * builder_->lanes()));
+  const ValueId rounded = emit(Opcode::sub, emit(Opcode::add, value, large), large);
+  // Near overflow there are no leading bits, and the rest is all.
+  const ValueId is_finite = compare(Opcode::eq, emit(Opcode::sub, rounded, rounded), number(0));
+  const ValueId leading = select(is_finite, rounded, number(0));
+  const ValueId exact = fold_lanes(leading);
+  return emit(Opcode::add, exact, fold_lanes(emit(Opcode::sub, value, leading)));
+}
+
+ValueId Accumulator::finish(Item total, Fold fold) {
+  if (fold == Fold::none) return finds_position(reduction_) ? total.second : total.value;
+  if (fold == Fold::exact && cascades()) return sum_lanes_exactly(total.value);
+  if (!finds_position(reduction_)) return fold_lanes(total.value);
   // The least position among the lanes that hold the extreme. If any holds NaN, none equals it.
   ValueId wins = compare(Opcode::eq, total.value, fold_lanes(total.value));
   if (is_float(type_))

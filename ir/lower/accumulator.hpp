@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/inline_vector.hpp"
+#include "ir/plan/plan.hpp"
 #include "ir/program/builder.hpp"
 #include "ir/program/value.hpp"
 #include "ir/reduction.hpp"
@@ -44,26 +45,28 @@ class Accumulator {
     ValueId second = -1;
   };
 
-  /// Between the turns of a loop, the ways are combined into `carried_ways`.
+  /// How the lanes are combined at the end.
+  enum class Fold : std::uint8_t { none, tree, exact };
+
   Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind position,
-              std::size_t ways, std::size_t carried_ways);
+              const Accumulation& how);
 
   /// Takes in the lanes in the mask `active`, or all if that is -1. `in_order` promises that
   /// positions only grow.
   void take(std::size_t way, Item item, ValueId active, bool in_order);
-  /// Makes `argmax` or `argmin` screen its items: along a long row, few of them set a record.
-  void start_screening() { record_ = identity(); }
+  /// Takes in one more value, after all the others are combined.
+  void take_last(ValueId value);
   [[nodiscard]] bool screens() const { return record_ >= 0; }
   /// Takes whole vectors, in order, behind a rare branch that only a new record enters.
   void take_records(std::span<const Item> items);
   /// Adds what a loop or a branch must carry. Around runs, that is not a float sum's ways.
   void list_state(std::vector<ValueId*>& state, bool around_runs);
-  /// Ends a run: a float sum moves its ways into a compensated total, and starts them afresh.
+  /// Ends a run: a float sum moves its ways into its second total, and starts them afresh.
   void end_run();
   /// All the ways combined, lane by lane.
   Item total();
   /// What `total` gave, as the reduction's result.
-  ValueId finish(Item total, bool across_lanes);
+  ValueId finish(Item total, Fold fold);
 
   [[nodiscard]] bool cascades() const { return reduction_ == Reduction::sum && is_float(type_); }
   /// Whether an element may be taken twice.
@@ -83,8 +86,9 @@ class Accumulator {
   Item merge(Item a, Item b, bool in_order);
   void watch_for_nan(ValueId value);
   void settle_nan();
-  void combine_ways(std::size_t count);
+  Item join_ways();
   ValueId fold_lanes(ValueId value);
+  ValueId sum_lanes_exactly(ValueId value);
 
   ProgramBuilder* builder_;
   Reduction reduction_;
@@ -92,7 +96,8 @@ class Accumulator {
   Kind kind_;
   Kind position_;
   InlineVector<Item, kMaxCopies> ways_;
-  std::size_t carried_ways_;
+  Accumulation how_;
+  Item joined_;  ///< What earlier turns' ways came to, if each turn joins its own.
   CompensatedSum runs_;
   // `max` and `min` drop NaN, so a mask remembers it; one comparison watches two vectors.
   ValueId nan_ = -1;

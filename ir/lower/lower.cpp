@@ -118,7 +118,7 @@ class Lowering {
         ragged != 0 && length > width && !machine.cheap_partials && !machine.interpreted;
     const std::int64_t whole = (overlaps ? length - width : length) / step * step;
 
-    if (whole == step && !dim.is_blocked()) {
+    if (whole == step && !dim.is_blocked() && loop.accumulation.run == 0) {
       emit_copies(frame, {.counter = first, .copies = static_cast<std::size_t>(loop.unroll)});
     } else if (whole > 0) {
       const std::int64_t turns = (dim.is_blocked() ? dim.span.constant : whole) / step;
@@ -159,19 +159,19 @@ class Lowering {
   /// The unrolled loop; cut into runs if it makes a float sum too long to be accurate.
   void emit_runs(Frame& frame, ValueId first, ValueId limit, std::int64_t turns) {
     const Loop& loop = frame.loop;
-    const std::optional<std::int64_t> run_turns = reducer_.run_length(frame, turns);
-    if (!run_turns) {
+    const std::int64_t run_turns = loop.accumulation.run;
+    if (run_turns == 0) {
       emit_turns(frame, first, limit, loop.unroll, turns);
       return;
     }
-    const std::int64_t run = *run_turns * stage_.step_of(loop);
+    const std::int64_t run = run_turns * stage_.step_of(loop);
     emit_block(
         frame, true,
         [&](std::span<ValueId> state) { return builder_.open_loop(first, limit, run, state); },
         [&](ValueId start) {
           if (turns_between_polls(work_of_turn(loop, loop.unroll), turns)) poll();
           const ValueId end = scalar(Opcode::add, start, builder_.scalar(run));
-          emit_turns(frame, start, scalar(Opcode::min, end, limit), loop.unroll, *run_turns);
+          emit_turns(frame, start, scalar(Opcode::min, end, limit), loop.unroll, run_turns);
           frame.end_run();
         });
   }

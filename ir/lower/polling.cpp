@@ -8,11 +8,6 @@ namespace {
 /// About a millisecond of vector code, and a tenth of a second of the C library's slowest paths.
 constexpr double kBriefWork = 1 << 22;
 
-double longest_in_task(const Dim& dim) {
-  const Quantity length = dim.is_blocked() ? dim.span : dim.length;
-  return static_cast<double>(length.is_constant() ? length.constant : INT64_MAX);
-}
-
 }  // namespace
 
 double work_of_iteration(const Loop& loop, const Stage& stage) {
@@ -20,7 +15,8 @@ double work_of_iteration(const Loop& loop, const Stage& stage) {
       std::max<std::size_t>(loop.steps.size() + loop.reductions.size() + loop.stores.size(), 1));
   for (const Loop& inner : loop.inner) {
     work += static_cast<double>(inner.before.size()) +
-            longest_in_task(stage.dims[inner.dim]) * work_of_iteration(inner, stage);
+            static_cast<double>(stage.most_in_task(inner.dim).value_or(INT64_MAX)) *
+                work_of_iteration(inner, stage);
   }
   return work;
 }

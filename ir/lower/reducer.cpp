@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/plan/costs.hpp"
-#include "ir/plan/survey.hpp"
-
 namespace kiln::ir {
 
 std::vector<ValueId*> Frame::state(bool around_runs) {
@@ -32,42 +29,23 @@ Reducer::Reducer(ProgramBuilder& builder, Position& position, Accessor& accessor
       subtotals_(stage.terms.size()) {}
 
 Frame Reducer::start(const Loop& loop) {
-  constexpr int kHeavyBody = 12;
-  constexpr std::int64_t kLongRow = 4096;
   const std::size_t results = position_.copies();
-  Frame frame{loop, std::clamp<std::size_t>(loop.interleave / results, 1, loop.unroll)};
-  // A heavy body hides the latency of one accumulator, and needs the registers of the others.
-  const bool is_heavy = cost_of_steps(loop, stage_) >= kHeavyBody;
-  const Dim& dim = stage_.dims[loop.dim];
-  const bool is_long = (dim.is_blocked() ? dim.span : dim.length).constant >= kLongRow;
+  Frame frame{loop};
   for (const TermId id : loop.reductions) {
     const Term& term = stage_.terms[id];
-    const bool screens = finds_position(term.reduction) && loop.lanes && is_long && results == 1 &&
-                         term.bound.within(position_.open() | DimSet{loop.dim});
+    Accumulation how = loop.accumulation;
+    how.screens &= finds_position(term.reduction) && results == 1 &&
+                   term.bound.within(position_.open() | DimSet{loop.dim});
+    // Joining would cost a sum of products its fused additions, and `argmax` many selections.
+    how.joins_ways &= term.operands.size() == 1 && how.ways > 1;
     // An extreme takes two instructions a vector, so half the ways hide its latency.
-    std::size_t ways = frame.ways;
-    if (is_idempotent(term.reduction)) ways = screens ? 1 : std::min<std::size_t>(ways, 4);
-    Accumulator accumulator(builder_, term.reduction,
-                            compute_type(stage_.terms[term.operands[0]].type), kind_of(term.type),
-                            ways, is_heavy && term.operands.size() == 1 ? 1 : ways);
-    if (screens) accumulator.start_screening();
-    frame.accumulators.emplace_back(results, accumulator);
-    subtotals_[id].across_lanes = false;
+    if (is_idempotent(term.reduction)) how.ways = how.screens ? 1 : std::min(how.ways, 4);
+    const Type type = compute_type(stage_.terms[term.operands[0]].type);
+    frame.accumulators.emplace_back(
+        results, Accumulator(builder_, term.reduction, type, kind_of(term.type), how));
+    subtotals_[id].fold = Accumulator::Fold::none;
   }
   return frame;
-}
-
-std::optional<std::int64_t> Reducer::run_length(const Frame& frame, std::int64_t turns) const {
-  constexpr std::int64_t kTermsOfAWay = 16;
-  const Loop& loop = frame.loop;
-  const std::int64_t run =
-      std::max<std::int64_t>(1, kTermsOfAWay * static_cast<std::int64_t>(frame.ways) / loop.unroll);
-  for (std::size_t at = 0; at < loop.reductions.size(); ++at) {
-    // A sum that no other loop adds to can afford twice the terms.
-    const bool is_only_loop = stage_.terms[loop.reductions[at]].bound.count() == 1;
-    if (frame.accumulators[at][0].cascades() && turns > (is_only_loop ? 2 : 1) * run) return run;
-  }
-  return std::nullopt;
 }
 
 Accumulator::Item Reducer::element(const Term& reduction, Copy copy) const {
@@ -101,7 +79,10 @@ void Reducer::finish(Frame& frame, std::size_t reduction) {
   const TermId id = frame.loop.reductions[reduction];
   std::vector<Accumulator>& accumulators = frame.accumulators[reduction];
   Subtotals& subtotals = subtotals_[id];
-  subtotals.across_lanes |= frame.loop.lanes;
+  if (frame.loop.lanes) {
+    const bool exactly = frame.loop.accumulation.folds_exactly;
+    subtotals.fold = exactly ? Accumulator::Fold::exact : Accumulator::Fold::tree;
+  }
   subtotals.items.clear();
   for (Accumulator& accumulator : accumulators) subtotals.items.push_back(accumulator.total());
   if (stage_.terms[id].bound.meets(position_.open())) return;
@@ -109,20 +90,22 @@ void Reducer::finish(Frame& frame, std::size_t reduction) {
   std::vector<ValueId> results;
   results.reserve(subtotals.items.size());
   for (const Accumulator::Item& item : subtotals.items) {
-    results.push_back(accumulators[0].finish(item, subtotals.across_lanes));
+    results.push_back(accumulators[0].finish(item, subtotals.fold));
   }
   evaluator_.define(id, std::move(results));
 }
 
 void Reducer::accumulate(const Store& store, Type type, Copy first) {
-  Accumulator accumulator(builder_, store.reduction, type, Kind::none, 1, 1);
+  const auto ways = static_cast<int>(std::min(position_.slots(store.combines), kMaxCopies));
+  Accumulator accumulator(builder_, store.reduction, type, Kind::none, {.ways = ways});
+  std::size_t way = 0;
   for (Copy copy = first; copy < position_.copies(); ++copy) {
     if (position_.first_alike(copy, store.dims - store.combines) != first) continue;
-    accumulator.take(0, {evaluator_.value(store.value, copy)}, -1, true);
+    accumulator.take(way++, {evaluator_.value(store.value, copy)}, -1, true);
   }
   const ValueId held = accessor_.read(store, store.buffer, first);
   if (store.compensation < 0) {
-    accumulator.take(0, {held}, -1, true);
+    accumulator.take_last(held);
     accessor_.write(store, store.buffer, first, accumulator.total().value);
     return;
   }

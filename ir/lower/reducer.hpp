@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "ir/lower/access.hpp"
@@ -16,7 +15,6 @@ namespace kiln::ir {
 /// A loop of the plan while it is emitted.
 struct Frame {
   const Loop& loop;
-  std::size_t ways = 1;
   /// For each of its reductions, one accumulator for each copy of the outer loops.
   std::vector<std::vector<Accumulator>> accumulators{};
 
@@ -33,10 +31,6 @@ class Reducer {
           const Stage& stage);
 
   Frame start(const Loop& loop);
-  /// If so many turns would make a float sum inaccurate, the turns of a run, after each of which
-  /// it moves into a compensated total.
-  [[nodiscard]] std::optional<std::int64_t> run_length(const Frame& frame,
-                                                       std::int64_t turns) const;
   void feed(Frame& frame, std::size_t reduction, Batch batch);
   void finish(Frame& frame, std::size_t reduction);
 
@@ -47,7 +41,7 @@ class Reducer {
  private:
   struct Subtotals {
     std::vector<Accumulator::Item> items;
-    bool across_lanes = false;
+    Accumulator::Fold fold = Accumulator::Fold::none;
   };
 
   [[nodiscard]] Accumulator::Item element(const Term& reduction, Copy copy) const;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "ir/plan/fuser.hpp"
@@ -23,7 +24,7 @@ std::optional<TermId> Fuser::expand_reduce(const Visit& visit) {
   }
 
   const std::vector<Box>& cover = cover_of(visit.node);
-  std::optional<TermId> total;
+  std::vector<TermId> parts;
   for (std::size_t box = 0; box < cover.size(); ++box) {
     Index index = indices_[visit.index];
     for (std::size_t axis = 0; axis < index.size(); ++axis) {
@@ -39,9 +40,12 @@ std::optional<TermId> Fuser::expand_reduce(const Visit& visit) {
     const std::optional<TermId> part =
         reduce_box(visit.node, content, index, dims_of(index) - free);
     if (!part) return std::nullopt;
-    total = total ? terms_.combine(node.reduction, *total, *part) : *part;
+    parts.push_back(*part);
   }
-  return finished(terms_, total.value(), node.type);
+  for (std::size_t at = 0; at + 1 < parts.size(); at += 2) {  // As a tree.
+    parts.push_back(terms_.combine(node.reduction, parts[at], parts[at + 1]));
+  }
+  return finished(terms_, parts.back(), node.type);
 }
 
 /// Whether the reduction is computed in this stage, inside the parallel loops that it depends on.
@@ -83,7 +87,11 @@ std::optional<TermId> Fuser::reduce_box(NodeId id, Content content, const Index&
     operands.push_back(terms_.promote(*term, type));
   }
   if (content != Content::positions) {
-    return terms_.reduce(without_position(node.reduction), operands, bound, loops - bound);
+    const int later = fusion_.traits[id].pieces > 0
+                          ? kPiecesDepth
+                          : static_cast<int>(std::bit_width(cover_of(id).size() - 1));
+    return terms_.reduce(without_position(node.reduction), operands, bound, loops - bound,
+                         kMaxSumDepth - later);
   }
 
   Affine position;
@@ -110,7 +118,8 @@ TermId Fuser::combine_partials(NodeId id, const Index& index) {
     return terms_.load(temporary, buffer, address);
   };
   const TermId partial = piece_of(Content::partials);
-  const TermId total = terms_.reduce(without_position(node.reduction), {partial}, bound, free);
+  const TermId total =
+      terms_.reduce(without_position(node.reduction), {partial}, bound, free, kPiecesDepth);
   if (!finds_position(node.reduction)) return total;
 
   // The least position among the pieces that hold the extreme, or a NaN.

@@ -26,7 +26,7 @@ Fusion::Fusion(const Request& request, Quantities& quantities)
     : graph(request.graph),
       accuracy(request.accuracy),
       quantities(quantities),
-      traits(survey(graph, request.strides, request.machine)),
+      traits(survey(graph, request.strides)),
       storage(request, traits, quantities),
       history(graph.nodes.size()) {
   for (const Input& input : graph.inputs) {

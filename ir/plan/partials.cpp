@@ -46,7 +46,8 @@ void accumulate_in_memory(Stage& stage, Store& store) {
   const Type type = terms[store.value].type;
   const bool is_widened = terms[store.value].kind != TermKind::reduce;
   const auto operands = terms[is_widened ? terms[store.value].operands[0] : store.value].operands;
-  store.value = terms.reduce(store.reduction, operands, inner, store.dims);
+  store.value = terms.reduce(store.reduction, operands, inner, store.dims,
+                             kMaxSumDepth - kPiecesDepth - kMemoryDepth);
   if (is_widened) store.value = terms.map(Op::cast, type, {store.value});
 }
 
@@ -87,7 +88,6 @@ void arrange_partials(Stage& stage) {
 }
 
 void start_accumulators(Stage& stage, std::vector<Buffer>& buffers) {
-  constexpr double kMostPlainAdditions = 16;
   std::vector<Loop> fills;
   for_each_loop(stage.body, [&](std::span<Loop* const> path) {
     for (const int id : path.back()->stores) {
@@ -97,18 +97,17 @@ void start_accumulators(Stage& stage, std::vector<Buffer>& buffers) {
       const TermId start = TermBuilder(stage).constant(type, identity(store.reduction, type));
       fills.push_back(fill_loops(stage, path, store, store.buffer, start));
 
+      if (store.reduction != Reduction::sum || !is_float(type)) continue;
       double additions = 1;
       for (const Loop* loop : path) {
         if (!store.combines.has(loop->dim)) continue;
-        const Dim& dim = stage.dims[loop->dim];
-        const std::int64_t length = dim.is_blocked() ? dim.span.constant : dim.extent.length();
-        additions *=
-            static_cast<double>(dim.extent.is_symbolic() ? INT32_MAX : length) / loop->unroll;
+        const std::int64_t length = stage.most_in_task(loop->dim).value_or(INT32_MAX);
+        additions *= static_cast<double>(divide_up(length, loop->unroll));
+        if (stage.dims[loop->dim].extent.is_symbolic()) additions *= loop->unroll;
       }
-      if (store.reduction != Reduction::sum || !is_float(type) ||
-          additions <= kMostPlainAdditions) {
-        continue;
-      }
+      const bool has_inner_loops = stage.terms[store.value].depth < kMaxSumDepth;
+      const int room = has_inner_loops ? kMemoryDepth : kMaxSumDepth - kPiecesDepth;
+      if (depth_of_copies(store, path) + additions - 1 <= room) continue;
       stage.stores[id].compensation = static_cast<BufferId>(buffers.size());
       buffers.push_back(Buffer(buffers[store.buffer]));
       fills.push_back(fill_loops(stage, path, store, stage.stores[id].compensation, start));

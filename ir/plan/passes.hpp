@@ -33,6 +33,15 @@ void unroll_loops(Stage& stage, std::span<const Buffer> buffers, const Machine& 
 /// Cuts the parallel loops into tasks of a few microseconds.
 Launch::Stage divide_tasks(Stage& stage, const Machine& machine, Quantities& quantities);
 
+/// Gives each loop's reductions enough accumulators to hide their latency.
+void choose_accumulators(Stage& stage);
+
+/// Cuts float sums into runs, so that no term passes through more additions than its sum may have.
+void bound_sum_errors(Stage& stage);
+
+/// The most additions that a term passes through as the copies of a body are added to memory.
+int depth_of_copies(const Store& store, std::span<Loop* const> path);
+
 /// Adds the loops that start each accumulator in memory, and compensates the long sums.
 void start_accumulators(Stage& stage, std::vector<Buffer>& buffers);
 

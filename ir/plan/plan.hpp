@@ -54,6 +54,16 @@ enum class TermKind : std::uint8_t {
   reduce,   ///< Over `bound`. (a); for a sum also (a, b), their product; for `arg…` (a, position).
 };
 
+/// The most additions that a term of a float sum passes through. Each rounds by less than a unit in
+/// the last place of the total, so that is the bound on the error of a sum of positive terms.
+inline constexpr int kMaxSumDepth = 16;
+/// Of those, for combining the pieces of a split sum.
+inline constexpr int kPiecesDepth = 4;
+/// What any number of additions to a compensated total count as.
+inline constexpr int kCompensatedDepth = 2;
+/// What is kept for adding to memory by a sum that also has loops in registers.
+inline constexpr int kMemoryDepth = 3 + kCompensatedDepth;
+
 /// One element of a node of the graph, as a function of the loop variables.
 struct Term {
   TermKind kind = TermKind::constant;
@@ -61,6 +71,7 @@ struct Term {
   Op op = Op::add;
   Type operand_type = Type::f32;
   Reduction reduction = Reduction::sum;
+  int depth = kMaxSumDepth;  ///< Of a float sum: its share of the additions.
   math::Range range{};
   BufferId buffer = -1;
   std::int64_t immediate = 0;
@@ -112,6 +123,17 @@ struct Step {
   int keep = -1;
 };
 
+/// How a loop's reductions hold their state.
+struct Accumulation {
+  int ways = 1;             ///< Accumulators for each result, so that no step waits for the last.
+  bool joins_ways = false;  ///< Only one of them is carried from turn to turn.
+  bool screens = false;     ///< `argmax` and `argmin` branch on whether there is a new record.
+  /// If not 0, a float sum starts afresh after so many turns, and adds that run to a second total.
+  std::int64_t run = 0;
+  bool compensates = false;    ///< That total keeps its rounding errors.
+  bool folds_exactly = false;  ///< The lanes are summed with one rounding.
+};
+
 /// An iteration runs the inner loops, then the steps; then it feeds its reductions and stores.
 struct Loop {
   DimId dim = kNoDim;
@@ -119,6 +141,7 @@ struct Loop {
   int unroll = 1;      ///< The copies of the body, inner loops included, that run side by side.
   int interleave = 1;  ///< How many copies of the steps fit in the registers together.
   bool tiled = false;  ///< Its copies are the columns of tiles, transposed in registers.
+  Accumulation accumulation{};
 
   std::vector<Step> before{};  ///< Hoisted to just before the loop.
   std::vector<Loop> inner{};
@@ -177,6 +200,11 @@ struct Stage {
   [[nodiscard]] bool is_flat(const Loop& loop) const {
     const Dim& dim = dims[loop.dim];
     return !dim.extent.is_symbolic() && !dim.is_blocked() && dim.extent.length() <= step_of(loop);
+  }
+  /// The most elements of the dim that one task has, or nothing if that comes with each call.
+  [[nodiscard]] std::optional<std::int64_t> most_in_task(DimId id) const {
+    const Quantity length = dims[id].is_blocked() ? dims[id].span : dims[id].length;
+    return length.is_constant() ? std::optional(length.constant) : std::nullopt;
   }
   [[nodiscard]] std::int64_t step_of(const Loop& loop) const {
     return std::int64_t{loop.unroll} * (loop.lanes ? lanes : 1);

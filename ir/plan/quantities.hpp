@@ -44,5 +44,8 @@ inline double nominal_size(const Shape& shape) {
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 inline constexpr std::int64_t kCacheLine = 64;
+/// The cache that loops are shaped for. The true one differs between the cores of some processors,
+/// and so must not choose the order of a sum.
+inline constexpr double kNominalCache = 512 << 10;
 
 }  // namespace kiln::ir

@@ -54,13 +54,13 @@ Outline outline(const Node& node, const Shape& shape, const Strides& strides) {
 }
 
 /// Splits a reduction that has too few results to share among threads.
-double pieces_for_threads(const Outline& outline, const Traits& traits, const Machine& machine) {
+double pieces_for_threads(const Outline& outline, const Traits& traits) {
   constexpr double kWorkOfAPiece = 32768;
   const double strip = std::min(outline.columns, 32.0);
   const double tasks = outline.kept / strip;
   const double work = outline.reduced * strip * (1 + traits.cost / 8.0);
   // A row that later passes read again stays in one stage for as long as it fits in the cache.
-  const bool cached = 4 * outline.reduced * strip <= static_cast<double>(machine.l2_bytes);
+  const bool cached = 4 * outline.reduced * strip <= kNominalCache;
   if (tasks >= 16 || work < 4 * kWorkOfAPiece || (traits.broadcast && (cached || tasks >= 8))) {
     return 0;
   }
@@ -68,21 +68,20 @@ double pieces_for_threads(const Outline& outline, const Traits& traits, const Ma
 }
 
 /// Splits a reduction down long columns of a wide array, so that it is read in memory order.
-double pieces_for_streaming(const Outline& outline, const Traits& traits, const Machine& machine) {
+double pieces_for_streaming(const Outline& outline, const Traits& traits) {
   constexpr double kMostPartials = 1 << 18;
-  const auto cache = static_cast<double>(machine.l2_bytes);
   const double columns = traits.broadcast ? std::min(outline.columns, 64.0) : outline.columns;
-  const bool cached = 4 * outline.reduced * columns <= cache;
+  const bool cached = 4 * outline.reduced * columns <= kNominalCache;
   if (outline.columns <= 64 || outline.reduced <= 64 || cached) return 0;
   const double pieces = std::max(outline.reduced / 128, std::min(16.0, outline.reduced / 32));
   return std::min({pieces, kMostPieces, kMostPartials / outline.kept});
 }
 
-int choose_pieces(const Outline& outline, const Traits& traits, const Machine& machine) {
+int choose_pieces(const Outline& outline, const Traits& traits) {
   constexpr int kPiecesOfUnknownLength = 16;
   if (outline.symbolic) return outline.kept == 1 && !traits.broadcast ? kPiecesOfUnknownLength : 0;
-  return static_cast<int>(std::max(pieces_for_threads(outline, traits, machine),
-                                   pieces_for_streaming(outline, traits, machine)));
+  return static_cast<int>(
+      std::max(pieces_for_threads(outline, traits), pieces_for_streaming(outline, traits)));
 }
 
 void trace_uses(const Graph& graph, std::vector<Traits>& traits) {
@@ -140,8 +139,7 @@ AxisOrder axis_order(const Shape& shape, const Strides& strides) {
   return order;
 }
 
-std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
-                           const Machine& machine) {
+std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides) {
   std::vector<Traits> all(graph.nodes.size());
   trace_uses(graph, all);
   for (NodeId id = 0; id < std::ssize(all); ++id) {
@@ -179,7 +177,7 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
       traits.strides = c_strides(node.shape);
     } else if (node.kind == NodeKind::reduce) {
       const Shape& shape = graph[node.operands[0]].shape;
-      traits.pieces = choose_pieces(outline(node, shape, traits.strides), traits, machine);
+      traits.pieces = choose_pieces(outline(node, shape, traits.strides), traits);
       traits.level += traits.pieces > 0 ? 1 : 0;
       traits.strides = packed_strides(node.shape, axis_order(shape, traits.strides));
       traits.footprint = nominal_size(node.shape);

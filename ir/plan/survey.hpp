@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "ir/graph/graph.hpp"
-#include "ir/machine.hpp"
 
 namespace kiln::ir {
 
@@ -33,8 +32,7 @@ struct Traits {
   int level = 0;  ///< The most split reductions on any path down from it.
 };
 
-std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
-                           const Machine& machine);
+std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides);
 
 /// The axes from the largest stride to the smallest. One that has no stride keeps its place.
 AxisOrder axis_order(const Shape& shape, const Strides& strides);

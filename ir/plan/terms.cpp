@@ -111,7 +111,7 @@ TermId TermBuilder::load(BufferId id, const Buffer& buffer, const Affine& addres
 }
 
 TermId TermBuilder::reduce(Reduction reduction, const InlineVector<TermId, 3>& operands,
-                           DimSet bound, DimSet free) {
+                           DimSet bound, DimSet free, int depth) {
   const Type type = compute_type(terms_[operands.back()].type);
   if (reduction == Reduction::sum && !bound.empty() && sum_fits_i32(terms_[operands[0]], bound)) {
     const TermId narrow = promote(terms_[operands[0]].operands[0], Type::i32);
@@ -121,6 +121,7 @@ TermId TermBuilder::reduce(Reduction reduction, const InlineVector<TermId, 3>& o
     return add({.kind = TermKind::reduce,
                 .type = type,
                 .reduction = reduction,
+                .depth = depth,
                 .operands = operands,
                 .free = free,
                 .bound = bound});

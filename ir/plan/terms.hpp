@@ -30,7 +30,7 @@ class TermBuilder {
   TermId load(BufferId id, const Buffer& buffer, const Affine& address);
   /// The operands are as for `TermKind::reduce`. Over no dims it is the one element.
   TermId reduce(Reduction reduction, const InlineVector<TermId, 3>& operands, DimSet bound,
-                DimSet free);
+                DimSet free, int depth = kMaxSumDepth);
   /// The reduction of two of its own results.
   TermId combine(Reduction reduction, TermId a, TermId b);
 

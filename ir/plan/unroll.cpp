@@ -190,7 +190,7 @@ class Unroller {
       const Term& term = stage_.terms[step.term];
       if (term.kind != TermKind::load && step.keep < 0) continue;
       const double bytes = stage_.nominal_size(term.free) * size_of(term.type);
-      if (size_of(term.type) >= 4 && bytes > static_cast<double>(machine_.l2_bytes)) return false;
+      if (size_of(term.type) >= 4 && bytes > kNominalCache) return false;
       shares = shares || !term.free.has(loop.dim);
     }
     return shares && !loop.inner[0].reductions.empty();

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "tests/support/check.hpp"
+#include "tests/support/oracle.hpp"
 
 namespace kiln::test {
 namespace {
@@ -117,6 +118,45 @@ TEST_P(Reductions, LongSumsStayAccurateWithTheSameBitsOnAnyThreads) {
          16});
   check({"argmax(x), argmin(x.reshape(-1, 3), 0), max(x.reshape(-1, 100), 0)", {{"x", x}}});
   check({"x / sum(x)", {{"x", x}}, 17});
+}
+
+/// Each small term is lost when it is added to a 1, so this finds the longest chain of additions.
+Tensor ones_then_crumbs(DType type, const Ints& shape, std::size_t ones) {
+  Tensor x = cast(filled(f64, shape, ulp(1.5, type) * 0.49L), type);
+  std::fill_n(x.values.begin(), std::min(ones, x.values.size()), 1);
+  return x;
+}
+
+TEST_P(Reductions, SumsKeepTheirBoundOnTheWorstInputs) {
+  struct Sum {
+    const char* text;
+    Ints shape;
+    Layout layout = Layout::c;
+    Ints symbols = {};
+  };
+  const std::int64_t many = emulator().empty() ? 140'000 : 9000;
+  for (const auto& [text, shape, layout, symbols] : std::vector<Sum>{
+           {"sum(x)", {2048}},
+           {"sum(x)", {1000}},
+           {"sum(x)", {many}},
+           {"sum(x)", {5000}, Layout::c, {0}},
+           {"sum(x, 1)", {1, 2047}, Layout::c, {0, 1}},
+           {"sum(x * abs(sign(x)))", {3000}},
+           {"sum(sqrt(x * x))", {3000}},
+           {"sum(x, 0)", {31, 9}},
+           {"sum(x, 0)", {500, 9}, Layout::c, {0, -1}},
+           {"sum(x, 0)", {many / 66, 66}},
+           {"sum(x, (0, 2))", {31, 3, 250}},
+           {"sum(x, (0, 1, 2))", {15, 15, 15, 3}, Layout::padded},
+           {"sum(x[:, :3, :3, :3, :3, :3])", {4, 4, 4, 4, 4, 4}},
+           {"sum(concatenate([x, x[900:], x[800:], x[700:], x[600:], x[500:]]))", {1024}},
+       }) {
+    for (const DType type : {f32, f64}) {
+      for (const std::size_t ones : {1, 9, 31, 63, 255}) {
+        check_in_family({text, {{"x", ones_then_crumbs(type, shape, ones), layout, symbols}}, 16});
+      }
+    }
+  }
 }
 
 }  // namespace

@@ -83,10 +83,16 @@ std::size_t winner(std::span<const Real> row, bool largest) {
   return static_cast<std::size_t>(found - row.begin());
 }
 
+/// By halves, since even `long double` would lose a long row of small `f64` terms one by one.
+Real float_sum(std::span<const Real> row) {
+  if (row.size() <= 8) return std::accumulate(row.begin(), row.end(), 0.0L);
+  return float_sum(row.first(row.size() / 2)) + float_sum(row.subspan(row.size() / 2));
+}
+
 Real total(std::span<const Real> row, DType type, bool product) {
   if (is_float(type)) {
     return product ? std::accumulate(row.begin(), row.end(), 1.0L, std::multiplies())
-                   : std::accumulate(row.begin(), row.end(), 0.0L);
+                   : float_sum(row);
   }
   std::uint64_t so_far = product ? 1 : 0;
   for (const Real value : row) {
