@@ -3,6 +3,8 @@
 #include "ir/lower/lower.hpp"
 #include "ir/plan/passes.hpp"
 #include "ir/plan/print.hpp"
+#include "ir/plan/verify.hpp"
+#include "ir/program/verify.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -40,9 +42,13 @@ Plan make_plan(const Request& request) {
 
 Compiled compile(const Request& request) {
   Plan plan = make_plan(request);
+  // The verifiers cost little, so every build has them turn a fault of kiln's into an error.
+  verify(plan, request.graph);
   Compiled compiled;
   compiled.programs.reserve(plan.stages.size());
-  for (const Stage& stage : plan.stages) compiled.programs.push_back(lower(plan, stage, request));
+  for (const Stage& stage : plan.stages) {
+    verify(compiled.programs.emplace_back(lower(plan, stage, request)), request.machine);
+  }
   if (request.explain) compiled.plan = to_string(plan, request);
   compiled.launch = std::move(plan.launch);
   return compiled;

@@ -42,6 +42,7 @@ kiln_test(math ir/math kiln_ir kiln_fallback $<TARGET_NAME_IF_EXISTS:kiln_x86>)
 kiln_test(fallback fallback kiln_fallback)
 kiln_test(backends backends kiln_fallback kiln_llvm_loader $<TARGET_NAME_IF_EXISTS:kiln_x86>)
 kiln_test(kernels kernels kiln_jit)
+kiln_test(planner planner kiln_jit)
 kiln_test(jit jit kiln_jit)
 
 if(KILN_PYTHON)
