@@ -3,7 +3,7 @@
 function(kiln_find_headers name header package)
   find_path(KILN_${name}_INCLUDE_DIR ${header})
   if(NOT KILN_${name}_INCLUDE_DIR)
-    message(FATAL_ERROR "kiln needs <${header}>. Install it (${package} on Debian and Ubuntu), "
+    message(FATAL_ERROR "kiln needs <${header}>. Install it (${package} on Debian), "
                         "or set KILN_${name}_INCLUDE_DIR.")
   endif()
 endfunction()
