@@ -6,9 +6,9 @@ All kernels take the same few signatures, so one that gets another's code gives 
 import copy
 import functools
 import gc
+import multiprocessing
 import pickle
 import random
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import cloudpickle
@@ -104,14 +104,21 @@ class Walk:
         assert statistics.bytes <= statistics.budget_bytes
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_a_random_walk(seed, python):
-    """In a process of its own, so that what other tests have made cannot hide a fault."""
-    assert python(__file__, seed) == "done\n"
+def walk(seed):
+    state = Walk(seed)
+    for _ in range(300):
+        state.step()
+
+
+def test_random_walks(python):
+    assert python(__file__) == "done\n"
 
 
 if __name__ == "__main__":
-    walk = Walk(int(sys.argv[1]))
-    for _ in range(2000):
-        walk.step()
+    # Each in a process where kiln has done nothing yet, since some faults show only early on.
+    for seed in range(16):
+        child = multiprocessing.get_context("fork").Process(target=walk, args=[seed])
+        child.start()
+        child.join()
+        assert child.exitcode == 0, f"seed {seed}"
     print("done")
