@@ -25,7 +25,7 @@ Options with_defaults(Options options) {
     throw Error(Error::Kind::value,
                 fmt::format("threads is {}: use 1 or more, or 0 for the default", options.threads));
   }
-  if (options.target > Target::fallback || options.accuracy > Accuracy::coarse) {
+  if (name_of(options.target).empty() || name_of(options.accuracy).empty()) {
     throw Error(Error::Kind::value, "the options name an unknown target or accuracy");
   }
   if (options.target == Target::automatic) options.target = default_target();

@@ -1,50 +1,55 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <kiln/prepared.hpp>
 #include <kiln/types.hpp>
 
-#include "ir/type.hpp"
+#include "jit/api/enums.hpp"
+#include "jit/compile/targets.hpp"
 
 namespace kiln {
 namespace {
 
-constexpr std::array<std::string_view, 5> kTargets = {"automatic", "avx512", "avx2", "llvm",
-                                                      "fallback"};
-constexpr std::array<std::string_view, 3> kAccuracies = {"precise", "fast", "coarse"};
+using detail::kTargets;
 
-template <class Enum>
-Enum parse(std::string_view name, std::size_t count, const char* what) {
+struct NamedAccuracy {
+  Accuracy value;
+  std::string_view name;
+};
+
+constexpr auto kAccuracyNames = std::to_array<NamedAccuracy>(
+    {{Accuracy::precise, "precise"}, {Accuracy::fast, "fast"}, {Accuracy::coarse, "coarse"}});
+
+/// Empty for a number that is none of the enumerators.
+std::string_view name_in(const auto& table, auto value) {
+  const auto* found = std::ranges::find_if(table, [&](auto row) { return row.value == value; });
+  return found != table.end() ? found->name : "";
+}
+
+auto parse(const auto& table, std::string_view name, const char* what) {
   std::string known;
-  for (std::size_t at = 0; at < count; ++at) {
-    const auto value = static_cast<Enum>(at);
-    if (name == name_of(value)) return value;
-    known.append(at == 0 ? "" : at + 1 == count ? " or " : ", ").append(name_of(value));
+  for (const auto& row : table) {
+    if (name == name_of(row.value)) return row.value;
+    known.append(known.empty()           ? ""
+                 : &row == &table.back() ? " or "
+                                         : ", ")
+        .append(name_of(row.value));
   }
   throw Error(Error::Kind::value, fmt::format("unknown {} '{}': use {}", what, name, known));
 }
 
 }  // namespace
 
-std::string_view name_of(DType type) noexcept { return ir::name_of(static_cast<ir::Type>(type)); }
-
-std::string_view name_of(Target target) noexcept {
-  return kTargets[static_cast<std::size_t>(target)];
+std::string_view name_of(DType type) noexcept {
+  return detail::is_known(type) ? ir::name_of(detail::to_ir(type)) : "";
 }
+std::string_view name_of(Target target) noexcept { return name_in(kTargets, target); }
+std::string_view name_of(Accuracy accuracy) noexcept { return name_in(kAccuracyNames, accuracy); }
 
-std::string_view name_of(Accuracy accuracy) noexcept {
-  return kAccuracies[static_cast<std::size_t>(accuracy)];
-}
-
-DType parse_dtype(std::string_view name) { return parse<DType>(name, ir::kTypeCount, "type"); }
-
-Target parse_target(std::string_view name) {
-  return parse<Target>(name, kTargets.size(), "target");
-}
-
-Accuracy parse_accuracy(std::string_view name) {
-  return parse<Accuracy>(name, kAccuracies.size(), "accuracy");
-}
+DType parse_dtype(std::string_view name) { return parse(detail::kTypes, name, "type"); }
+Target parse_target(std::string_view name) { return parse(kTargets, name, "target"); }
+Accuracy parse_accuracy(std::string_view name) { return parse(kAccuracyNames, name, "accuracy"); }
 
 const char* describe(Status status) noexcept {
   switch (status) {

@@ -27,11 +27,7 @@ std::string_view from_environment(const char* name) {
 
 std::string_view version() noexcept { return KILN_VERSION; }
 
-std::vector<Target> targets() {
-  std::vector<Target> usable = {Target::avx512, Target::avx2, Target::llvm, Target::fallback};
-  std::erase_if(usable, [](Target target) { return !detail::obstacle_to(target).empty(); });
-  return usable;
-}
+std::vector<Target> targets() { return detail::usable_targets(); }
 
 std::string why_unusable(Target target) {
   return std::string(detail::obstacle_to(target == Target::automatic ? default_target() : target));
@@ -45,10 +41,7 @@ Target default_target() {
       throw Error(error.kind(), fmt::format("KILN_TARGET: {}", error.what()));
     }
   }
-  for (const Target target : {Target::avx512, Target::avx2}) {
-    if (detail::obstacle_to(target).empty()) return target;
-  }
-  return Target::fallback;
+  return detail::best_automatic_target();
 }
 
 int default_threads() {

@@ -205,12 +205,7 @@ std::string dump(const KernelState& kernel, std::span<const Argument> arguments,
   const Signature signature = signature_of_call(kernel, *trace, with_outputs(kernel, arguments));
   if (level == Level::graph) return ir::to_string(trace->traced.graph);
 
-  if (level == Level::llvm) target = Target::llvm;
-  if (level == Level::assembly && target != Target::avx2 && target != Target::avx512) {
-    throw Error(Error::Kind::value,
-                fmt::format("the {} target has no assembly: ask for its {}, or for avx2 or avx512",
-                            name_of(target), target == Target::llvm ? "llvm IR" : "program"));
-  }
+  target = target_to_dump(target, level);
   const ir::Compiled compiled =
       plan_and_lower(*trace, signature, target, kernel.options.accuracy, true);
   if (level == Level::plan) return compiled.plan;

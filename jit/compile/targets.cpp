@@ -1,63 +1,90 @@
 #include "jit/compile/targets.hpp"
 
-#include "backends/llvm/llvm.hpp"
-#include "fallback/fallback.hpp"
-#include "ir/error.hpp"
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backends/backend.hpp"
 #include "jit/os/locks.hpp"
-#ifdef KILN_HAS_X86
-#include "backends/x86/x86.hpp"
-#endif
 
 namespace kiln::detail {
 namespace {
 
-constexpr const char* kNoX86 = "this build of kiln is not for x86-64";
-
-#ifdef KILN_HAS_X86
-bool is_x86(Target target) { return target == Target::avx2 || target == Target::avx512; }
-x86::Isa isa_of(Target target) {
-  return target == Target::avx512 ? x86::Isa::avx512 : x86::Isa::avx2;
+constexpr Target target_of(const Backend& backend) {
+  return std::ranges::find(kTargets, backend.name, &NamedTarget::name)->value;
 }
-#endif
+static_assert(kTargets.size() == kBackends.size() + 1 &&
+              std::ranges::count(kBackends, Target::automatic, target_of) == 0);
+
+const Backend& backend_of(Target target) {
+  const auto* found = std::ranges::find(kBackends, target, target_of);
+  if (found == kBackends.end()) throw Error(Error::Kind::value, "the target is unknown");
+  return *found;
+}
+
+std::unique_lock<std::mutex> hold_to_ask(const Backend& backend) {
+  return hold(backend.has_own_locks ? Lock::backend : Lock::setup);
+}
+
+std::unique_lock<std::mutex> hold_to_generate(const Backend& backend) {
+  return backend.has_own_locks ? hold(Lock::backend) : std::unique_lock<std::mutex>();
+}
 
 }  // namespace
 
+std::vector<Target> usable_targets() {
+  std::vector<Target> usable;
+  for (const Backend& backend : kBackends) {
+    if (obstacle_to(target_of(backend)).empty()) usable.push_back(target_of(backend));
+  }
+  return usable;
+}
+
+Target best_automatic_target() {
+  for (const Backend& backend : kBackends) {
+    if (backend.is_automatic && obstacle_to(target_of(backend)).empty()) return target_of(backend);
+  }
+  throw Error(Error::Kind::target, "this process can run no target");
+}
+
 std::string_view obstacle_to(Target target) {
-  if (target == Target::fallback) return {};
-  const auto lock = hold(target == Target::llvm ? Lock::llvm : Lock::setup);
-#ifdef KILN_HAS_X86
-  if (is_x86(target)) return x86::why_unusable(isa_of(target));
-#endif
-  return target == Target::llvm ? llvm_target::why_unusable() : kNoX86;
+  const Backend& backend = backend_of(target);
+  const auto lock = hold_to_ask(backend);
+  return backend.why_unusable();
 }
 
 ir::Machine machine_of(Target target) {
-  if (target == Target::fallback) return fallback::machine();
-  const auto lock = hold(target == Target::llvm ? Lock::llvm : Lock::setup);
-#ifdef KILN_HAS_X86
-  if (is_x86(target)) return x86::machine(isa_of(target));
-#endif
-  if (target != Target::llvm) throw Error(Error::Kind::target, kNoX86);
-  return llvm_target::machine();
+  const Backend& backend = backend_of(target);
+  const auto lock = hold_to_ask(backend);
+  return backend.machine();
 }
 
 std::unique_ptr<ir::Executable> generate(Target target, std::span<const ir::Program> programs,
-                                         [[maybe_unused]] std::string_view perf_name) {
-#ifdef KILN_HAS_X86
-  if (is_x86(target)) return x86::compile(isa_of(target), programs, perf_name);
-#endif
-  if (target == Target::fallback) return fallback::compile(programs);
-  const auto lock = hold(Lock::llvm);
-  return llvm_target::compile(programs);
+                                         std::string_view perf_name) {
+  const Backend& backend = backend_of(target);
+  const auto lock = hold_to_generate(backend);
+  return backend.compile(programs, perf_name);
+}
+
+Target target_to_dump(Target target, Level level) {
+  using enum Backend::Listing;
+  if (level == Level::llvm)
+    return target_of(*std::ranges::find(kBackends, llvm_ir, &Backend::listing));
+  const Backend& backend = backend_of(target);
+  if (level != Level::assembly || backend.listing == assembly) return target;
+  std::string others;
+  for (const Backend& other : kBackends) {
+    if (other.listing == assembly) others.append(others.empty() ? "" : " or ").append(other.name);
+  }
+  throw Error(Error::Kind::value,
+              fmt::format("the {} target has no assembly: ask for its {}, or for {}", backend.name,
+                          backend.listing == llvm_ir ? "llvm IR" : "program", others));
 }
 
 std::string listing(Target target, std::span<const ir::Program> programs) {
-#ifdef KILN_HAS_X86
-  if (is_x86(target)) return x86::assembly(isa_of(target), programs);
-#endif
-  ir::ensure(target == Target::llvm, "a listing was asked of a target that has none");
-  const auto lock = hold(Lock::llvm);
-  return llvm_target::ir_text(programs);
+  const Backend& backend = backend_of(target);
+  const auto lock = hold_to_generate(backend);
+  return backend.list(programs);
 }
 
 }  // namespace kiln::detail

@@ -10,13 +10,7 @@
 #include <new>
 #include <random>
 
-#include "backends/llvm/llvm.hpp"
-#include "fallback/fallback.hpp"
 #include "tests/backends/reference.hpp"
-
-#ifdef KILN_HAS_X86
-#include "backends/x86/x86.hpp"
-#endif
 
 namespace kiln::backends_test {
 namespace {
@@ -24,14 +18,11 @@ namespace {
 constexpr std::size_t kGuard = 65536;
 constexpr int kRubbish = 0xA5;
 
-#ifdef KILN_HAS_X86
-template <x86::Isa Isa>
-constexpr Executor x86_executor(std::string_view name) {
-  return {name, [] { return std::string(x86::why_unusable(Isa)); },
-          [] { return x86::machine(Isa); },
-          [](std::span<const ir::Program> programs) { return x86::compile(Isa, programs); }};
+std::vector<Executor> executors() {
+  std::vector<Executor> all;
+  for (const kiln::Backend& backend : kBackends) all.push_back({backend});
+  return all;
 }
-#endif
 
 Type element_for(Kind kind) {
   if (is_float(kind)) return is_wide(kind) ? Type::f64 : Type::f32;
@@ -54,21 +45,7 @@ bool both_nan(Type type, const std::byte* a, const std::byte* b, std::int64_t at
 
 }  // namespace
 
-std::span<const Executor> executors() {
-  static constexpr std::array kExecutors = {
-#ifdef KILN_HAS_X86
-      x86_executor<x86::Isa::avx2>("avx2"),
-      x86_executor<x86::Isa::avx512>("avx512"),
-#endif
-      Executor{"fallback", [] { return std::string(); }, fallback::machine, fallback::compile},
-      Executor{"llvm", [] { return std::string(llvm_target::why_unusable()); },
-               llvm_target::machine, llvm_target::compile},
-  };
-  return kExecutors;
-}
-
-INSTANTIATE_TEST_SUITE_P(Executors, Backend,
-                         testing::ValuesIn(executors().begin(), executors().end()),
+INSTANTIATE_TEST_SUITE_P(Executors, Backend, testing::ValuesIn(executors()),
                          testing::PrintToStringParamName());
 
 Arena::Arena() {
@@ -115,7 +92,7 @@ void Sketch::output(ValueId value) {
 }
 
 void Backend::SetUp() {
-  if (const std::string why = GetParam().why_unusable(); !why.empty()) GTEST_SKIP() << why;
+  if (const std::string_view why = GetParam().why_unusable(); !why.empty()) GTEST_SKIP() << why;
   std::ranges::generate(in_.as<std::uint64_t>(), std::mt19937_64(1));
 }
 

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/backend.hpp"
 #include "ir/program/builder.hpp"
 #include "ir/program/executable.hpp"
 
@@ -23,14 +24,12 @@ using ir::Type;
 using ir::ValueId;
 
 /// Something that runs programs.
-struct Executor {
-  std::string_view name;
-  std::string (*why_unusable)();
-  ir::Machine (*machine)();
-  std::unique_ptr<ir::Executable> (*compile)(std::span<const ir::Program>);
+struct Executor : kiln::Backend {
+  [[nodiscard]] std::unique_ptr<ir::Executable> compile(Programs programs) const {
+    return Backend::compile(programs, {});
+  }
 };
 
-std::span<const Executor> executors();
 inline void PrintTo(const Executor& executor, std::ostream* out) { *out << executor.name; }
 
 /// Two pages between two that fault.
