@@ -115,9 +115,8 @@ kiln_status with_arguments(const kiln_kernel* kernel, const kiln_argument* argum
                            std::size_t count, const Use& use) noexcept {
   return guarded([&] {
     const CArguments converted(arguments, count);
-    if (const auto& problem = converted.problem(); problem.status != KILN_OK) {
-      throw Error(static_cast<Error::Kind>(problem.status - KILN_ERROR_SYNTAX),
-                  fmt::format("argument {} {}", problem.argument, problem.what));
+    if (const auto& problem = converted.problem(); problem.kind) {
+      throw Error(*problem.kind, fmt::format("argument {} {}", problem.argument, problem.what));
     }
     use(required(kernel, "kernel").kernel, converted.list());
   });
@@ -288,7 +287,7 @@ kiln_status kiln_run_tensors_until(const kiln_prepared* prepared, const kiln_arg
                                    size_t count, void* workspace, size_t workspace_bytes,
                                    const kiln_part* part, const volatile uint8_t* stop) {
   const CArguments converted(arguments, count);
-  if (converted.problem().status != KILN_OK) return converted.problem().status;
+  if (const auto kind = converted.problem().kind) return to_c(*kind);
   return run(prepared, converted.list(), workspace, workspace_bytes, part, stop);
 }
 

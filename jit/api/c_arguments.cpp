@@ -1,22 +1,43 @@
 #include "jit/api/c_arguments.hpp"
 
+#include <algorithm>
 #include <array>
 #include <new>
 #include <optional>
+
+#include "jit/api/enums.hpp"
 
 namespace kiln::detail {
 namespace {
 
 using Problem = CArguments::Problem;
 
-constexpr std::array<std::uint8_t, 13> kTypeCodes = {
-    KILN_DL_BOOL, kDLInt,  kDLInt,   kDLInt,    kDLInt,   kDLUInt, kDLUInt,
-    kDLUInt,      kDLUInt, kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
+struct TypeCode {
+  DType type;
+  std::uint8_t code;
+};
+
+// The most common come first.
+constexpr auto kTypeCodes = std::to_array<TypeCode>({
+    {DType::f32, kDLFloat},
+    {DType::f64, kDLFloat},
+    {DType::f16, kDLFloat},
+    {DType::bf16, kDLBfloat},
+    {DType::i64, kDLInt},
+    {DType::i32, kDLInt},
+    {DType::i16, kDLInt},
+    {DType::i8, kDLInt},
+    {DType::u8, kDLUInt},
+    {DType::u16, kDLUInt},
+    {DType::u32, kDLUInt},
+    {DType::u64, kDLUInt},
+    {DType::boolean, KILN_DL_BOOL},
+});
+static_assert(kTypeCodes.size() == kTypes.size());
 
 std::optional<DType> from_dlpack(DLDataType wanted) {
-  for (std::size_t at = kTypeCodes.size(); at-- > 0 && wanted.lanes == 1;) {
-    const auto type = static_cast<DType>(at);
-    if (kTypeCodes[at] == wanted.code && size_of(type) * 8 == wanted.bits) return type;
+  for (const auto [type, code] : kTypeCodes) {
+    if (code == wanted.code && size_of(type) * 8 == wanted.bits && wanted.lanes == 1) return type;
   }
   return std::nullopt;
 }
@@ -27,14 +48,14 @@ bool is_on_host(const DLTensor& tensor) {
 }
 
 Problem convert_tensor(const kiln_argument& from, Argument* to) {
-  if (from.tensor == nullptr) return {KILN_ERROR_VALUE, "has a null tensor"};
+  if (from.tensor == nullptr) return {Error::Kind::value, "has a null tensor"};
   const DLTensor& tensor = *from.tensor;
-  if (!is_on_host(tensor)) return {KILN_ERROR_VALUE, "is not in the CPU's memory (kDLCPU)"};
+  if (!is_on_host(tensor)) return {Error::Kind::value, "is not in the CPU's memory (kDLCPU)"};
   const std::optional<DType> type = from_dlpack(tensor.dtype);
-  if (!type) return {KILN_ERROR_TYPE, "has an element type that kiln lacks"};
-  if (tensor.ndim > KILN_MAX_RANK) return {KILN_ERROR_LIMIT, "has more than 8 axes"};
+  if (!type) return {Error::Kind::type, "has an element type that kiln lacks"};
+  if (tensor.ndim > KILN_MAX_RANK) return {Error::Kind::limit, "has more than 8 axes"};
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) {
-    return {KILN_ERROR_VALUE, "has a negative ndim or a null shape"};
+    return {Error::Kind::value, "has a negative ndim or a null shape"};
   }
 
   const Dims shape = std::span(tensor.shape, tensor.ndim);
@@ -44,7 +65,7 @@ Problem convert_tensor(const kiln_argument& from, Argument* to) {
     const std::int64_t stride = tensor.strides != nullptr ? tensor.strides[axis] : packed;
     if (__builtin_mul_overflow(stride, size_of(*type), &strides[axis]) ||
         (shape[axis] > 1 && __builtin_mul_overflow(packed, shape[axis], &packed))) {
-      return {KILN_ERROR_LIMIT, "is too large: its size or its addresses overflow"};
+      return {Error::Kind::limit, "is too large: its size or its addresses overflow"};
     }
   }
 
@@ -53,7 +74,7 @@ Problem convert_tensor(const kiln_argument& from, Argument* to) {
   for (int axis = 0; axis < KILN_MAX_RANK; ++axis) {
     if (from.dynamic[axis] == 0) continue;
     if (axis >= tensor.ndim || from.dynamic[axis] > kMaxSymbols) {
-      return {KILN_ERROR_VALUE, "has a dynamic mark above 16, or on an axis that it lacks"};
+      return {Error::Kind::value, "has a dynamic mark above 16, or on an axis that it lacks"};
     }
     view = view.dynamic(axis, from.dynamic[axis] - 1);
   }
@@ -75,25 +96,25 @@ Problem convert(const kiln_argument& from, Argument* to) {
       new (to) Argument(from.integer != 0);
       return {};
     default:
-      return {KILN_ERROR_VALUE, "is of an unknown kind"};
+      return {Error::Kind::value, "is of an unknown kind"};
   }
 }
 
 }  // namespace
 
 DLDataType to_dlpack(DType type) noexcept {
-  return {kTypeCodes[static_cast<std::size_t>(type)], static_cast<std::uint8_t>(size_of(type) * 8),
-          1};
+  return {std::ranges::find(kTypeCodes, type, &TypeCode::type)->code,
+          static_cast<std::uint8_t>(size_of(type) * 8), 1};
 }
 
 CArguments::CArguments(const kiln_argument* arguments, std::size_t count) noexcept {
   if (count == 0) return;
   if (arguments == nullptr) {
-    problem_ = {KILN_ERROR_VALUE, "is missing: the list is null"};
+    problem_ = {Error::Kind::value, "is missing: the list is null"};
     return;
   }
   if (count > kCapacity) {
-    problem_ = {KILN_ERROR_LIMIT, "is past the limit of 256 inputs and outputs", kCapacity};
+    problem_ = {Error::Kind::limit, "is past the limit of 256 inputs and outputs", kCapacity};
     return;
   }
   // The caller's structs may be of another release, so their own size gives their spacing.
@@ -103,9 +124,9 @@ CArguments::CArguments(const kiln_argument* arguments, std::size_t count) noexce
     const auto argument = read_struct<kiln_argument>(bytes + at * size, size);
     problem_ = size >= offsetof(kiln_argument, real) && argument.size == size
                    ? convert(argument, &items_[at])
-                   : Problem{KILN_ERROR_VALUE, "does not have its size field set"};
+                   : Problem{Error::Kind::value, "does not have its size field set"};
     problem_.argument = at;
-    if (problem_.status != KILN_OK) return;
+    if (problem_.kind) return;
   }
   size_ = count;
 }

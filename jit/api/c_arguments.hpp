@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstring>
 #include <kiln/view.hpp>
+#include <optional>
 #include <span>
 
 // From the C interface's structs to their C++ forms.
@@ -31,7 +32,7 @@ class CArguments {
   CArguments(const kiln_argument* arguments, std::size_t count) noexcept;
 
   struct Problem {
-    kiln_status status = KILN_OK;
+    std::optional<Error::Kind> kind = std::nullopt;  ///< Nothing if all is well.
     const char* what = "";  ///< What is wrong with an argument, as a predicate.
     std::size_t argument = 0;
   };

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
 #include <kiln/types.hpp>
 #include <string_view>
 
@@ -12,8 +14,8 @@ namespace kiln::detail {
 
 template <class Public, class Internal>
 struct Twin {
-  Public outside;
-  Internal inside;
+  Public value;
+  Internal internal;
 };
 
 inline constexpr auto kTypes = std::to_array<Twin<DType, ir::Type>>({
@@ -53,18 +55,24 @@ inline constexpr auto kErrorKinds = std::to_array<Twin<Error::Kind, ir::Error::K
 /// Whether the twins have equal values, which run from 0 without a gap. The rest relies on that.
 constexpr bool are_in_step(const auto& twins) {
   int next = 0;
-  for (const auto [outside, inside] : twins) {
-    if (static_cast<int>(outside) != next || static_cast<int>(inside) != next) return false;
+  for (const auto [value, internal] : twins) {
+    if (static_cast<int>(value) != next || static_cast<int>(internal) != next) return false;
     ++next;
   }
   return true;
 }
 static_assert(are_in_step(kTypes) && are_in_step(kAccuracies) && are_in_step(kErrorKinds));
 
+// The public header works these out from the order of `DType`.
+static_assert(std::ranges::all_of(kTypes, [](auto twin) {
+  return kiln::size_of(twin.value) == ir::size_of(twin.internal);
+}));
+static_assert(dtype_of<std::int8_t>() == DType::i8 && dtype_of<std::uint8_t>() == DType::u8 &&
+              dtype_of<std::int16_t>() == DType::i16 && dtype_of<std::uint16_t>() == DType::u16 &&
+              dtype_of<std::int32_t>() == DType::i32 && dtype_of<std::uint32_t>() == DType::u32 &&
+              dtype_of<std::int64_t>() == DType::i64 && dtype_of<std::uint64_t>() == DType::u64);
+
 constexpr bool is_known(DType type) { return static_cast<std::size_t>(type) < kTypes.size(); }
-constexpr bool is_known(Accuracy accuracy) {
-  return static_cast<std::size_t>(accuracy) < kAccuracies.size();
-}
 
 constexpr ir::Type to_ir(DType type) { return static_cast<ir::Type>(type); }
 constexpr ir::Accuracy to_ir(Accuracy accuracy) { return static_cast<ir::Accuracy>(accuracy); }

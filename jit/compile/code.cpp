@@ -71,7 +71,7 @@ Code::Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::
   is_code = true;
   // The trace counts again here, because code keeps it after the cache has let it go.
   bytes = sizeof(Code) + trace->bytes + executable->footprint_bytes() +
-          signature.operands().size_bytes() + cache::bytes_of(reaches) +
+          signature.forms().size_bytes() + cache::bytes_of(reaches) +
           cache::bytes_of(launch.stages) + cache::bytes_of(launch.formulas) +
           cache::bytes_of(launch.in_place);
 }

@@ -23,23 +23,23 @@ namespace {
 
 static_assert(kMaxRank == ir::kMaxRank);
 
-Parameter parameter_for(const std::string& name, const Operand& operand) {
+Parameter parameter_for(const std::string& name, const Form& form) {
   using Sort = ir::Number::Sort;
-  if (!operand.is_number) return {name, {}, to_ir(operand.type), operand.shape};
-  if (operand.type == DType::boolean) return {name, Sort::boolean};
-  return {name, operand.type == DType::f64 ? Sort::real : Sort::integer};
+  if (!form.is_number) return {name, {}, to_ir(form.type), form.shape};
+  if (form.type == DType::boolean) return {name, Sort::boolean};
+  return {name, form.type == DType::f64 ? Sort::real : Sort::integer};
 }
 
 /// The order of the first input that has this shape and is not a broadcast, else C order.
 ir::InlineVector<std::uint8_t, kMaxRank> best_order(const ir::Shape& shape,
-                                                    std::span<const Operand> inputs) {
+                                                    std::span<const Form> inputs) {
   ir::InlineVector<std::uint8_t, kMaxRank> order;
   ir::InlineVector<std::uint8_t, kMaxRank> long_axes;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     order.push_back(axis);
     if (shape[axis] != 1) long_axes.push_back(axis);
   }
-  for (const Operand& input : inputs) {
+  for (const Form& input : inputs) {
     const auto step = [&](std::uint8_t axis) {
       const std::int64_t stride = input.strides[axis];
       return stride == ir::kDynamicStride ? INT64_MAX : std::abs(stride);
@@ -60,8 +60,8 @@ std::shared_ptr<const Trace> make_trace(const KernelState& kernel, const Signatu
   const DefaultFloatEnvironment float_environment;
   std::vector<Parameter> parameters;
   parameters.reserve(signature.input_count());
-  for (const Operand& operand : signature.operands()) {
-    parameters.push_back(parameter_for(kernel.input_names[parameters.size()], operand));
+  for (const Form& form : signature.forms()) {
+    parameters.push_back(parameter_for(kernel.input_names[parameters.size()], form));
   }
 
   auto made = std::make_shared<Trace>();
@@ -74,9 +74,9 @@ std::shared_ptr<const Trace> make_trace(const KernelState& kernel, const Signatu
   for (const ir::NodeId id : graph.results) {
     const ir::Node& node = graph[id];
     made->results.push_back(
-        {to_public(node.type), node.shape, best_order(node.shape, signature.operands())});
+        {to_public(node.type), node.shape, best_order(node.shape, signature.forms())});
   }
-  made->bytes = sizeof(Trace) + signature.operands().size_bytes() + cache::bytes_of(made->results) +
+  made->bytes = sizeof(Trace) + signature.forms().size_bytes() + cache::bytes_of(made->results) +
                 cache::bytes_of(graph.nodes) + cache::bytes_of(graph.views) +
                 cache::bytes_of(graph.inputs) +
                 made->traced.host.size() * sizeof(ir::lang::HostProgram::Step);
@@ -86,11 +86,11 @@ std::shared_ptr<const Trace> make_trace(const KernelState& kernel, const Signatu
 ir::Compiled plan_and_lower(const Trace& trace, const Signature& signature, Target target,
                             Accuracy accuracy, bool explain) {
   std::vector<ir::Strides> strides;
-  for (const Operand& input : signature.operands().first(signature.input_count())) {
+  for (const Form& input : signature.forms().first(signature.input_count())) {
     if (!input.is_number) strides.push_back(input.strides);
   }
   strides.resize(trace.traced.graph.inputs.size());  // The host's slots have no axes.
-  for (const Operand& output : signature.operands().subspan(signature.input_count())) {
+  for (const Form& output : signature.forms().subspan(signature.input_count())) {
     strides.push_back(output.strides);
   }
   const ir::Machine machine = machine_of(target);
@@ -106,7 +106,7 @@ std::string name_for_perf(const KernelState& kernel, const Signature& signature)
   const std::string_view text = source != nullptr ? std::string_view(source->text) : "traced";
   std::string name(text.substr(text.size() - std::min(text.size(), kMostText)));
   for (std::size_t at = 0; at < signature.input_count(); ++at) {
-    const Operand& input = signature.operands()[at];
+    const Form& input = signature.forms()[at];
     if (input.is_number) continue;
     name += fmt::format(" {}={}:{}", kernel.input_names[at], name_of(input.type),
                         ir::to_string(input.shape));

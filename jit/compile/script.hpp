@@ -48,9 +48,6 @@ class ScriptPlayer {
 
   /// As `ScriptWriter::keep`. Returns the variable's position.
   std::int32_t keep();
-  [[nodiscard]] const ir::lang::Term& variable(std::int32_t position) const {
-    return variables_[static_cast<std::size_t>(position)];
-  }
 
  private:
   void pack(ir::lang::Term::Kind kind, std::size_t count);

@@ -19,26 +19,25 @@ bool lies_outside(const View& view, std::size_t axis, std::size_t other) {
   return view.shape()[other] == 1 && axis != other && (view.shape()[axis] > 1 || axis < other);
 }
 
-std::int64_t stride_in_signature(const View& view, const Operand& operand, std::size_t axis) {
-  if (operand.is_empty || operand.shape[axis] == 1) return 0;
+std::int64_t stride_in_signature(const View& view, const Form& form, std::size_t axis) {
+  if (form.is_empty || form.shape[axis] == 1) return 0;
   for (std::size_t other = 0; other < view.rank(); ++other) {
-    if (operand.shape[other].is_symbolic() && lies_outside(view, axis, other)) {
+    if (form.shape[other].is_symbolic() && lies_outside(view, axis, other)) {
       return ir::kDynamicStride;
     }
   }
   return view.byte_strides()[axis];
 }
 
-bool same_kind(const Operand& operand, const Argument& argument) {
-  return argument.view().type() == operand.type && argument.view().rank() == operand.shape.size() &&
-         argument.is_number() == operand.is_number &&
-         (argument.view().writable() || !operand.is_output);
+bool same_kind(const Form& form, const Argument& argument) {
+  return argument.view().type() == form.type && argument.view().rank() == form.shape.size() &&
+         argument.is_number() == form.is_number && (argument.view().writable() || !form.is_output);
 }
 
-bool fits(const Operand& operand, const View& view, Extents& extents) {
+bool fits(const Form& form, const View& view, Extents& extents) {
   for (std::size_t axis = 0; axis < view.rank(); ++axis) {
     const std::int64_t length = view.shape()[axis];
-    const ir::Extent extent = operand.shape[axis];
+    const ir::Extent extent = form.shape[axis];
     if (extent.is_symbolic()) {
       std::int64_t& value = extents[extent.symbol()];
       if (length < 1 || (value != 0 && value != length)) return false;
@@ -46,9 +45,9 @@ bool fits(const Operand& operand, const View& view, Extents& extents) {
     } else if (length != extent.length()) {
       return false;
     }
-    const std::int64_t stride = operand.strides[axis];
+    const std::int64_t stride = form.strides[axis];
     if (stride != view.byte_strides()[axis] && stride != ir::kDynamicStride && length != 1 &&
-        !operand.is_empty) {
+        !form.is_empty) {
       return false;
     }
   }
@@ -71,25 +70,25 @@ void Signature::add_input(const Argument& input) {
 
 void Signature::add_output(const View& output, const ir::Shape& result) {
   add(output, result);
-  operands_.back().is_output = true;
+  forms_.back().is_output = true;
 }
 
 void Signature::add(const Argument& argument, const ir::Shape& shape) {
   const bool is_empty = std::find(shape.begin(), shape.end(), 0) != shape.end();
-  Operand operand = {argument.view().type(), argument.is_number(), false, is_empty, shape, {}};
+  Form form = {argument.view().type(), argument.is_number(), false, is_empty, shape, {}};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    operand.strides.push_back(stride_in_signature(argument.view(), operand, axis));
+    form.strides.push_back(stride_in_signature(argument.view(), form, axis));
   }
-  operands_.push_back(operand);
+  forms_.push_back(form);
 }
 
 [[gnu::noinline]] bool Signature::accepts(std::span<const Argument> arguments) const noexcept {
-  if (arguments.size() != operands_.size()) return false;
+  if (arguments.size() != forms_.size()) return false;
   Extents extents;
   if (is_dynamic_) extents = {};
   const Argument* argument = arguments.data();
-  for (const Operand& operand : operands_) {
-    if (!same_kind(operand, *argument) || !fits(operand, argument->view(), extents)) return false;
+  for (const Form& form : forms_) {
+    if (!same_kind(form, *argument) || !fits(form, argument->view(), extents)) return false;
     ++argument;
   }
   return true;
@@ -98,15 +97,15 @@ void Signature::add(const Argument& argument, const ir::Shape& shape) {
 bool Signature::matches(std::span<const Argument> arguments) const noexcept {
   if (is_dynamic_) return accepts(arguments) && has_same_marks(arguments);
   // The short way, which most calls take.
-  if (arguments.size() != operands_.size()) return false;
+  if (arguments.size() != forms_.size()) return false;
   const Argument* argument = arguments.data();
-  for (const Operand& operand : operands_) {
+  for (const Form& form : forms_) {
     const View& view = argument->view();
-    if (!same_kind(operand, *argument++) || (view.is_dynamic() && !operand.is_output)) return false;
+    if (!same_kind(form, *argument++) || (view.is_dynamic() && !form.is_output)) return false;
     for (std::size_t axis = 0; axis < view.rank(); ++axis) {
       const std::int64_t length = view.shape()[axis];
-      if (length != operand.shape[axis].length()) return false;
-      if (view.byte_strides()[axis] != operand.strides[axis] && length != 1 && !operand.is_empty) {
+      if (length != form.shape[axis].length()) return false;
+      if (view.byte_strides()[axis] != form.strides[axis] && length != 1 && !form.is_empty) {
         return false;
       }
     }
@@ -117,13 +116,13 @@ bool Signature::matches(std::span<const Argument> arguments) const noexcept {
 [[gnu::noinline]] bool Signature::has_same_marks(
     std::span<const Argument> arguments) const noexcept {
   for (std::size_t at = 0; at < arguments.size(); ++at) {
-    const Operand& operand = operands_[at];
+    const Form& form = forms_[at];
     const View& view = arguments[at].view();
     for (std::size_t axis = 0; axis < view.rank(); ++axis) {
-      const ir::Extent extent = operand.shape[axis];
+      const ir::Extent extent = form.shape[axis];
       const int symbol = extent.is_symbolic() ? extent.symbol() : -1;
-      if (!operand.is_output && view.symbol(axis) != symbol) return false;
-      if (stride_in_signature(view, operand, axis) != operand.strides[axis]) return false;
+      if (!form.is_output && view.symbol(axis) != symbol) return false;
+      if (stride_in_signature(view, form, axis) != form.strides[axis]) return false;
     }
   }
   return true;
@@ -132,7 +131,7 @@ bool Signature::matches(std::span<const Argument> arguments) const noexcept {
 Extents Signature::extents(std::span<const Argument> arguments) const noexcept {
   Extents extents{};
   for (std::size_t at = 0; is_dynamic_ && at < input_count_; ++at) {
-    const ir::Shape& shape = operands_[at].shape;
+    const ir::Shape& shape = forms_[at].shape;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       if (shape[axis].is_symbolic()) {
         extents[shape[axis].symbol()] = arguments[at].view().shape()[axis];
@@ -144,15 +143,15 @@ Extents Signature::extents(std::span<const Argument> arguments) const noexcept {
 
 std::vector<std::int64_t> Signature::key(std::int64_t kernel) const {
   std::size_t size = 1;
-  for (const Operand& operand : operands_) size += 1 + 2 * operand.shape.size();
+  for (const Form& form : forms_) size += 1 + 2 * form.shape.size();
   std::vector<std::int64_t> words;
   words.reserve(size);
   words.push_back(kernel);
-  for (const Operand& operand : operands_) {
-    const auto rank = static_cast<std::int64_t>(operand.shape.size());
-    words.push_back(rank << 16 | static_cast<int>(operand.type) << 8 | (operand.is_number ? 1 : 0));
-    for (const ir::Extent extent : operand.shape) words.push_back(extent.length());
-    words.insert(words.end(), operand.strides.begin(), operand.strides.end());
+  for (const Form& form : forms_) {
+    const auto rank = static_cast<std::int64_t>(form.shape.size());
+    words.push_back(rank << 16 | static_cast<int>(form.type) << 8 | (form.is_number ? 1 : 0));
+    for (const ir::Extent extent : form.shape) words.push_back(extent.length());
+    words.insert(words.end(), form.strides.begin(), form.strides.end());
   }
   return words;
 }

@@ -12,7 +12,7 @@
 namespace kiln::detail {
 
 /// All that compiled code assumes about one argument.
-struct Operand {
+struct Form {
   DType type = DType::f32;
   bool is_number = false;
   bool is_output = false;
@@ -33,7 +33,7 @@ class Signature {
   /// An output's dynamic axes are those of its result.
   void add_output(const View& output, const ir::Shape& result);
 
-  [[nodiscard]] std::span<const Operand> operands() const { return operands_; }
+  [[nodiscard]] std::span<const Form> forms() const { return forms_; }
   [[nodiscard]] std::size_t input_count() const { return input_count_; }
   [[nodiscard]] bool is_dynamic() const { return is_dynamic_; }
 
@@ -52,7 +52,7 @@ class Signature {
   /// Whether the arguments' marks make just the same lengths and strides dynamic.
   [[nodiscard]] bool has_same_marks(std::span<const Argument> arguments) const noexcept;
 
-  std::vector<Operand> operands_;
+  std::vector<Form> forms_;
   std::size_t input_count_ = 0;
   bool is_dynamic_ = false;
 };

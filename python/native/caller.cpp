@@ -70,37 +70,37 @@ nb::object Caller::call(const Call& call) {
   const Bound bound = bind(call);
   Variant& variant = variant_without(bound.omitted);
   const Kernel& kernel = variant.kernel;
-  Operands operands = read(bound);
-  const Occasion occasion(bound, operands.arguments(), variant);
+  ArgumentList arguments = read(bound);
+  const Occasion occasion(bound, arguments.list(), variant);
   if (bound.out.is_valid()) {
-    if (operands.must_announce_writes()) {
-      check(kernel, operands.arguments());
-      operands.announce_writes();
+    if (arguments.must_announce_writes()) {
+      check(kernel, arguments.list());
+      arguments.announce_writes();
     }
-    run(kernel, operands.arguments());
+    run(kernel, arguments.list());
     return bound.out;
   }
 
-  const std::vector<View> layouts = kernel.results(operands.arguments());
+  const std::vector<View> layouts = kernel.results(arguments.list());
   nb::object results;
-  if (layouts.size() == 1 && !variant.forms.is_tuple(operands.arguments())) {
-    results = operands.add_new_output(layouts.front());
+  if (layouts.size() == 1 && !variant.forms.is_tuple(arguments.list())) {
+    results = arguments.add_new_output(layouts.front());
   } else {
     nb::list each;
-    for (const View& layout : layouts) each.append(operands.add_new_output(layout));
+    for (const View& layout : layouts) each.append(arguments.add_new_output(layout));
     results = nb::tuple(each);
   }
-  run(kernel, operands.arguments());
+  run(kernel, arguments.list());
   return results;
 }
 
 std::string Caller::dump(const Call& call, Level level) {
   const Bound bound = bind(call);
   Variant& variant = variant_without(bound.omitted);
-  Operands operands = read(bound);
-  const Occasion occasion(bound, operands.arguments(), variant);
+  ArgumentList arguments = read(bound);
+  const Occasion occasion(bound, arguments.list(), variant);
   const GilReleased released;
-  return variant.kernel.dump(operands.arguments(), level);
+  return variant.kernel.dump(arguments.list(), level);
 }
 
 void Caller::make_dynamic(std::size_t input, int axis, int symbol) {
@@ -171,13 +171,13 @@ Caller::Bound Caller::bind(const Call& call) const {
   return bound;
 }
 
-Operands Caller::read(const Bound& bound) const {
-  Operands operands(inputs_.size() + 1);
+ArgumentList Caller::read(const Bound& bound) const {
+  ArgumentList arguments(inputs_.size() + 1);
   for (std::size_t at = 0; at < inputs_.size(); ++at) {
     if (bound.omitted[at]) continue;
     const Input& input = inputs_[at];
-    operands.add_input(input.name, bound.inputs[at]);
-    Argument& argument = operands.arguments().back();
+    arguments.add_input(input.name, bound.inputs[at]);
+    Argument& argument = arguments.list().back();
     for (const auto [axis, symbol] : input.dynamic_axes) {
       const auto rank = static_cast<int>(argument.view().rank());
       if (axis < -rank || axis >= rank) {
@@ -189,13 +189,13 @@ Operands Caller::read(const Bound& bound) const {
     }
   }
 
-  if (!bound.out.is_valid()) return operands;
+  if (!bound.out.is_valid()) return arguments;
   if (PyTuple_Check(bound.out.ptr()) && nb::len(bound.out) > 0) {
-    for (const nb::handle output : nb::borrow<nb::tuple>(bound.out)) operands.add_output(output);
+    for (const nb::handle output : nb::borrow<nb::tuple>(bound.out)) arguments.add_output(output);
   } else {
-    operands.add_output(bound.out);
+    arguments.add_output(bound.out);
   }
-  return operands;
+  return arguments;
 }
 
 Caller::Variant& Caller::variant_without(const InputSet& omitted) {

@@ -12,7 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "operands.hpp"
+#include "arguments.hpp"
 #include "result_forms.hpp"
 
 namespace kiln::python {
@@ -75,7 +75,7 @@ class Caller {
   static std::vector<Input> inputs_named(std::span<const std::string> names);
   [[nodiscard]] std::size_t position_of(nb::handle keyword) const;
   [[nodiscard]] Bound bind(const Call& call) const;
-  [[nodiscard]] Operands read(const Bound& bound) const;
+  [[nodiscard]] ArgumentList read(const Bound& bound) const;
   Variant& variant_without(const InputSet& omitted);
   [[nodiscard]] Kernel traced_without(const InputSet& omitted, const Options& options) const;
   [[noreturn]] void refuse(const std::string& cause) const;

@@ -11,10 +11,10 @@
 #include <string_view>
 #include <vector>
 
+#include "arguments.hpp"
 #include "callable.hpp"
 #include "caller.hpp"
 #include "errors.hpp"
-#include "operands.hpp"
 #include "tracing.hpp"
 
 namespace kiln::python {

@@ -12,7 +12,7 @@ namespace kiln::python {
 
 namespace nb = nanobind;
 
-/// Loads NumPy's C API, which `Operands` needs.
+/// Loads NumPy's C API, which `ArgumentList` needs.
 void import_numpy();
 
 /// The address of a DLPack capsule's array, and its flags, or None if it is too old to have any.
@@ -20,16 +20,16 @@ nb::tuple describe_capsule(const nb::capsule& capsule);
 
 /// One call's Python objects as kiln's arguments: the inputs, then the outputs. It copies no data,
 /// and keeps alive whatever it made on the way. The caller keeps the objects themselves alive.
-class Operands {
+class ArgumentList {
  public:
-  explicit Operands(std::size_t expected) { arguments_.reserve(expected); }
+  explicit ArgumentList(std::size_t expected) { arguments_.reserve(expected); }
 
   void add_input(nb::handle name, nb::handle object);
   void add_output(nb::handle object);
   /// Adds an unwritten output: a PyTorch tensor if any input was one, else a NumPy array.
   nb::object add_new_output(const View& layout);
 
-  [[nodiscard]] std::span<Argument> arguments() { return arguments_; }
+  [[nodiscard]] std::span<Argument> list() { return arguments_; }
 
   /// Whether autograd may have saved the old contents of an output, and how to tell it otherwise.
   [[nodiscard]] bool must_announce_writes() const { return !torch_outputs_.empty(); }

@@ -2,7 +2,7 @@
 // of a small call, and it knows neither bfloat16 nor packed fields. What is rare or refused goes to
 // kiln/_arrays.py.
 
-#include "operands.hpp"
+#include "arguments.hpp"
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
@@ -145,7 +145,7 @@ nb::tuple describe_capsule(const nb::capsule& capsule) {
   return nb::make_tuple(address(managed->tensor), managed->flags);
 }
 
-void Operands::add_input(nb::handle name, nb::handle object) {
+void ArgumentList::add_input(nb::handle name, nb::handle object) {
   PyObject* const raw = object.ptr();
   if (PyArray_CheckExact(raw)) {
     add_array(name, object);
@@ -167,7 +167,7 @@ void Operands::add_input(nb::handle name, nb::handle object) {
   }
 }
 
-void Operands::add_output(nb::handle object) {
+void ArgumentList::add_output(nb::handle object) {
   if (PyArray_CheckExact(object.ptr())) {
     add_array(name_of_outputs(), object);
   } else {
@@ -175,7 +175,7 @@ void Operands::add_output(nb::handle object) {
   }
 }
 
-nb::object Operands::add_new_output(const View& layout) {
+nb::object ArgumentList::add_new_output(const View& layout) {
   nb::object output = any_torch_
                           ? helper("new_tensor")(name_of(layout.type()), as_list(layout.shape()),
                                                  as_list(layout.byte_strides()))
@@ -185,11 +185,11 @@ nb::object Operands::add_new_output(const View& layout) {
   return output;
 }
 
-void Operands::announce_writes() const {
+void ArgumentList::announce_writes() const {
   for (const nb::handle tensor : torch_outputs_) helper("announce_write")(tensor);
 }
 
-void Operands::add_array(nb::handle name, nb::handle array) {
+void ArgumentList::add_array(nb::handle name, nb::handle array) {
   auto* const raw = reinterpret_cast<PyArrayObject*>(array.ptr());
   const std::optional<DType> type = element_type(PyArray_DESCR(raw));
   if (!type) refuse("unusable_elements", name, array);
@@ -200,7 +200,7 @@ void Operands::add_array(nb::handle name, nb::handle array) {
   arguments_.emplace_back(PyArray_ISWRITEABLE(raw) ? view : view.with_data(view.data()));
 }
 
-void Operands::add_foreign(nb::handle name, nb::handle object, bool is_output) {
+void ArgumentList::add_foreign(nb::handle name, nb::handle object, bool is_output) {
   const nb::object admitted = helper("admit")(name, object, is_output);
   if (PyArray_Check(object.ptr())) return add_array(name, object);
 
