@@ -17,6 +17,7 @@ namespace {
 
 using detail::Caller;
 using detail::Code;
+using detail::kBriefNanoseconds;
 using detail::KernelState;
 using detail::with_public_errors;
 
@@ -97,7 +98,6 @@ std::chrono::nanoseconds Kernel::estimate(std::span<const Argument> arguments) c
 }
 
 bool Kernel::call_if_brief(std::span<const Argument> arguments) const {
-  constexpr std::int64_t kBriefNanoseconds = 10'000;
   return with_public_errors([&] {
     Caller& caller = Caller::current();
     const Code* code = recent_code(caller, *state_, arguments);

@@ -60,6 +60,9 @@ struct Code : cache::Entry {
   ir::Launch launch;
   std::unique_ptr<ir::Executable> executable;
 
+  /// Code for the same trace gives the same bits if this is the same, whatever its strides.
+  std::uint64_t rounding = 0;
+
   // The rest is what every call would otherwise work out again.
   std::size_t frame_bytes = 0;
   std::size_t number_count = 0;

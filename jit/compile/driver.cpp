@@ -13,6 +13,8 @@
 
 #include "ir/compile.hpp"
 #include "ir/graph/print.hpp"
+#include "ir/interner.hpp"
+#include "ir/program/fingerprint.hpp"
 #include "jit/api/enums.hpp"
 #include "jit/compile/checks.hpp"
 #include "jit/compile/targets.hpp"
@@ -115,6 +117,20 @@ std::string name_for_perf(const KernelState& kernel, const Signature& signature)
   return name;
 }
 
+/// Loops change the bits only of a reduction of floats.
+std::uint64_t rounding_of(const ir::Graph& graph, const ir::Compiled& compiled) {
+  const auto reduces_floats = [](const ir::Node& node) {
+    return node.kind == ir::NodeKind::reduce && is_float(node.type);
+  };
+  if (std::ranges::none_of(graph.nodes, reduces_floats)) return 0;
+  std::uint64_t hash = 0;
+  for (std::size_t stage = 0; stage < compiled.programs.size(); ++stage) {
+    hash = ir::mix(ir::mix(hash, ir::arithmetic_fingerprint(compiled.programs[stage])),
+                   compiled.launch.stages[stage].tasks.constant);
+  }
+  return hash;
+}
+
 std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr<const Trace> trace,
                                       const Signature& signature,
                                       std::span<const Argument> arguments) {
@@ -126,8 +142,11 @@ std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr
   }
   ir::Compiled compiled = plan_and_lower(*trace, signature, target, kernel.options.accuracy, false);
   auto executable = generate(target, compiled.programs, name_for_perf(kernel, signature));
-  return std::make_shared<Code>(std::move(trace), signature, std::move(compiled.launch),
-                                std::move(executable), arguments);
+  const std::uint64_t rounding = rounding_of(trace->traced.graph, compiled);
+  auto code = std::make_shared<Code>(std::move(trace), signature, std::move(compiled.launch),
+                                     std::move(executable), arguments);
+  code->rounding = rounding;
+  return code;
 }
 
 Signature signature_of_inputs(const KernelState& kernel, std::span<const Argument> inputs) {
@@ -137,15 +156,19 @@ Signature signature_of_inputs(const KernelState& kernel, std::span<const Argumen
   return signature;
 }
 
-Signature signature_of_call(const KernelState& kernel, const Trace& trace,
-                            std::span<const Argument> arguments) {
-  check_outputs(kernel, trace, arguments);
-  Signature signature = trace.signature;
+Signature with_results(Signature signature, const Trace& trace,
+                       std::span<const Argument> arguments) {
   std::size_t at = signature.input_count();
   for (const Trace::Result& result : trace.results) {
     signature.add_output(arguments[at++].view(), result.shape);
   }
   return signature;
+}
+
+Signature signature_of_call(const KernelState& kernel, const Trace& trace,
+                            std::span<const Argument> arguments) {
+  check_outputs(kernel, trace, arguments);
+  return with_results(trace.signature, trace, arguments);
 }
 
 std::span<const Argument> inputs_among(const KernelState& kernel,
@@ -187,6 +210,18 @@ std::shared_ptr<const Code> cached_code_for(const KernelState& kernel,
   const Signature inputs = signature_of_inputs(kernel, inputs_among(kernel, arguments));
   const auto trace = find<Trace>(inputs.key(kernel.id));
   return trace ? find<Code>(signature_of_call(kernel, *trace, arguments).key(kernel.id)) : nullptr;
+}
+
+std::shared_ptr<const Code> restrided_code_for(const KernelState& kernel, const Code& code,
+                                               std::span<const Argument> arguments) {
+  const Signature signature = with_results(
+      signature_of_inputs(kernel, inputs_among(kernel, arguments)), *code.trace, arguments);
+  // The key names the trace too, since a function may trace differently for the new strides.
+  cache::Key key = signature.key(kernel.id);
+  const cache::Key of_trace = code.trace->signature.key(-1);
+  key.insert(key.end(), of_trace.begin(), of_trace.end());
+  return find_or_make<Code>(key,
+                            [&] { return make_code(kernel, code.trace, signature, arguments); });
 }
 
 std::vector<Argument> with_outputs(const KernelState& kernel, std::span<const Argument> arguments) {

@@ -26,13 +26,12 @@ class Binding {
     return code_.signature.is_dynamic() ? measure_dynamic() : Status::ok;
   }
   /// Measures, takes the addresses and numbers (from `data`, unless it is null), and checks them.
-  /// Only after `ok` may the code run, or after `overlap` once the clashes are mended.
+  /// Only after `ok` may the code run.
   [[nodiscard]] Status bind(const void* const* data = nullptr) noexcept;
 
   /// Whether an output and an earlier argument share memory in a way that the code cannot bear.
   [[nodiscard]] bool clash(std::size_t argument, std::size_t output) const noexcept;
   [[nodiscard]] Reach reach(std::size_t argument) const noexcept { return reaches()[argument]; }
-  void move_input(std::size_t input, const std::byte* data) noexcept { set(place(input), data); }
   void attach(std::byte* workspace, const StopFlag& stop) noexcept {
     set(code_.address_count + ir::Launch::kWorkspace, workspace);
     set(code_.address_count + ir::Launch::kStopFlag, &stop);

@@ -8,6 +8,7 @@
 #include "jit/compile/checks.hpp"
 #include "jit/os/float_state.hpp"
 #include "jit/run/binding.hpp"
+#include "jit/run/copy.hpp"
 #include "jit/run/pool.hpp"
 
 namespace kiln::detail {
@@ -40,23 +41,6 @@ namespace {
   }
 }
 
-/// A copy keeps its input's strides, so that the same code runs and gives the same bits.
-[[gnu::cold]] std::vector<Arena> copy_clashing_inputs(std::span<const Argument> arguments,
-                                                      std::size_t inputs, Binding& binding) {
-  std::vector<Arena> copies;
-  for (std::size_t input = 0; input < inputs; ++input) {
-    std::size_t output = inputs;
-    while (output < arguments.size() && !binding.clash(input, output)) ++output;
-    if (output == arguments.size()) continue;
-    const Reach reach = binding.reach(input);
-    std::byte* copy = copies.emplace_back().reserve(reach.high - reach.low) - reach.low;
-    const View& view = arguments[input].view();
-    copy_elements(view, static_cast<const std::byte*>(view.data()), copy);
-    binding.move_input(input, copy);
-  }
-  return copies;
-}
-
 /// Returns what a `StageFunction` does.
 int run_stages(const Code& code, const Binding& binding, int threads, std::byte* scratch,
                const StopFlag& stop) {
@@ -80,35 +64,98 @@ int run_stages(const Code& code, const Binding& binding, int threads, std::byte*
   return 0;
 }
 
+[[noreturn, gnu::cold]] void report(int failed) {
+  if ((failed & ir::kStopped) != 0) refuse(Error::Kind::stopped, describe(Status::stopped));
+  refuse(Error::Kind::index, "an index is out of range for the axis that it looks up");
+}
+
+std::vector<std::size_t> clashing_inputs(std::size_t inputs, std::size_t arguments,
+                                         const Binding& binding) {
+  std::vector<std::size_t> clashing;
+  for (std::size_t input = 0; input < inputs; ++input) {
+    std::size_t output = inputs;
+    while (output < arguments && !binding.clash(input, output)) ++output;
+    if (output < arguments) clashing.push_back(input);
+  }
+  return clashing;
+}
+
+/// Gives the sparse ones among `copied` the tightest layout whose code rounds as `code` does, and
+/// returns that code. If there is none, it changes nothing and returns null.
+std::shared_ptr<const Code> tighten(const KernelState& kernel, const Code& code,
+                                    std::span<const std::size_t> copied,
+                                    std::vector<Argument>& arguments) {
+  for (const Gaps gaps : {Gaps::closed, Gaps::narrowed}) {
+    std::vector<Argument> tighter = arguments;
+    for (const std::size_t input : copied) {
+      const View& view = arguments[input].view();
+      if (is_sparse(view)) tighter[input] = with_gaps(view, gaps);
+    }
+    auto candidate = restrided_code_for(kernel, code, tighter);
+    if (candidate->rounding != code.rounding) continue;
+    arguments = std::move(tighter);
+    return candidate;
+  }
+  return nullptr;
+}
+
+/// As `launch`, when some inputs overlap outputs and have to be copied first.
+// NOLINTNEXTLINE(*-no-recursion): the copies overlap nothing.
+[[gnu::noinline]] std::int64_t launch_on_copies(const KernelState& kernel, const Code& code,
+                                                std::span<const Argument> arguments,
+                                                const Binding& binding, Caller& caller,
+                                                std::int64_t most_nanoseconds,
+                                                const StopFlag& stop) {
+  const std::vector copied =
+      clashing_inputs(code.signature.input_count(), arguments.size(), binding);
+  std::int64_t nanoseconds = binding.needs().nanoseconds;
+  bool any_sparse = false;
+  for (const std::size_t input : copied) {
+    const View& view = arguments[input].view();
+    nanoseconds += std::min(distinct_elements(view), INT64_MAX - nanoseconds);
+    any_sparse |= is_sparse(view);
+  }
+  if (any_sparse) nanoseconds = std::max(nanoseconds, kBriefNanoseconds + 1);  // It may compile.
+  if (nanoseconds > most_nanoseconds) return nanoseconds;
+
+  std::vector<Argument> moved(arguments.begin(), arguments.end());
+  const auto tighter = any_sparse ? tighten(kernel, code, copied, moved) : nullptr;
+  std::vector<Arena> memory(copied.size());
+  for (std::size_t at = 0; at < copied.size(); ++at) {
+    const View layout = moved[copied[at]].view();
+    const Reach reach = reach_of(layout).value_or(Reach{});
+    std::byte* copy = memory[at].reserve(reach.high - reach.low) - reach.low;
+    copy_elements(arguments[copied[at]].view(), copy, layout.byte_strides(), stop);
+    if (is_set(stop)) report(ir::kStopped);
+    moved[copied[at]] = layout.with_data(copy);
+  }
+  launch(kernel, tighter ? *tighter : code, moved, caller, INT64_MAX, stop);
+  return nanoseconds;
+}
+
 }  // namespace
 
+// NOLINTNEXTLINE(*-no-recursion)
 std::int64_t launch(const KernelState& kernel, const Code& code,
                     std::span<const Argument> arguments, Caller& caller,
                     std::int64_t most_nanoseconds, const StopFlag& stop) {
   const DefaultFloatControl float_control;
   code.touch();
   Binding binding(code, arguments, caller.binding.reserve(Binding::bytes_for(code)));
-  const Status status = binding.bind();
-  if (status != Status::ok) explain(status, kernel, code, arguments, binding);
+  if (const Status status = binding.bind(); status != Status::ok) [[unlikely]] {
+    explain(status, kernel, code, arguments, binding);
+    return launch_on_copies(kernel, code, arguments, binding, caller, most_nanoseconds, stop);
+  }
 
   const Needs& needs = binding.needs();
   if (needs.nanoseconds > most_nanoseconds) return needs.nanoseconds;
-
-  std::vector<Arena> copies;
-  if (status == Status::overlap) {
-    copies = copy_clashing_inputs(arguments, code.signature.input_count(), binding);
-  }
-
   const int threads = std::min(needs.threads, kernel.options.threads);
   std::byte* workspace = caller.working.reserve(needs.bytes(threads));
   binding.attach(workspace, stop);
   const int failed = run_stages(code, binding, threads,
                                 workspace + needs.workspace_bytes + code.frame_bytes, stop);
   caller.working.trim();
-  if ((failed & ir::kStopped) != 0) refuse(Error::Kind::stopped, describe(Status::stopped));
-  if (failed != 0) {
-    refuse(Error::Kind::index, "an index is out of range for the axis that it looks up");
-  }
+  if (failed != 0) report(failed);
   return needs.nanoseconds;
 }
 

@@ -9,6 +9,9 @@
 
 namespace kiln::detail {
 
+/// What `Kernel::call_if_brief` allows.
+inline constexpr std::int64_t kBriefNanoseconds = 10'000;
+
 /// Runs code on arguments of its signature, on as many of the kernel's threads as pays. Returns the
 /// time that it should take, and does nothing if that is over `most_nanoseconds`.
 std::int64_t launch(const KernelState& kernel, const Code& code,

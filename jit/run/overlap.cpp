@@ -1,37 +1,14 @@
 #include "jit/run/overlap.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
-#include <cstring>
 #include <numeric>
-
-#include "ir/inline_vector.hpp"
 
 namespace kiln::detail {
 namespace {
 
 /// Far above any address space, and low enough that sums of a few offsets cannot overflow.
 constexpr std::int64_t kMaxReach = std::int64_t{1} << 60;
-
-struct Axis {
-  std::int64_t length;
-  std::int64_t stride;
-};
-
-/// The axes longer than 1, from the smallest step to the largest.
-ir::InlineVector<Axis, kMaxRank> axes_by_step(const View& layout) {
-  ir::InlineVector<Axis, kMaxRank> axes;
-  for (std::size_t at = 0; at < layout.rank(); ++at) {
-    const Axis axis = {layout.shape()[at], layout.byte_strides()[at]};
-    if (axis.length == 1) continue;
-    const auto is_outside = [&](Axis other) {
-      return std::abs(other.stride) > std::abs(axis.stride);
-    };
-    axes.insert(std::find_if(axes.begin(), axes.end(), is_outside), axis);
-  }
-  return axes;
-}
 
 /// The reach of the axes that matter when addresses are taken modulo `period`.
 Reach reach_modulo(const View& layout, std::int64_t period) {
@@ -53,6 +30,19 @@ bool apart_modulo(const View& a, const View& b, std::int64_t distance, std::int6
 }
 
 }  // namespace
+
+Axes axes_by_step(const View& layout) noexcept {
+  Axes axes;
+  for (std::size_t at = 0; at < layout.rank(); ++at) {
+    const Axis axis = {at, layout.shape()[at], layout.byte_strides()[at]};
+    if (axis.length == 1) continue;
+    const auto is_outside = [&](Axis other) {
+      return std::abs(other.stride) > std::abs(axis.stride);
+    };
+    axes.insert(std::find_if(axes.begin(), axes.end(), is_outside), axis);
+  }
+  return axes;
+}
 
 std::optional<Reach> reach_of(const View& layout) noexcept {
   std::int64_t bytes = size_of(layout.type());
@@ -104,33 +94,6 @@ bool same_layout(const View& a, const View& b) noexcept {
     if (a.shape()[axis] > 1 && a.byte_strides()[axis] != b.byte_strides()[axis]) return false;
   }
   return true;
-}
-
-void copy_elements(const View& layout, const std::byte* from, std::byte* to) noexcept {
-  // Inner axes that leave no gap, in either direction, join one run of bytes.
-  std::int64_t run = size_of(layout.type());
-  std::int64_t offset = 0;
-  ir::InlineVector<Axis, kMaxRank> outer;
-  for (const Axis& axis : axes_by_step(layout)) {
-    if (std::abs(axis.stride) > run) {
-      outer.push_back(axis);
-      continue;
-    }
-    run += (axis.length - 1) * std::abs(axis.stride);
-    offset += (axis.length - 1) * std::min<std::int64_t>(axis.stride, 0);
-  }
-
-  std::array<std::int64_t, kMaxRank> index{};
-  while (true) {
-    std::memcpy(to + offset, from + offset, static_cast<std::size_t>(run));
-    std::size_t at = 0;
-    for (; at < outer.size() && ++index[at] == outer[at].length; ++at) {
-      offset -= (outer[at].length - 1) * outer[at].stride;
-      index[at] = 0;
-    }
-    if (at == outer.size()) return;
-    offset += outer[at].stride;
-  }
 }
 
 }  // namespace kiln::detail

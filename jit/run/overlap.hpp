@@ -5,6 +5,8 @@
 #include <kiln/view.hpp>
 #include <optional>
 
+#include "ir/inline_vector.hpp"
+
 // Where arrays lie in memory. These functions read a view's layout, and never its own address.
 namespace kiln::detail {
 
@@ -19,6 +21,16 @@ struct Reach {
 /// Nothing if a length is negative, or if the array's size or reach overflows. The other functions
 /// take only layouts that have a reach, and that is not empty.
 std::optional<Reach> reach_of(const View& layout) noexcept;
+
+struct Axis {
+  std::size_t position;
+  std::int64_t length;
+  std::int64_t stride;
+};
+using Axes = ir::InlineVector<Axis, kMaxRank>;
+
+/// The axes longer than 1, from the smallest step to the largest.
+Axes axes_by_step(const View& layout) noexcept;
 
 /// False only if no two elements share a byte.
 bool may_overlap_itself(const View& layout) noexcept;
@@ -36,8 +48,5 @@ bool interleave(const View& a, const View& b, std::int64_t distance) noexcept;
 
 /// Whether, at one address, each element of `a` is exactly the same element of `b`.
 bool same_layout(const View& a, const View& b) noexcept;
-
-/// Copies the elements, and none of the gaps, between two places that have the same layout.
-void copy_elements(const View& layout, const std::byte* from, std::byte* to) noexcept;
 
 }  // namespace kiln::detail

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <fstream>
@@ -97,7 +98,8 @@ void in_fresh_process(const std::function<void()>& body) {
 
 namespace {
 
-void count_allocation() {
+void count_allocation(std::size_t bytes) {
+  probe().largest_allocation = std::max(probe().largest_allocation, bytes);
   if (probe().allocations++ == probe().failing_allocation) throw std::bad_alloc();
 }
 
@@ -111,12 +113,12 @@ int __real_pthread_mutex_lock(pthread_mutex_t*);
 int __real_pthread_create(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
 
 void* __wrap__Znwm(std::size_t bytes) {
-  count_allocation();
+  count_allocation(bytes);
   return __real__Znwm(bytes);
 }
 
 void* __wrap__ZnwmSt11align_val_t(std::size_t bytes, std::align_val_t alignment) {
-  count_allocation();
+  count_allocation(bytes);
   return __real__ZnwmSt11align_val_t(bytes, alignment);
 }
 

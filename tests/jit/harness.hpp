@@ -40,6 +40,7 @@ testing::AssertionResult refuses(const std::function<void()>& action, Error::Kin
 /// What this thread has asked of the system, and what the system should refuse.
 struct Probe {
   std::int64_t allocations = 0;
+  std::size_t largest_allocation = 0;
   std::int64_t locks = 0;
   std::int64_t thread_starts = 0;
   std::int64_t failing_allocation = -1;  ///< The value of `allocations` at which one fails.

@@ -6,6 +6,8 @@
 #include <random>
 #include <vector>
 
+#include "jit/run/copy.hpp"
+
 namespace kiln::detail {
 namespace {
 
@@ -60,7 +62,7 @@ TEST(Overlap, AgreesWithCountingEveryByte) {
     interleaved += apart ? 1 : 0;
     const std::vector from(of_a.size(), std::byte{1});
     std::vector to(of_a.size(), std::byte{0});
-    copy_elements(a, &from[kMiddle], &to[kMiddle]);
+    copy_elements(a.with_data(&from[kMiddle]), &to[kMiddle], a.byte_strides(), kNeverStop);
     for (std::size_t at = 0; at < of_a.size(); ++at) {
       ASSERT_FALSE(apart && of_a[at] > 0 && of_b[at] > 0) << "round " << round;
       ASSERT_EQ(to[at] == std::byte{1}, of_a[at] > 0) << "round " << round;

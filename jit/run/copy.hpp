@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <kiln/view.hpp>
+
+#include "jit/run/stop.hpp"
+
+// Copies of arrays, and layouts for them. All of these take only arrays that are not empty.
+namespace kiln::detail {
+
+/// Those along a broadcast axis count once.
+std::int64_t distinct_elements(const View& layout) noexcept;
+
+/// Whether a copy with the same strides would take far more memory than its elements need.
+bool is_sparse(const View& layout) noexcept;
+
+/// What a new layout makes of the gaps between elements.
+enum class Gaps : std::uint8_t {
+  closed,
+  narrowed,  ///< To a cache line or two, which the planner treats as it does a wider gap.
+};
+
+/// A layout without data, which keeps the order, direction, broadcasts and marks of the axes.
+View with_gaps(const View& layout, Gaps gaps);
+
+/// Copies the elements and none of the gaps, unless it is stopped. `to` has the address of element
+/// 0.
+void copy_elements(const View& from, std::byte* to, const Dims& to_strides,
+                   const StopFlag& stop) noexcept;
+
+}  // namespace kiln::detail
