@@ -73,7 +73,7 @@ def _check_not_a_stand_in(name: str, value: object) -> None:
         )
 
 
-def new_tensor(type_name: str, shape: list[int], byte_strides: list[int]) -> object:
+def new_tensor(type_name: str, shape: list[int], byte_strides: list[int]) -> tuple[object, object]:
     return _torch.new_tensor(NUMPY_NAMES[type_name], shape, byte_strides)
 
 

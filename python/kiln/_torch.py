@@ -9,6 +9,11 @@ from typing import Any
 from ._errors import KilnTypeError
 from ._subclasses import check_subclass
 
+_WRAPPED = (
+    "is wrapped by vmap, grad, functionalize or another transform of torch.func, which cannot see "
+    "into a kernel: call the kernel outside it"
+)
+
 
 def is_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
@@ -55,10 +60,7 @@ def _flaw(torch: Any, name: str, tensor: Any) -> str | None:
         or functorch.is_legacy_batchedtensor(tensor)
         or torch._is_functional_tensor(tensor)
     ):
-        return (
-            "is wrapped by vmap, grad, functionalize or another transform of torch.func, which "
-            "cannot see into a kernel: call the kernel outside it"
-        )
+        return _WRAPPED
     if not tensor.is_cpu:
         return f"is on the device {tensor.device}, and kiln runs on the CPU: pass {name}.cpu()"
     if tensor.requires_grad and torch.is_grad_enabled():
@@ -91,8 +93,12 @@ def announce_write(tensor: object) -> None:
     sys.modules["torch"].autograd.graph.increment_version(tensor)
 
 
-def new_tensor(dtype_name: str, shape: list[int], byte_strides: list[int]) -> object:
+def new_tensor(dtype_name: str, shape: list[int], byte_strides: list[int]) -> tuple[object, object]:
+    """The tensor and its capsule."""
     torch = sys.modules["torch"]
     dtype = getattr(torch, dtype_name)
     strides = [stride // dtype.itemsize for stride in byte_strides]
-    return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
+    tensor = torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise KilnTypeError(f"a new result {_WRAPPED}")
+    return tensor, torch.utils.dlpack.to_dlpack(tensor)

@@ -176,13 +176,15 @@ void ArgumentList::add_output(nb::handle object) {
 }
 
 nb::object ArgumentList::add_new_output(const View& layout) {
-  nb::object output = any_torch_
-                          ? helper("new_tensor")(name_of(layout.type()), as_list(layout.shape()),
-                                                 as_list(layout.byte_strides()))
-                          : new_numpy_array(layout);
-  add_output(output);
-  torch_outputs_.clear();  // Autograd cannot have seen it.
-  return output;
+  if (!any_torch_) {
+    nb::object array = new_numpy_array(layout);
+    add_array(name_of_outputs(), array);
+    return array;
+  }
+  const nb::object made = helper("new_tensor")(name_of(layout.type()), as_list(layout.shape()),
+                                               as_list(layout.byte_strides()));
+  add_capsule(name_of_outputs(), made[0], made[1]);
+  return made[0];
 }
 
 void ArgumentList::announce_writes() const {
@@ -208,8 +210,12 @@ void ArgumentList::add_foreign(nb::handle name, nb::handle object, bool is_outpu
     any_torch_ = true;
     if (is_output) torch_outputs_.push_back(object);
   }
+  add_capsule(name, object, admitted[0]);
+}
+
+void ArgumentList::add_capsule(nb::handle name, nb::handle object, nb::handle capsule) {
   nb::ndarray<nb::ro>& tensor = borrowed_.emplace_back();
-  const bool imported = nb::try_cast(admitted[0], tensor, false);
+  const bool imported = nb::try_cast(capsule, tensor, false);
   const std::optional<DType> type = imported ? element_type(tensor.dtype()) : std::nullopt;
   if (!type) refuse("unusable_elements", name, object);
   check_rank(name, tensor.ndim());

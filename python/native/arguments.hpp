@@ -38,6 +38,7 @@ class ArgumentList {
  private:
   void add_array(nb::handle name, nb::handle array);
   void add_foreign(nb::handle name, nb::handle object, bool is_output);
+  void add_capsule(nb::handle name, nb::handle object, nb::handle capsule);
 
   std::vector<Argument> arguments_;
   std::vector<nb::object> boxed_scalars_;

@@ -146,6 +146,7 @@ UNSEEN = [
     ("Watching", under(Watching)),
     ("vmap", torch.func.vmap(double)),
     ("grad", torch.func.grad(lambda x: double(x).sum())),
+    ("new result", lambda x: torch.func.grad(lambda y: (double(x) * y).sum())(x)),
     ("functionalize", torch.func.functionalize(double)),
     ("torch.func", lambda x: torch.func.jvp(double, (x,), (x,))),
     ("dual", with_tangent),
