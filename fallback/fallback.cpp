@@ -62,7 +62,15 @@ ir::Machine machine() {
           .interpreted = true,
           .fma = kBaselineHasFma,
           .wide_converts = true,
-          .cheap_partials = true};
+          .library = true,
+          .cheap_partials = true,
+          .shuffles = false,
+          .overlaps_chains = false,
+          .speed = {.nanoseconds = 2,
+                    .nanoseconds_a_lane = 0.08,
+                    .instructions_a_lane = 1.0 / 32,
+                    .scattered = 10,
+                    .scattered_a_lane = 0}};
 }
 
 std::unique_ptr<ir::Executable> compile(std::span<const ir::Program> programs) {

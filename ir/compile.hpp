@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,12 +12,15 @@
 
 namespace kiln::ir {
 
+class Draft;
+
 struct Request {
   const Graph& graph;
   std::span<const Strides> strides;  ///< Of each input of the graph, then of each result.
   const Machine& machine;
   Accuracy accuracy = Accuracy::precise;
   bool explain = false;  ///< Also describe the plan, and put notes in the programs.
+  std::function<void(Draft&)> policy = {};  ///< Schedules each stage, in place of the machine's.
 };
 
 struct Compiled {

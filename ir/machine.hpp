@@ -10,18 +10,42 @@ struct Machine {
   /// vector takes two registers. An interpreter gives the most that it allows.
   int lanes = 8;
   int registers = 16;
-  /// Each instruction costs a dispatch, so programs should have long vectors and no unrolling.
-  /// Such a machine takes any lane count up to `lanes`, and has `Opcode::library`.
+  /// Each instruction costs a dispatch, and a program may have any lane count up to `lanes`. This
+  /// chooses the policy that schedules the loops.
   bool interpreted = false;
 
   bool fma = true;              ///< The `fma` family is as fast as a multiplication.
   bool exponent_ops = false;    ///< Has `scale`, `exponent` and `mantissa`.
   bool wide_converts = false;   ///< Converts between `i64` and the floats, and unsigned too.
-  bool estimates = false;       ///< Has  `rsqrt_estimate`.
+  bool estimates = false;       ///< Has `rsqrt_estimate`.
+  bool library = false;         ///< Has `library`.
   bool cheap_partials = false;  ///< A load or store of some lanes costs what a whole one does.
+  bool shuffles = true;         ///< Tiles and small strides cost less than going lane by lane.
+  bool overlaps_chains = true;  ///< Instructions that do not depend on each other run at once.
 
+  /// What one vector instruction takes, and what each of its lanes adds to that.
+  struct Speed {
+    double nanoseconds = 0.13;
+    double nanoseconds_a_lane = 0;
+    double instructions_a_lane = 0;
+    /// The same for an access that goes lane by lane, in instructions.
+    double scattered = 0;
+    double scattered_a_lane = 1.5;
+  };
+  Speed speed{};
+
+  // The first-level cache shapes loops, so these two are what all cores have at least.
+  std::int64_t l1_ways = 8;
+  std::int64_t l1_way_bytes = 4096;
+  // These two may differ from core to core, and so may choose nothing that changes a result.
   std::int64_t l2_bytes = std::int64_t{512} << 10;
   std::int64_t last_level_bytes = std::int64_t{32} << 20;
+  /// The streams through memory that the hardware follows, and the distance within which it takes
+  /// rows for one stream.
+  std::int64_t prefetched_streams = 8;
+  std::int64_t prefetched_bytes = 512;
 };
+
+inline constexpr std::int64_t kCacheLine = 64;
 
 }  // namespace kiln::ir

@@ -180,7 +180,7 @@ void Accessor::prefetch(const Prefetch& prefetch, Copy copy) {
 }
 
 std::int64_t Accessor::room_for_columns(const Place& place) const {
-  if (!is_whole(place) || builder_.machine().interpreted) return 0;
+  if (!is_whole(place) || !builder_.machine().shuffles) return 0;
   const std::int64_t stride = std::abs(builder_.known(place.stride).value_or(0));
   return std::min<std::int64_t>(stride / size_of(place.element), kMaxTileColumns);
 }

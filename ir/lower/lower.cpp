@@ -14,11 +14,10 @@ namespace {
 
 /// The copies of a body to compute together.
 std::size_t batch_size(const Loop& loop, std::size_t copies) {
-  // More copies than this are there for their accumulators, which leave no registers to spare.
-  constexpr int kMost = 4;
   const auto count = static_cast<std::int64_t>(copies);
+  // Copies beyond the usual are there for their accumulators, which leave no registers to spare.
   // A tail's extra vector joins the others, rather than running alone with nothing to overlap.
-  const std::int64_t batches = divide_up(count - 1, std::min(loop.interleave, kMost));
+  const std::int64_t batches = divide_up(count - 1, std::min(loop.interleave, tuning::kCopies));
   return divide_up(count, std::max<std::int64_t>(batches, 1));
 }
 
@@ -42,7 +41,7 @@ class Lowering {
         builder_.open_loop(first, builder_.emit(Opcode::end_task, Kind::scalar, {}), 1, {});
     DimSet blocked;
     for (const DimId dim : stage_.parallel) {
-      if (stage_.dims[dim].is_blocked()) blocked |= {dim};
+      if (stage_.dims[dim].is_blocked() && stage_.dims[dim].counter == kNoDim) blocked |= {dim};
     }
     if (turns_between_polls(work_of_iteration(stage_.body, stage_), most_tasks())) poll();
     block_.fill(builder_.scalar(0));
@@ -91,11 +90,12 @@ class Lowering {
     const Dim& dim = stage_.dims[loop.dim];
     ValueId first = builder_.scalar(0);
     ValueId limit = position_.value(dim.length);
+    if (dim.counter != kNoDim) block_[loop.dim] = position_.counter(dim.counter);
     if (dim.is_blocked()) {
       first = scalar(Opcode::mul, block_[loop.dim], position_.value(dim.span));
       limit = scalar(Opcode::add, first, position_.value(dim.span));
     }
-    if (dim.extent.is_symbolic()) {
+    if (stage_.is_ragged(loop)) {
       emit_dynamic_range(frame, first, scalar(Opcode::min, limit, position_.value(dim.length)));
     } else {
       emit_constant_range(frame, first, limit);
@@ -114,8 +114,9 @@ class Lowering {
     const std::int64_t width = loop.lanes ? stage_.lanes : 1;
     const std::int64_t step = stage_.step_of(loop);
     const std::int64_t ragged = length % width;
+    // A vector that is moved back could leave its block, which the keeps of a split dim do not.
     const bool overlaps =
-        ragged != 0 && length > width && !machine.cheap_partials && !machine.interpreted;
+        ragged != 0 && length > width && !machine.cheap_partials && dim.counter == kNoDim;
     const std::int64_t whole = (overlaps ? length - width : length) / step * step;
 
     if (whole == step && !dim.is_blocked() && loop.accumulation.run == 0) {
@@ -277,7 +278,7 @@ class Lowering {
   Accessor accessor_;
   Evaluator evaluator_;
   Reducer reducer_;
-  std::array<ValueId, kMaxDims> block_{};  ///< Which block of each dim the task has.
+  std::array<ValueId, kMaxDims> block_{};  ///< Which block of each dim is being run.
   std::optional<StageText> text_;
 };
 

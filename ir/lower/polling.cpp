@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace kiln::ir {
-namespace {
-
-/// About a millisecond of vector code, and a tenth of a second of the C library's slowest paths.
-constexpr double kBriefWork = 1 << 22;
-
-}  // namespace
 
 double work_of_iteration(const Loop& loop, const Stage& stage) {
   auto work = static_cast<double>(
@@ -22,8 +16,9 @@ double work_of_iteration(const Loop& loop, const Stage& stage) {
 }
 
 std::optional<std::int64_t> turns_between_polls(double work_of_turn, std::int64_t turns) {
-  if (work_of_turn * static_cast<double>(turns) <= kBriefWork) return std::nullopt;
-  return std::max<std::int64_t>(static_cast<std::int64_t>(kBriefWork / work_of_turn), 1);
+  if (work_of_turn * static_cast<double>(turns) <= tuning::kWorkBetweenPolls) return std::nullopt;
+  return std::max<std::int64_t>(static_cast<std::int64_t>(tuning::kWorkBetweenPolls / work_of_turn),
+                                1);
 }
 
 }  // namespace kiln::ir

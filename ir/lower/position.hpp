@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -38,6 +39,10 @@ class Position {
   /// The dim along which the lanes run, if it is open.
   [[nodiscard]] DimId lane() const { return lane_ < 0 ? kNoDim : cursors_[lane_].dim; }
   [[nodiscard]] bool overlaps() const { return lane_ >= 0 && cursors_[lane_].overlap > 0; }
+
+  [[nodiscard]] ValueId counter(DimId dim) const {
+    return std::ranges::find(cursors_, dim, &Cursor::dim)->counter;
+  }
 
   [[nodiscard]] std::size_t copies() const { return copies_; }
   /// The distinct values of something that depends on these dims alone, and which one a copy has.

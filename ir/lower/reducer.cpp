@@ -38,8 +38,8 @@ Frame Reducer::start(const Loop& loop) {
                    term.bound.within(position_.open() | DimSet{loop.dim});
     // Joining would cost a sum of products its fused additions, and `argmax` many selections.
     how.joins_ways &= term.operands.size() == 1 && how.ways > 1;
-    // An extreme takes two instructions a vector, so half the ways hide its latency.
-    if (is_idempotent(term.reduction)) how.ways = how.screens ? 1 : std::min(how.ways, 4);
+    if (is_idempotent(term.reduction))
+      how.ways = how.screens ? 1 : std::min(how.ways, tuning::kMostExtremeWays);
     const Type type = compute_type(stage_.terms[term.operands[0]].type);
     frame.accumulators.emplace_back(
         results, Accumulator(builder_, term.reduction, type, kind_of(term.type), how));

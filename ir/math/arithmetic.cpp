@@ -123,7 +123,7 @@ Value polynomial(const Value& x, std::span<const double> coefficients) {
   // which decide the rounding error, stay in Horner's order.
   constexpr std::size_t kLongChain = 11;
   constexpr std::size_t kLowTerms = 2;
-  if (coefficients.size() < kLongChain || machine_of(x).interpreted) {
+  if (coefficients.size() < kLongChain || !machine_of(x).overlaps_chains) {
     return horner(x, coefficients, 1);
   }
   const Value square = x * x;

@@ -35,9 +35,7 @@ inline Coefficients pick(const Value& x, Accuracy accuracy, Coefficients fast, C
 }
 
 /// Whether the C library is faster than a formula that needs a true `fma`.
-inline bool prefers_library(const Value& x) {
-  return machine_of(x).interpreted && !machine_of(x).fma;
-}
+inline bool prefers_library(const Value& x) { return machine_of(x).library && !machine_of(x).fma; }
 
 inline Value library(Op op, std::initializer_list<Operand> operands) {
   return emit(Opcode::library, operands, Kind::none, static_cast<std::int64_t>(op));

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ir/plan/passes.hpp"
+#include "ir/plan/buffers.hpp"
 
 namespace kiln::ir {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "ir/machine.hpp"
 #include "ir/plan/plan.hpp"
@@ -29,7 +28,7 @@ Access classify(const Term& load, DimId lane, const Stage& stage, const Machine&
 
 /// Whether the lines that a dim steps through fall into so few of the first-level cache's sets that
 /// they evict each other.
-bool crowds_cache(const Affine::Part& step, const Stage& stage);
+bool crowds_cache(const Affine::Part& step, const Stage& stage, const Machine& machine);
 
 // Costs are in vector instructions.
 
@@ -40,18 +39,5 @@ int cost_of(const Term& term, DimId lane, const Stage& stage, const Machine& mac
 
 /// Of one copy of a loop's body, without its inner loops, if every access is contiguous.
 int cost_of_steps(const Loop& loop, const Stage& stage);
-
-/// Work that a nest of loops must do.
-struct Work {
-  std::span<const TermId> terms;
-  std::span<const int> stores;
-  DimSet open;    ///< The loops around the nest.
-  DimSet shared;  ///< The loops that all its work has.
-};
-
-/// The one of the shared dims along which the lanes run most cheaply, or none if inner nests had
-/// better each choose their own.
-DimId choose_lanes(const Work& work, const Stage& stage, std::span<const Buffer> buffers,
-                   const Machine& machine);
 
 }  // namespace kiln::ir

@@ -1,26 +1,6 @@
 #include "ir/plan/launch.hpp"
 
-#include <algorithm>
-
 namespace kiln::ir {
-
-std::optional<std::int64_t> calculate(Formula::Kind kind, std::int64_t a, std::int64_t b) noexcept {
-  std::int64_t result = 0;
-  switch (kind) {
-    case Formula::Kind::sum:
-      if (__builtin_add_overflow(a, b, &result)) return std::nullopt;
-      return result;
-    case Formula::Kind::product:
-      if (__builtin_mul_overflow(a, b, &result)) return std::nullopt;
-      return result;
-    case Formula::Kind::quotient:
-      return a / b + (a % b > 0 ? 1 : 0);
-    case Formula::Kind::maximum:
-      return std::max(a, b);
-    default:
-      return std::nullopt;
-  }
-}
 
 bool Launch::evaluate(std::span<const std::int64_t> extents, std::span<const Strides> strides,
                       std::span<std::int64_t> values) const noexcept {

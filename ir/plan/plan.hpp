@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <string>
+#include <span>
 #include <vector>
 
 #include "ir/graph/graph.hpp"
+#include "ir/index/affine.hpp"
+#include "ir/index/dims.hpp"
+#include "ir/index/quantities.hpp"
 #include "ir/inline_vector.hpp"
+#include "ir/machine.hpp"
 #include "ir/math/math.hpp"
-#include "ir/plan/affine.hpp"
-#include "ir/plan/dims.hpp"
 #include "ir/plan/launch.hpp"
-#include "ir/plan/quantities.hpp"
 
 namespace kiln::ir {
 
@@ -29,16 +30,6 @@ struct Buffer {
   Quantity piece_stride{};  ///< Between the pieces of a split reduction.
   Quantity bytes{};
   std::optional<Quantity> offset{};  ///< In the workspace, if any stage uses it.
-};
-
-struct Dim {
-  Extent extent;
-  Quantity length{};
-  /// Tasks cut the range into `blocks` of `span` elements, a whole number of the loop's steps.
-  Quantity blocks{1};
-  Quantity span{};
-
-  [[nodiscard]] bool is_blocked() const { return blocks != Quantity{1}; }
 };
 
 /// A position in `Stage::terms`. Operands come before their users.
@@ -95,6 +86,8 @@ struct Store {
   Reduction reduction = Reduction::sum;
   BufferId compensation = -1;  ///< Where a long sum keeps its rounding errors.
   bool streams = false;        ///< It bypasses the cache.
+
+  [[nodiscard]] bool is_partial() const { return !combines.empty(); }
 };
 
 /// A costly term that one pass leaves in scratch for later ones.
@@ -134,8 +127,12 @@ struct Accumulation {
   bool folds_exactly = false;  ///< The lanes are summed with one rounding.
 };
 
+/// Names a loop of a stage: they are counted from the body, each before those inside it.
+using LoopId = int;
+
 /// An iteration runs the inner loops, then the steps; then it feeds its reductions and stores.
 struct Loop {
+  LoopId id = -1;
   DimId dim = kNoDim;
   bool lanes = false;  ///< The lanes run along it. At most one loop around a step has them.
   int unroll = 1;      ///< The copies of the body, inner loops included, that run side by side.
@@ -164,6 +161,7 @@ struct Stage {
   int pieces = 0;
   DimId piece_dim = kNoDim;
   DimId periodic = kNoDim;  ///< Short rows laid end to end.
+  DimSet counters;          ///< The dims that count the blocks of others.
 
   std::vector<Term> terms;
   std::vector<Store> stores;
@@ -172,7 +170,12 @@ struct Stage {
   int lanes = 0;
   Quantity scratch_bytes;
 
-  [[nodiscard]] std::int64_t nominal_length(DimId dim) const { return nominal(dims[dim].extent); }
+  /// The elements that one run of the dim's loop is planned for, were it not cut into tasks.
+  [[nodiscard]] std::int64_t nominal_length(DimId id) const {
+    const Dim& dim = dims[id];
+    if (dim.counter != kNoDim) return dim.span.constant;
+    return dim.extent.is_symbolic() ? dim.typical : dim.extent.length();
+  }
   [[nodiscard]] double nominal_size(DimSet set) const {
     double size = 1;
     for (const DimId dim : set) size *= static_cast<double>(nominal_length(dim));
@@ -201,6 +204,25 @@ struct Stage {
     const Dim& dim = dims[loop.dim];
     return !dim.extent.is_symbolic() && !dim.is_blocked() && dim.extent.length() <= step_of(loop);
   }
+  /// Whether the loop has a tail whose length is not known now.
+  [[nodiscard]] bool is_ragged(const Loop& loop) const {
+    const Dim& dim = dims[loop.dim];
+    return dim.extent.is_symbolic() ||
+           (dim.counter != kNoDim && dim.span.constant % step_of(loop) != 0);
+  }
+  /// Whether the loop's turns each add a row of results to memory.
+  [[nodiscard]] bool accumulates_in_memory(const Loop& loop) const {
+    const auto combines = [&](int store) { return stores[store].combines.has(loop.dim); };
+    return std::ranges::any_of(loop.inner, [&](const Loop& inner) {
+      return inner.lanes && std::ranges::any_of(inner.stores, combines);
+    });
+  }
+  /// Of the repeating patterns, or 1.
+  [[nodiscard]] std::int64_t period() const {
+    std::int64_t longest = 1;
+    for (const Term& term : terms) longest = std::max(longest, term.period);
+    return longest;
+  }
   /// The most elements of the dim that one task has, or nothing if that comes with each call.
   [[nodiscard]] std::optional<std::int64_t> most_in_task(DimId id) const {
     const Quantity length = dims[id].is_blocked() ? dims[id].span : dims[id].length;
@@ -210,6 +232,32 @@ struct Stage {
     return std::int64_t{loop.unroll} * (loop.lanes ? lanes : 1);
   }
 };
+
+/// Loops from the body down to one of them.
+using Path = std::span<const Loop* const>;
+
+/// Calls `visit(path)` for each loop. Inner loops come first, so the order is that in which the
+/// loops' steps run.
+template <class LoopType, class Visit>
+void for_each_loop(LoopType& body, const Visit& visit) {
+  std::vector<LoopType*> path;
+  const auto descend = [&](const auto& self, LoopType& loop) -> void {
+    path.push_back(&loop);
+    for (LoopType& inner : loop.inner) self(self, inner);
+    visit(std::span<LoopType* const>(path));
+    path.pop_back();
+  };
+  descend(descend, body);
+}
+
+/// The loop on the path along which the lanes run, if any.
+template <class LoopType>
+LoopType* lane_loop(std::span<LoopType* const> path) {
+  for (LoopType* loop : path) {
+    if (loop->lanes) return loop;
+  }
+  return nullptr;
+}
 
 /// Which loops compute a graph.
 struct Plan {

@@ -9,7 +9,6 @@
 #include <string_view>
 
 #include "ir/plan/costs.hpp"
-#include "ir/plan/survey.hpp"
 
 namespace kiln::ir {
 namespace {

@@ -6,8 +6,6 @@
 #include <limits>
 #include <utility>
 
-#include "ir/plan/survey.hpp"
-
 namespace kiln::ir {
 
 TermId TermBuilder::add(Term term) {

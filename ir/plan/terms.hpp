@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "ir/index/indexing.hpp"
 #include "ir/interner.hpp"
-#include "ir/plan/indexing.hpp"
 #include "ir/plan/plan.hpp"
 
 namespace kiln::ir {

@@ -76,7 +76,7 @@ bool is_offered(Opcode opcode, const Machine& machine) {
     case Opcode::rsqrt_estimate:
       return machine.estimates;
     case Opcode::library:
-      return machine.interpreted;
+      return machine.library;
     default:
       return true;
   }

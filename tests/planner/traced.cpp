@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "fallback/fallback.hpp"
 #include "ir/text/evaluate.hpp"
 
 namespace kiln::test {
@@ -19,11 +20,9 @@ ir::Machine avx512_machine() {
 }
 
 ir::Machine interpreter_machine() {
-  return {.lanes = 256,
-          .interpreted = true,
-          .fma = false,
-          .wide_converts = true,
-          .cheap_partials = true};
+  ir::Machine machine = fallback::machine();
+  machine.fma = false;
+  return machine;
 }
 
 Traced::Traced(const std::string& text, const std::vector<Input>& given) : extents(kMaxSymbols) {

@@ -84,7 +84,8 @@ std::vector<Target> targets() {
   Machine fused = fallback::machine();
   fused.fma = fused.exponent_ops = fused.estimates = true;
   Machine plain = fallback::machine();
-  plain.fma = plain.interpreted = plain.wide_converts = false;
+  plain.fma = plain.interpreted = plain.library = plain.wide_converts = false;
+  plain.overlaps_chains = true;
   plain.lanes = 32;
   std::vector<Target> all = {{"fallback", fallback::machine(), fallback::compile, ""},
                              {"every_feature", fused, fallback::compile, ""},

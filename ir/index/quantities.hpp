@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/index/formula.hpp"
+#include "ir/shape.hpp"
+#include "ir/tuning.hpp"
+
+namespace kiln::ir {
+
+/// Arithmetic on sizes. It is done at once on constants, and else left to the launch as a formula.
+class Quantities {
+ public:
+  Quantity extent(Extent extent);
+  Quantity stride(int array, int axis) { return formula({Formula::Kind::stride, {array}, {axis}}); }
+  Quantity sum(Quantity a, Quantity b);
+  Quantity product(Quantity a, Quantity b);
+  /// Rounded up.
+  Quantity quotient(Quantity a, Quantity b);
+  Quantity maximum(Quantity a, Quantity b) { return combine(Formula::Kind::maximum, a, b); }
+  Quantity round_up(Quantity a, std::int64_t unit) { return product(quotient(a, {unit}), {unit}); }
+
+  [[nodiscard]] const std::vector<Formula>& formulas() const { return formulas_; }
+
+ private:
+  Quantity combine(Formula::Kind kind, Quantity a, Quantity b);
+  Quantity formula(const Formula& formula);
+
+  std::vector<Formula> formulas_;
+};
+
+/// The length to plan for.
+constexpr std::int64_t nominal(Extent extent) {
+  return extent.is_symbolic() ? tuning::kTypicalLength : extent.length();
+}
+
+inline double nominal_size(const Shape& shape) {
+  double size = 1;
+  for (const Extent extent : shape) size *= static_cast<double>(nominal(extent));
+  return size;
+}
+
+constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+
+}  // namespace kiln::ir

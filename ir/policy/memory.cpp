@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "ir/plan/costs.hpp"
+#include "ir/policy/policy.hpp"
+
+namespace kiln::ir {
+namespace {
+
+/// The accesses of a loop's own steps and stores to arrays too large to stay in the cache.
+std::vector<Prefetch> distant_accesses(const Loop& loop, const Draft& draft) {
+  const Stage& stage = draft.stage();
+  std::vector<Prefetch> accesses;
+  const auto add = [&](BufferId buffer, const Affine& address, bool for_writing) {
+    const double bytes =
+        stage.nominal_size(address.dims()) * size_of(draft.buffers()[buffer].element);
+    if (2 * bytes > static_cast<double>(draft.machine().l2_bytes))
+      accesses.push_back({buffer, address, for_writing});
+  };
+  for (const Step& step : loop.steps) {
+    const Term& term = stage.terms[step.term];
+    if (step.keep < 0 && term.kind == TermKind::load && term.operands.empty())
+      add(term.buffer, term.affine, false);
+  }
+  for (const int id : loop.stores) {
+    const Store& store = stage.stores[id];
+    if (!store.streams && store.combines.empty()) add(store.buffer, store.address, true);
+  }
+  return accesses;
+}
+
+void advance(Prefetch& prefetch, DimId dim, std::int64_t steps) {
+  const Affine::Part part = prefetch.address.along(dim);
+  prefetch.address.add({Affine::kOne, part.formula, part.coefficient * steps});
+}
+
+bool is_dense_along(const Prefetch& access, DimId dim) {
+  const Affine::Part step = access.address.along(dim);
+  return step.formula < 0 && step.coefficient != 0 &&
+         std::abs(step.coefficient) <= tuning::kDenseStep;
+}
+
+/// While the costliest pass over a row computes, memory would idle, and then the light passes would
+/// wait for it. So that pass fetches what they need: this row's results and the next row's inputs.
+void overlap_passes(const Loop& rows, Draft& draft) {
+  const Stage& stage = draft.stage();
+  const auto is_simple = [&](const Loop& pass) {
+    return pass.lanes && pass.inner.empty() && pass.dim == rows.inner[0].dim;
+  };
+  if (rows.dim == kNoDim || rows.inner.size() < 2 || !std::ranges::all_of(rows.inner, is_simple))
+    return;
+  const Loop& busiest = *std::ranges::max_element(rows.inner, {}, [&](const Loop& pass) {
+    // The first and the last pass have traffic of their own.
+    const bool is_end = &pass == &rows.inner.front() || &pass == &rows.inner.back();
+    return cost_of_steps(pass, stage) * (is_end ? 1 : 2);
+  });
+
+  if (4 * stage.nominal_length(busiest.dim) > draft.machine().l2_bytes) return;
+  for (const Loop& pass : rows.inner) {
+    if (&pass == &busiest) continue;
+    for (Prefetch access : distant_accesses(pass, draft)) {
+      if (!is_dense_along(access, pass.dim) || !access.address.dims().has(rows.dim)) continue;
+
+      if (!access.for_writing) advance(access, rows.dim, rows.unroll);
+      draft.apply(FetchAhead{busiest.id, access});
+    }
+  }
+}
+
+/// A strip of columns touches more rows than the hardware follows, so each row fetches ahead: the
+/// next strip if the column is short, else a later row.
+void run_ahead_of_strips(Path path, Draft& draft) {
+  const Stage& stage = draft.stage();
+  const Machine& machine = draft.machine();
+  const Loop& loop = *path.back();
+  const Loop* strip = lane_loop(path);
+  if (strip == nullptr || strip == &loop ||
+      stage.nominal_length(loop.dim) <= machine.prefetched_streams)
+    return;
+  for (Prefetch access : distant_accesses(loop, draft)) {
+    const Affine::Part row = access.address.along(loop.dim);
+    if (!is_dense_along(access, strip->dim) ||
+        (row.formula < 0 && std::abs(row.coefficient) < machine.prefetched_bytes))
+      continue;
+
+    if (stage.nominal_length(loop.dim) <= tuning::kShortColumn) {
+      advance(access, strip->dim, stage.step_of(*strip));
+    } else {
+      advance(access, loop.dim, tuning::kRowsAhead);
+    }
+    draft.apply(FetchAhead{loop.id, access});
+  }
+}
+
+}  // namespace
+
+void stream_large_results(Draft& draft) {
+  const Stage& stage = draft.stage();
+  const auto cache = static_cast<double>(draft.machine().last_level_bytes);
+  const auto is_plain = [&](const Loop* loop) {
+    return !loop->tiled && (loop->dim == kNoDim || !stage.dims[loop->dim].extent.is_symbolic());
+  };
+  for_each_loop(stage.body, [&](Path path) {
+    for (const int id : path.back()->stores) {
+      const int size = size_of(draft.buffers()[stage.stores[id].buffer].element);
+      if (stage.nominal_size(stage.stores[id].dims) * size >= cache &&
+          stage.nominal_length(path.back()->dim) * size >= tuning::kShortestStream &&
+          std::ranges::all_of(path, is_plain) && draft.allows(Stream{id})) {
+        draft.apply(Stream{id});
+      }
+    }
+  });
+}
+
+void plan_prefetches(Draft& draft) {
+  for_each_loop(draft.stage().body, [&](Path path) {
+    overlap_passes(*path.back(), draft);
+    run_ahead_of_strips(path, draft);
+  });
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,74 @@
+#include "ir/policy/policy.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/program/value.hpp"
+
+namespace kiln::ir {
+namespace {
+
+/// Generated code: short vectors, unrolled until the registers are full.
+void schedule_native(Draft& draft) {
+  // Which loops there are.
+  merge_dims(draft);
+  flatten_short_rows(draft, [](std::int64_t period, const Machine& machine) {
+    return period % machine.lanes != 0 &&
+           period / std::gcd(period, machine.lanes) <= tuning::kMostPatternVectors;
+  });
+  place_pieces(draft);
+  // Their tree and lanes, and then their steps, since those depend on what each body holds.
+  nest_with_cheapest_lanes(draft);
+  fill_registers(draft);
+  // A task is a whole number of steps, and a reduction is as long as its task.
+  divide_tasks(draft);
+  choose_accumulators(draft);
+  stream_large_results(draft);
+  plan_prefetches(draft);
+}
+
+/// Vectors as long as the longest row needs, which cut it evenly.
+void fit_lanes_to_rows(Draft& draft) {
+  const Stage& stage = draft.stage();
+  std::int64_t longest = 1;
+  for_each_loop(stage.body, [&](Path path) {
+    if (path.back()->lanes) longest = std::max(longest, stage.nominal_length(path.back()->dim));
+  });
+  const std::int64_t unit = std::lcm(stage.period(), tuning::kInterpreterGranule);
+  const std::int64_t most = draft.machine().lanes / unit * unit;
+  const std::int64_t even = divide_up(longest, divide_up(longest, most));
+  draft.apply(Lanes{static_cast<int>(divide_up(even, unit) * unit)});
+}
+
+/// Copies gain only where they share the work of adding to memory.
+void share_accumulators(Draft& draft) {
+  const Stage& stage = draft.stage();
+  for_each_loop(stage.body, [&](Path path) {
+    const Loop& loop = *path.back();
+    if (!stage.accumulates_in_memory(loop)) return;
+    const auto copies = std::min<std::int64_t>(kMaxCopies, stage.nominal_length(loop.dim));
+    draft.apply(Unroll{loop.id, static_cast<int>(copies)});
+  });
+}
+
+/// An interpreter pays for each instruction that it starts, so it gets long vectors and few copies.
+void schedule_interpreted(Draft& draft) {
+  merge_dims(draft);
+  flatten_short_rows(draft, [](std::int64_t period, const Machine& machine) {
+    return period <= machine.lanes / tuning::kInterpreterGranule;
+  });
+  place_pieces(draft);
+  nest_with_cheapest_lanes(draft);
+  fit_lanes_to_rows(draft);
+  share_accumulators(draft);
+  divide_tasks(draft);
+  choose_accumulators(draft);
+}
+
+}  // namespace
+
+void schedule_for_machine(Draft& draft) {
+  (draft.machine().interpreted ? schedule_interpreted : schedule_native)(draft);
+}
+
+}  // namespace kiln::ir

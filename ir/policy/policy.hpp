@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ir/schedule/draft.hpp"
+
+// The policies, and the choices that they are made of. Each choice looks at the draft and applies
+// directives to it, so none can make a result wrong.
+namespace kiln::ir {
+
+/// The policy for a kind of machine.
+void schedule_for_machine(Draft& draft);
+
+// dims.cpp
+
+/// Makes one dim of each two that every access steps through as one.
+void merge_dims(Draft& draft);
+/// Lays short rows end to end if all that parts them is a row broadcast over the others, such as
+/// the three means of an RGB image. That row becomes a pattern, if `suits(its length)`.
+void flatten_short_rows(Draft& draft, bool (*suits)(std::int64_t period, const Machine& machine));
+/// Chooses the dim of the pieces, and where their partials accumulate.
+void place_pieces(Draft& draft);
+
+// lanes.cpp
+
+/// Nests the loops, each nest with its lanes along the dim where they cost least.
+void nest_with_cheapest_lanes(Draft& draft);
+
+// unroll.cpp
+
+/// Unrolls loops to form tiles and to fill the registers.
+void fill_registers(Draft& draft);
+/// Gives each loop's reductions enough accumulators to hide their latency.
+void choose_accumulators(Draft& draft);
+
+// tasks.cpp
+
+/// Cuts the parallel loops into tasks of a few microseconds.
+void divide_tasks(Draft& draft);
+
+// memory.cpp
+
+/// Has results that are too large for the cache bypass it.
+void stream_large_results(Draft& draft);
+/// Fetches ahead where the hardware would not: across the passes over a row, and down strips.
+void plan_prefetches(Draft& draft);
+
+}  // namespace kiln::ir

@@ -1,0 +1,224 @@
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "ir/plan/costs.hpp"
+#include "ir/policy/policy.hpp"
+#include "ir/program/value.hpp"
+
+namespace kiln::ir {
+namespace {
+
+int power_of_two_up_to(int limit) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(limit, 1))));
+}
+
+int registers_for(Type type) { return size_of(type) == 8 ? 2 : 1; }
+
+class Unroller {
+ public:
+  explicit Unroller(Draft& draft)
+      : draft_(draft),
+        stage_(draft.stage()),
+        machine_(draft.machine()),
+        last_use_(stage_.terms.size()) {}
+
+  void fill_registers() {
+    for_each_loop(stage_.body, [&](Path path) {
+      form_tiles(path);
+      draft_.apply(Interleave{path.back()->id, copies_that_fit(*path.back())});
+    });
+    for (const Loop& loop : stage_.body.inner) unroll(loop, 1, false);
+  }
+
+ private:
+  void form_tiles(Path path) {
+    const Loop* lanes = lane_loop(path);
+    if (lanes == nullptr) return;
+    const auto unroll_columns = [&](const Access& access, const Affine& address, Type element) {
+      // A second dim of tiles would multiply the code.
+      if (access.pattern != Pattern::tile || std::ranges::any_of(path, &Loop::tiled)) return;
+      const Loop& loop = **std::ranges::find(path, access.columns, &Loop::dim);
+      const std::int64_t length = stage_.nominal_length(loop.dim);
+      if (has_tiles(loop)) return;
+      int columns = length <= kMaxTileColumns ? static_cast<int>(length) : machine_.lanes;
+      // Rows that crowd one cache set are evicted at once, so such tiles take whole lines.
+      if (length > kMaxTileColumns && size_of(element) <= 4 &&
+          crowds_cache(address.along(lanes->dim), stage_, machine_)) {
+        columns = kMaxTileColumns;
+        draft_.apply(Unroll{lanes->id, kMaxTileColumns / machine_.lanes});
+      }
+      draft_.apply(Unroll{loop.id, columns, true});
+    };
+    const Loop& loop = *path.back();
+    const auto visit = [&](const std::vector<Step>& steps) {
+      for (const Step& step : steps) {
+        const Term& term = stage_.terms[step.term];
+        if (step.keep < 0 && term.kind == TermKind::load) {
+          unroll_columns(classify(term, lanes->dim, stage_, machine_), term.affine, term.type);
+        }
+      }
+    };
+    visit(loop.steps);
+    for (const Loop& inner : loop.inner) visit(inner.before);
+    for (const int id : loop.stores) {
+      const Store& store = stage_.stores[id];
+      const Type element = draft_.buffers()[store.buffer].element;
+      unroll_columns(classify(store.address, element, lanes->dim, stage_, machine_), store.address,
+                     element);
+    }
+  }
+
+  static int tile_columns(const Loop& loop) {
+    int columns = loop.tiled ? loop.unroll : 1;
+    for (const Loop& inner : loop.inner) columns = std::max(columns, tile_columns(inner));
+    return columns;
+  }
+  static bool has_tiles(const Loop& loop) { return tile_columns(loop) > 1; }
+
+  /// The most registers that one copy of the steps and the accumulators hold at once.
+  int pressure(const Loop& loop) {
+    const auto count = static_cast<int>(loop.steps.size());
+    const auto operands_of = [&](const Step& step) {
+      return step.keep >= 0 ? std::span<const TermId>() : stage_.terms[step.term].operands;
+    };
+    for (const Step& step : loop.steps) {
+      for (const TermId operand : operands_of(step)) last_use_[operand] = -1;
+    }
+    for (int at = 0; at < count; ++at) {
+      last_use_[loop.steps[at].term] = count;
+      for (const TermId operand : operands_of(loop.steps[at])) {
+        if (last_use_[operand] >= 0) last_use_[operand] = at;
+      }
+    }
+    int live = 0;
+    for (const TermId id : loop.reductions) {
+      live += registers_for(stage_.terms[id].type) *
+              (finds_position(stage_.terms[id].reduction) ? 2 : 1);
+    }
+    int peak = live;
+    for (int at = 0; at < count; ++at) {
+      const Term& term = stage_.terms[loop.steps[at].term];
+      for (const TermId operand : operands_of(loop.steps[at])) {
+        if (last_use_[operand] != at) continue;
+        live -= registers_for(stage_.terms[operand].type);
+        last_use_[operand] = -1;
+      }
+      const int width = registers_for(term.type);
+      live += width;
+      const bool is_polynomial = loop.steps[at].keep < 0 && term.kind == TermKind::map &&
+                                 info(term.op).cost >= tuning::kPolynomialCost;
+      peak = std::max(peak, live + (is_polynomial ? 2 * width : 0));
+    }
+    return std::max(peak, 1);
+  }
+
+  int copies_that_fit(const Loop& loop) {
+    const int cost = std::max(1, cost_of_steps(loop, stage_));
+    // A light body is bound by the latency of its accumulators.
+    const bool is_light_reduction =
+        loop.reductions.size() == 1 && cost <= tuning::kLightReductionCost;
+    const int wanted =
+        std::min(is_light_reduction ? tuning::kLightReductionCopies : tuning::kCopies,
+                 tuning::kLargestBody / cost);
+    return power_of_two_up_to(std::min(wanted, machine_.registers / pressure(loop)));
+  }
+
+  /// The copies that the loops inside can all hold.
+  static int copies_wanted(const Loop& loop) {
+    int copies = loop.inner.empty() ? loop.interleave : static_cast<int>(kMaxCopies);
+    for (const Loop& inner : loop.inner) copies = std::min(copies, copies_wanted(inner));
+    return copies;
+  }
+
+  /// The rows to run at once, so that the wait for each pass's result is spent on other rows.
+  [[nodiscard]] int rows_to_hide_latency(const Loop& loop) const {
+    if (loop.inner.size() < 2) return 1;
+    std::int64_t cost = 0;
+    for (const Loop& pass : loop.inner) {
+      if (!pass.lanes || !pass.inner.empty()) return 1;
+      cost +=
+          divide_up(stage_.nominal_length(pass.dim), stage_.lanes) * cost_of_steps(pass, stage_);
+    }
+    if (cost <= tuning::kTinyRowCost) return tuning::kCopies;
+    return cost <= tuning::kShortRowsCost ? tuning::kCopies / 2 : 1;
+  }
+
+  /// Whether its one inner loop reduces, and reloads values that copies of this loop could share.
+  /// Rows that stream from memory stay apart: they wait for it anyway, and it serves one best.
+  [[nodiscard]] bool could_share_loads(const Loop& loop) const {
+    if (loop.inner.size() != 1 || !loop.inner[0].inner.empty()) return false;
+    bool shares = false;
+    for (const Step& step : loop.inner[0].steps) {
+      const Term& term = stage_.terms[step.term];
+      if (term.kind != TermKind::load && step.keep < 0) continue;
+      const double bytes = stage_.nominal_size(term.free) * size_of(term.type);
+      if (size_of(term.type) >= 4 && bytes > tuning::kCacheBytes) return false;
+      shares = shares || !term.free.has(loop.dim);
+    }
+    return shares && !loop.inner[0].reductions.empty();
+  }
+
+  [[nodiscard]] int copies_for_lanes(const Loop& loop, int room) const {
+    if (loop.dim == stage_.periodic) {
+      const std::int64_t period = stage_.period();
+      const auto vectors = static_cast<int>(period / std::gcd(period, stage_.lanes));
+      return vectors * std::max(1, room / vectors);
+    }
+    const std::int64_t vectors = divide_up(stage_.nominal_length(loop.dim), stage_.lanes);
+    return vectors <= room + 1 ? static_cast<int>(vectors) : room;
+  }
+
+  [[nodiscard]] int copies_for_rows(const Loop& loop, int room, bool has_lanes) const {
+    const std::int64_t length = stage_.nominal_length(loop.dim);
+    int copies = 1;
+    if (has_lanes && loop.inner.empty()) {
+      copies = length <= tuning::kCopies && room > 1 ? static_cast<int>(length) : room;
+    } else if (stage_.accumulates_in_memory(loop)) {
+      copies = loop.inner.size() == 1 ? 2 * room : std::min(room, 2);
+    } else if (could_share_loads(loop)) {
+      copies = std::min(room, tuning::kCopies);
+    } else if (!has_lanes) {
+      copies = std::min(room, rows_to_hide_latency(loop));
+    }
+    return static_cast<int>(std::min<std::int64_t>(copies, length));
+  }
+
+  void unroll(const Loop& loop, int outer_copies, bool has_lanes) {
+    if (loop.unroll == 1 && !stage_.counters.has(loop.dim)) {
+      const int room = power_of_two_up_to(copies_wanted(loop) / outer_copies / tile_columns(loop));
+      const int copies =
+          loop.lanes ? copies_for_lanes(loop, room) : copies_for_rows(loop, room, has_lanes);
+      draft_.apply(Unroll{loop.id, copies, loop.tiled});
+    }
+    for (const Loop& inner : loop.inner) {
+      unroll(inner, outer_copies * loop.unroll, has_lanes || loop.lanes);
+    }
+  }
+
+  Draft& draft_;
+  const Stage& stage_;
+  const Machine& machine_;
+  std::vector<int> last_use_;
+};
+
+}  // namespace
+
+void fill_registers(Draft& draft) { Unroller(draft).fill_registers(); }
+
+void choose_accumulators(Draft& draft) {
+  const Stage& stage = draft.stage();
+  for_each_loop(stage.body, [&](Path path) {
+    const Loop& loop = *path.back();
+    if (loop.reductions.empty()) return;
+    int results = 1;
+    for (const Loop* outer : path.first(path.size() - 1)) results *= outer->unroll;
+    const bool is_long = stage.most_in_task(loop.dim).value_or(0) >= tuning::kScreenedRow;
+    draft.apply(Accumulate{.loop = loop.id,
+                           .ways = std::clamp(loop.interleave / results, 1, loop.unroll),
+                           .joins_ways = cost_of_steps(loop, stage) >= tuning::kHeavyBody,
+                           .screens = loop.lanes && results == 1 && is_long});
+  });
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,111 @@
+// The directives that build the tree of loops and shape it.
+
+#include <algorithm>
+
+#include "ir/program/value.hpp"
+#include "ir/schedule/draft.hpp"
+#include "ir/schedule/nest.hpp"
+
+namespace kiln::ir {
+
+bool Draft::is_legal(const Nest& /*nest*/) const {
+  // Which lanes are legal shows only as the nests are formed.
+  return !is_nested() && (stage_.pieces == 0 || stage_.piece_dim != kNoDim);
+}
+
+void Draft::perform(const Nest& nest) {
+  std::size_t next = 0;
+  Nesting nesting = nest_loops(stage_, machine_, [&](const NestWork& work) {
+    ensure(next < nest.lane_dims.size(), "a schedule has too few choices of lanes");
+    const DimId dim = nest.lane_dims[next++];
+    ensure(dim == kNoDim || work.candidates.has(dim), "a schedule has lanes where none can run");
+    return dim;
+  });
+  stage_.body = std::move(nesting.body);
+  stage_.keeps = std::move(nesting.keeps);
+  const auto number = [&](const auto& self, Loop& loop) -> void {
+    loop.id = static_cast<LoopId>(loops_.size());
+    loops_.push_back(&loop);
+    for (Loop& inner : loop.inner) self(self, inner);
+  };
+  number(number, stage_.body);
+}
+
+bool Draft::is_legal(const Lanes& lanes) const {
+  return is_nested() && !is_distributed_ && machine_.interpreted && lanes.count <= machine_.lanes &&
+         lanes.count > 0 && lanes.count % tuning::kInterpreterGranule == 0;
+}
+
+bool Draft::is_legal(const Unroll& unroll) const {
+  if (!has_loop(unroll.loop) || is_distributed_) return false;
+  const Loop& loop = *loops_[unroll.loop];
+  const int most = stage_.counters.has(loop.dim) ? 1 : kMaxTileColumns;
+  return unroll.copies >= loop.accumulation.ways && unroll.copies <= most;
+}
+
+void Draft::perform(const Unroll& unroll) {
+  loops_[unroll.loop]->unroll = unroll.copies;
+  loops_[unroll.loop]->tiled = unroll.tiled;
+}
+
+bool Draft::is_legal(const Interleave& interleave) const {
+  return (interleave.loop == 0 || has_loop(interleave.loop)) && is_nested() &&
+         interleave.copies >= 1 && interleave.copies <= static_cast<int>(kMaxCopies);
+}
+
+void Draft::perform(const Interleave& interleave) {
+  loops_[interleave.loop]->interleave = interleave.copies;
+}
+
+bool Draft::is_legal(const Accumulate& accumulate) const {
+  if (!has_loop(accumulate.loop)) return false;
+  const Loop& loop = *loops_[accumulate.loop];
+  return accumulate.ways >= 1 && accumulate.ways <= std::min<int>(loop.unroll, kMaxCopies) &&
+         (loop.lanes || !accumulate.screens);
+}
+
+void Draft::perform(const Accumulate& accumulate) {
+  loops_[accumulate.loop]->accumulation = {
+      .ways = accumulate.ways, .joins_ways = accumulate.joins_ways, .screens = accumulate.screens};
+}
+
+bool Draft::is_legal(const Distribute& distribute) const {
+  // Tasks that shared a result's reduced dim would each write the same partial.
+  const bool is_shared = stage_.crossed.has(distribute.dim) && distribute.dim != stage_.piece_dim;
+  return is_nested() && stage_.parallel.has(distribute.dim) && !is_shared &&
+         stage_.dims[distribute.dim].span == Quantity{} && distribute.span >= 1;
+}
+
+void Draft::perform(const Distribute& distribute) {
+  // The parallel loops are the outermost, and each is the only one over its dim.
+  const Loop& loop = **std::ranges::find(loops_, distribute.dim, &Loop::dim);
+  Dim& dim = stage_.dims[distribute.dim];
+  const std::int64_t step = stage_.step_of(loop);
+  if (distribute.dim == stage_.piece_dim) {
+    dim.blocks = {stage_.pieces};
+    dim.span = quantities_.round_up(quantities_.quotient(dim.length, dim.blocks), step);
+  } else {
+    dim.span = quantities_.round_up({distribute.span}, step);
+    dim.blocks = quantities_.quotient(dim.length, dim.span);
+  }
+  tasks_ = quantities_.product(tasks_, dim.blocks);
+  is_distributed_ = true;
+}
+
+bool Draft::is_legal(const Stream& stream) const {
+  return std::ranges::any_of(loops_, [&](const Loop* loop) {
+    if (!loop->lanes || std::ranges::count(loop->stores, stream.store) == 0) return false;
+    const Store& store = stage_.stores[stream.store];
+    return !store.is_partial() &&
+           store.address.along(loop->dim).steps_by(size_of(buffers_[store.buffer].element));
+  });
+}
+
+bool Draft::is_legal(const FetchAhead& fetch) const { return has_loop(fetch.loop); }
+
+void Draft::perform(const FetchAhead& fetch) {
+  std::vector<Prefetch>& prefetches = loops_[fetch.loop]->prefetches;
+  if (std::ranges::count(prefetches, fetch.prefetch) == 0) prefetches.push_back(fetch.prefetch);
+}
+
+}  // namespace kiln::ir

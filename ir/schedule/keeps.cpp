@@ -1,0 +1,81 @@
+#include "ir/schedule/keeps.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+namespace kiln::ir {
+namespace {
+
+/// What the loops that fill and read a keep ask of it.
+struct KeepUse {
+  std::int64_t copies = 1;
+  std::optional<DimId> lane;
+  bool same_lanes = true;
+  bool flat = true;
+};
+
+void note_use(KeepUse& use, Keep& keep, Path path, const Stage& stage) {
+  const DimSet free = stage.terms[keep.term].free;
+  std::int64_t copies = 1;
+  DimId lane = kNoDim;
+  for (const Loop* loop : path) {
+    if (!free.has(loop->dim)) continue;
+    if (loop->lanes) lane = loop->dim;
+    if (keep.inner.has(loop->dim)) {
+      use.flat = use.flat && stage.is_flat(*loop);
+    } else {
+      copies *= loop->unroll + (loop->lanes ? 1 : 0);  // A tail may have one vector more.
+    }
+  }
+  use.same_lanes = use.same_lanes && use.lane.value_or(lane) == lane;
+  use.lane = lane;
+  use.copies = std::max(use.copies, copies);
+  keep.whole_vectors = lane != kNoDim && !keep.inner.has(lane);
+}
+
+}  // namespace
+
+void place_keeps(Stage& stage, Quantities& quantities) {
+  if (stage.keeps.empty()) return;
+  std::vector<KeepUse> uses(stage.keeps.size());
+  for_each_loop(std::as_const(stage.body), [&](Path path) {
+    const Loop& loop = *path.back();
+    for (const int keep : loop.keeps) note_use(uses[keep], stage.keeps[keep], path, stage);
+    const auto note_reads = [&](const std::vector<Step>& steps) {
+      for (const Step& step : steps) {
+        if (step.keep >= 0) note_use(uses[step.keep], stage.keeps[step.keep], path, stage);
+      }
+    };
+    note_reads(loop.steps);
+    for (const Loop& inner : loop.inner) note_reads(inner.before);
+  });
+
+  for (std::size_t at = 0; at < uses.size(); ++at) {
+    Keep& keep = stage.keeps[at];
+    keep.in_registers = uses[at].flat && uses[at].same_lanes;
+    keep.padded = uses[at].same_lanes && uses[at].lane == stage.innermost(keep.inner) &&
+                  stage.dims[stage.innermost(keep.inner)].counter == kNoDim;
+    if (keep.in_registers) continue;
+    const std::int64_t lanes = keep.whole_vectors ? stage.lanes : 1;
+    Quantity bytes{lanes * size_of(compute_type(stage.terms[keep.term].type))};
+    for (auto dim = stage.order.rbegin(); dim != stage.order.rend(); ++dim) {
+      if (!(keep.inner - stage.counters).has(*dim)) continue;
+      const Dim& range = stage.dims[*dim];
+      keep.address.add(*dim, bytes);
+      // Within a turn of a split dim's counter, the keep holds one block.
+      const bool is_block = range.counter != kNoDim && !keep.inner.has(range.counter);
+      if (is_block)
+        keep.address.add(range.counter, quantities.product(bytes, {-range.span.constant}));
+      const std::int64_t unit = keep.padded && *dim == uses[at].lane ? stage.lanes : 1;
+      bytes = quantities.product(bytes,
+                                 quantities.round_up(is_block ? range.span : range.length, unit));
+    }
+    keep.address.add(Affine::kOne, stage.scratch_bytes);
+    keep.copy_bytes = quantities.round_up(bytes, kCacheLine);
+    stage.scratch_bytes =
+        quantities.sum(stage.scratch_bytes, quantities.product(keep.copy_bytes, {uses[at].copies}));
+  }
+}
+
+}  // namespace kiln::ir

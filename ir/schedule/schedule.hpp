@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "ir/plan/plan.hpp"
+
+// A schedule says which loops run a stage's terms, as a list of directives. Every legal one
+// computes the same values, but for the order of a float sum. They come in three phases: those on
+// dims, one `Nest`, and those on loops.
+namespace kiln::ir {
+
+/// The dims, outermost first. The parallel ones come before all others.
+struct Reorder {
+  std::vector<DimId> order;
+};
+
+/// Makes one dim of two that every access steps through as one. With `repeats_row`, a load may
+/// instead read the same row in each turn of `outer`, and becomes a repeating pattern.
+struct Merge {
+  DimId outer, inner;
+  bool repeats_row = false;
+};
+
+/// Cuts a dim into blocks of `span` elements, the last of which may be shorter. A new dim, just
+/// outside it, counts the blocks; it has no lanes and no copies.
+struct Split {
+  DimId dim;
+  std::int64_t span;
+};
+
+/// For a stage that computes partials, which must have this last in its phase: the dim whose blocks
+/// the pieces are, and whether results accumulate in memory, so that a wide array is read in order.
+/// Otherwise their loops move outermost, and they accumulate in registers.
+struct Pieces {
+  DimId dim;
+  bool in_memory;
+};
+
+/// Builds the tree of loops. For each nest that has a choice, in the order in which they are
+/// formed, the dim along which its lanes run, or `kNoDim` to leave that to the nests inside it.
+struct Nest {
+  std::vector<DimId> lane_dims;
+};
+
+/// The lanes of each vector, if not all that the machine has.
+struct Lanes {
+  int count;
+};
+
+/// Runs copies of a loop's body side by side. Those of an outer loop are jammed into the inner
+/// ones.
+struct Unroll {
+  LoopId loop;
+  int copies;
+  bool tiled = false;  ///< The copies are there to be the columns of tiles.
+};
+
+/// How many copies of a loop's steps to compute together.
+struct Interleave {
+  LoopId loop;
+  int copies;
+};
+
+/// As `Accumulation` has them. It follows the loop's `Unroll`.
+struct Accumulate {
+  LoopId loop;
+  int ways;
+  bool joins_ways;
+  bool screens;
+};
+
+/// Gives each task about `span` elements of a parallel dim: a whole number of its loop's steps. The
+/// span of the dim of the pieces follows from their number. It follows every `Unroll`.
+struct Distribute {
+  DimId dim;
+  std::int64_t span;
+};
+
+/// Has a store's whole, contiguous vectors bypass the cache.
+struct Stream {
+  int store;
+};
+
+/// Adds a prefetch to each turn of a loop.
+struct FetchAhead {
+  LoopId loop;
+  Prefetch prefetch;
+};
+
+using Directive = std::variant<Reorder, Merge, Split, Pieces, Nest, Lanes, Unroll, Interleave,
+                               Accumulate, Distribute, Stream, FetchAhead>;
+using Schedule = std::vector<Directive>;
+
+}  // namespace kiln::ir

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+
+// Every threshold of the planner, with its reason. A change here moves code and may move the last
+// bits of sums, but no result depends on one for being right. Facts of hardware are in `Machine`.
+// Costs are in vector instructions.
+namespace kiln::ir::tuning {
+
+// Sizes
+
+/// The length that a dynamic axis is planned for: long, but within the cache.
+inline constexpr std::int64_t kTypicalLength = 1024;
+/// The cache that loops are shaped for. The true one differs between the cores of some processors,
+/// and so must not choose the order of a sum.
+inline constexpr double kCacheBytes = 512 << 10;
+
+// Costs of what is not in the tables of operations and reductions
+
+/// A 64-bit vector takes two registers, and its functions longer polynomials.
+inline constexpr int kWideCostFactor = 3;
+inline constexpr int kIndexCheckCost = 6;
+/// Of one vector that is put together from whole ones.
+inline constexpr int kShuffleCost = 4;
+inline constexpr int kWholeTileCost = 3;
+/// The most elements from lane to lane for which a shuffle serves.
+inline constexpr std::int64_t kWidestShuffle = 4;
+/// Of combining a vector's lanes, and of finding the first that holds the extreme.
+inline constexpr int kFoldCost = 9;
+inline constexpr int kPositionFoldCost = 24;
+/// Without masks, a row shorter than a vector moves in parts.
+inline constexpr int kShortRowCost = 2;
+/// What an access to an array waits, beyond its own instruction, for each 4 bytes of an element.
+inline constexpr int kMemoryWait = 2;
+/// Of starting and finishing a reduction.
+inline constexpr int kReductionSetUp = 8;
+
+// Order and lanes
+
+/// A line that is written is also read, and later written back.
+inline constexpr double kStoreTraffic = 1.5;
+/// An outer dim must beat an inner one by this much, to earn the jumps that it makes through
+/// memory.
+inline constexpr double kOuterLanesMargin = 0.95;
+/// Rows this far apart in the cache's sets, or further, evict each other once there are enough.
+inline constexpr std::int64_t kCrowdingBytes = 512;
+/// Short rows are laid end to end if a repeated row takes no more registers than this, and there
+/// are enough elements to repay loading them.
+inline constexpr std::int64_t kMostPatternVectors = 7;
+inline constexpr double kLeastPatternElements = 1024;
+
+// Keeps
+
+/// A term that each turn of a loop would repeat gets a pass of its own if it costs this much.
+inline constexpr int kWorthAPass = 8;
+/// One that an earlier pass computes anyway need only repay a store and a load.
+inline constexpr int kWorthAKeep = 3;
+/// A longer row would not stay in the cache, so only its reductions are kept.
+inline constexpr double kLargestOptionalKeep = 1 << 20;
+
+// Unrolling
+
+/// The copies that hide the latency of most bodies, and of one that only feeds an accumulator.
+inline constexpr int kCopies = 4;
+inline constexpr int kLightReductionCopies = 8;
+inline constexpr int kLightReductionCost = 4;
+/// Beyond this cost, copies only add compile time and decoding.
+inline constexpr int kLargestBody = 600;
+/// An operation that costs this much is a polynomial, and needs two more registers as it runs.
+inline constexpr int kPolynomialCost = 12;
+/// Rows of several passes run four or two at once up to these costs, so that the wait for each
+/// pass's result is spent on other rows.
+inline constexpr std::int64_t kTinyRowCost = 250;
+inline constexpr std::int64_t kShortRowsCost = 1000;
+/// A body that costs this much hides the latency of one accumulator, and needs the others'
+/// registers.
+inline constexpr int kHeavyBody = 12;
+/// An extreme takes two instructions a vector, so this many accumulators hide its latency.
+inline constexpr int kMostExtremeWays = 4;
+/// Along a row this long, few elements set a record, so `argmax` branches on whether any does.
+inline constexpr std::int64_t kScreenedRow = 4096;
+/// A sum's lanes are folded exactly, which is slower, rather than leave its innermost loop less
+/// than this depth to spare for longer runs.
+inline constexpr std::int64_t kWantedRunDepth = 5;
+/// An interpreter's lane counts are multiples of this, and a repeated row takes no larger a share.
+inline constexpr std::int64_t kInterpreterGranule = 16;
+
+// Pieces and tasks
+
+/// Long enough to hide its own set-up, and short enough to balance the threads.
+inline constexpr double kTaskNanoseconds = 4000;
+/// The lines that a row of tiles half uses must still be in the cache for the next row. So a task
+/// takes at most so many columns, and at least so many rows.
+inline constexpr double kWidestTileTask = 1024;
+inline constexpr double kShortestTileTask = 64;
+/// The results that a strip of registers holds side by side. More are accumulated in memory.
+inline constexpr std::int64_t kWidestStrip = 64;
+/// A dim is long enough to make the pieces if each gets so many of its elements.
+inline constexpr std::int64_t kLeastPieceLength = 4;
+/// Work between two looks at the stop flag, in steps on single elements: about a millisecond of
+/// vector code, and a tenth of a second of the C library's slowest paths.
+inline constexpr double kWorkBetweenPolls = 1 << 22;
+
+// Memory
+
+/// A store bypasses the cache only in runs of so many bytes, which fill whole lines.
+inline constexpr std::int64_t kShortestStream = 1024;
+/// Elements this far apart or nearer use most of each line that is fetched for them.
+inline constexpr std::int64_t kDenseStep = 16;
+/// A strip fetches the next strip if its columns are this short, and else a later row.
+inline constexpr std::int64_t kShortColumn = 64;
+inline constexpr std::int64_t kRowsAhead = 8;
+
+}  // namespace kiln::ir::tuning
