@@ -35,6 +35,56 @@ inline constexpr int kMemoryWait = 2;
 /// Of starting and finishing a reduction.
 inline constexpr int kReductionSetUp = 8;
 
+// Storing. These costs are for each element, so a vector's instruction counts once for each lane.
+
+/// A node's cost is summed over all paths down from it, and so needs a cap.
+inline constexpr double kCostCap = 1000;
+/// Of writing a temporary that stays in the cache, of one that the caller keeps from call to call,
+/// and of a larger one, whose pages the system must clear each time.
+inline constexpr double kCachedStoreCost = 3;
+inline constexpr double kStoreCost = 10;
+inline constexpr double kFreshStoreCost = 60;
+inline constexpr double kKeptWorkspaceBytes = 16 << 20;
+/// Of reading one, with a margin, since recomputing needs no memory.
+inline constexpr double kReloadCost = 3;
+/// Of one more stage, whatever its size.
+inline constexpr double kStageCost = 4096;
+/// Each further copy of a node's code is compiled, which takes as long as running so many elements.
+inline constexpr double kElementsWorthCompiling = 256;
+/// A node that is larger than every input and result, such as a broadcast product, is stored only
+/// if each element would otherwise be computed so many times.
+inline constexpr double kOversizeRepeats = 64;
+/// However little each computes, more copies of a costly node's code than this are too many.
+inline constexpr int kMostDemands = 32;
+inline constexpr int kMostOversizeDemands = 4096;
+/// A sum that is repeated must run in sequence, which is about this much slower.
+inline constexpr double kInSequenceSlowdown = 3;
+/// A reduction that is this many times smaller than its stage is not worth bending the stage's
+/// loops around. Bending them badly costs about as much as the stage's own work.
+inline constexpr double kSideComputation = 4;
+inline constexpr double kBendingCost = 8;
+/// A reduction is not split if its users need less than this share of its results.
+inline constexpr double kLeastShareToSplit = 0.125;
+
+// Stages. These limits keep each stage quick to schedule, so that a deep kernel compiles in linear
+// time.
+
+inline constexpr int kMostReductions = 48;
+inline constexpr int kMostStores = 256;
+/// Blocks of a concatenation that lie far apart are streams of their own, of which the hardware
+/// follows only so many.
+inline constexpr int kMostStreams = 16;
+/// A value looks for company among so many of the latest stages.
+inline constexpr int kStagesTried = 8;
+/// The nodes that are searched for a reshape or a concat that loops could be cut to suit, and the
+/// indices at which one node is searched before it is taken to be stored.
+inline constexpr int kSeamSearch = 64;
+inline constexpr int kSeamSearchVisits = 3;
+/// The most boxes into which a stored value and a reduction are cut, and the most sides of each.
+inline constexpr int kMostBoxes = 1024;
+inline constexpr int kMostReductionBoxes = 8;
+inline constexpr int kMostSides = 16;
+
 // Order and lanes
 
 /// A line that is written is also read, and later written back.
@@ -44,6 +94,9 @@ inline constexpr double kStoreTraffic = 1.5;
 inline constexpr double kOuterLanesMargin = 0.95;
 /// Rows this far apart in the cache's sets, or further, evict each other once there are enough.
 inline constexpr std::int64_t kCrowdingBytes = 512;
+/// An array that each of so many turns of an outer loop reads whole is read in blocks of this size.
+inline constexpr std::int64_t kLeastRereads = 4;
+inline constexpr double kBlockBytes = kCacheBytes / 4;
 /// Short rows are laid end to end if a repeated row takes no more registers than this, and there
 /// are enough elements to repay loading them.
 inline constexpr std::int64_t kMostPatternVectors = 7;
@@ -93,6 +146,21 @@ inline constexpr double kTaskNanoseconds = 4000;
 /// takes at most so many columns, and at least so many rows.
 inline constexpr double kWidestTileTask = 1024;
 inline constexpr double kShortestTileTask = 64;
+/// So many rows are enough to share among threads, and so few elements need no more than one.
+inline constexpr double kEnoughRows = 8;
+inline constexpr double kWorkForOneThread = 1 << 17;
+/// So many instructions take as long as fetching an element does.
+inline constexpr double kArithmeticOfALoad = 8;
+/// A piece should have this many elements' work, and at least this many elements of each result.
+inline constexpr double kWorkOfAPiece = 32768;
+inline constexpr double kShortestPiece = 8;
+/// The rows of a piece of a wide array: enough to repay writing and combining its partials.
+inline constexpr double kUsualPieceRows = 128;
+inline constexpr double kFewestPieceRows = 32;
+/// These bound the workspace, and the work of combining.
+inline constexpr double kMostPieces = 64;
+inline constexpr double kMostPartials = 1 << 18;
+inline constexpr int kPiecesOfUnknownLength = 16;
 /// The results that a strip of registers holds side by side. More are accumulated in memory.
 inline constexpr std::int64_t kWidestStrip = 64;
 /// A dim is long enough to make the pieces if each gets so many of its elements.

@@ -1,266 +1,291 @@
+#include "ir/fuse/expand.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "ir/fuse/facts.hpp"
-#include "ir/fuse/fuser.hpp"
+#include "ir/plan/terms.hpp"
 
 namespace kiln::ir {
 namespace {
 
-bool is_cheap(const Node& node) { return node.operands.empty() || node.kind == NodeKind::view; }
+/// Makes the term of each of one stage's demands.
+class Expander {
+ public:
+  Expander(const Sketch& sketch, Accuracy accuracy, Quantities& quantities,
+           std::vector<TermId>& term_of, Stage& stage)
+      : sketch_(sketch),
+        graph_(sketch.graph),
+        accuracy_(accuracy),
+        quantities_(quantities),
+        term_of_(term_of),
+        terms_(stage) {}
 
-/// The strides of a node that is an input, or a view of one with constant strides. Else none.
-InlineVector<Quantity, kMaxRank> strides_in_memory(const Fusion& fusion, const Node& node) {
-  if (node.kind == NodeKind::input) return fusion.storage.buffers[node.immediate].strides;
-  if (node.kind != NodeKind::view) return {};
-  const auto source = strides_in_memory(fusion, fusion.graph[node.operands[0]]);
-  if (source.empty() || !std::ranges::all_of(source, &Quantity::is_constant)) return {};
-  const ViewMap& view = fusion.graph.views[node.immediate];
-  InlineVector<Quantity, kMaxRank> strides(node.shape.size());
-  for (std::size_t axis = 0; axis < view.size(); ++axis) {
-    if (view[axis].axis >= 0) strides[view[axis].axis] = {source[axis].constant * view[axis].step};
+  Store store_for(const Write& write) {
+    const Demand& demand = sketch_.demands[write.value];
+    const Node& node = graph_[demand.node];
+    Store store{.buffer = write.buffer,
+                .address = write.address,
+                .dims = write.dims,
+                .combines = write.combines};
+    if (write.content == Content::value) {
+      store.value = as_stored(expand(write.value), sketch_.buffers[write.buffer].element);
+      return store;
+    }
+    for (const DemandId operand : demand.parts[0].operands) expand(operand);
+    store.reduction =
+        write.content == Content::positions ? node.reduction : without_position(node.reduction);
+    store.value = reduce(node, store.reduction, demand.parts[0], kMaxSumDepth - kPiecesDepth);
+    return store;
   }
-  return strides;
+
+ private:
+  /// Operands first and in order, without recursion.
+  TermId expand(DemandId root) {
+    for (std::vector<DemandId> stack = {root}; !stack.empty();) {
+      const DemandId id = stack.back();
+      if (const DemandId missing = first_missing(sketch_.demands[id]); missing >= 0) {
+        stack.push_back(missing);
+        continue;
+      }
+      if (term_of_[id] < 0) term_of_[id] = make(sketch_.demands[id]);
+      stack.pop_back();
+    }
+    return term_of_[root];
+  }
+
+  [[nodiscard]] DemandId first_missing(const Demand& demand) const {
+    for (const Demand::Part& part : demand.parts) {
+      for (const DemandId operand : part.operands) {
+        if (term_of_[operand] < 0) return operand;
+      }
+    }
+    return -1;
+  }
+
+  TermId make(const Demand& demand) {
+    const Node& node = graph_[demand.node];
+    if (demand.source == Demand::Source::partials)
+      return finished(combine_partials(demand), node.type);
+    if (demand.source == Demand::Source::temporary) {
+      const TermId value = load(demand.buffer, demand.index);
+      return is_integer(node.type) && terms_[value].type != node.type
+                 ? terms_.map(Op::cast, node.type, {value})
+                 : value;
+    }
+    switch (node.kind) {
+      case NodeKind::input:
+        return load(static_cast<BufferId>(node.immediate), demand.index);
+      case NodeKind::constant:
+        return terms_.constant(node.type, node.immediate);
+      case NodeKind::iota:
+        return terms_.index(index_at(demand.index)[0], node.type);
+      case NodeKind::map:
+        return map(node, demand.parts[0]);
+      case NodeKind::gather: {
+        const TermId value = term_of_[demand.parts[0].operands[1]];
+        return terms_.add({.kind = TermKind::checked,
+                           .type = terms_[value].type,
+                           .operands = {value, check(demand.look_up)}});
+      }
+      case NodeKind::reduce:
+        return finished(reduce_boxes(node, demand.parts), node.type);
+      case NodeKind::view:
+      case NodeKind::reshape:
+      case NodeKind::concat:
+        break;
+    }
+    return term_of_[demand.parts[0].operands[0]];
+  }
+
+  // Addresses
+
+  /// With the term of each look-up in place of its number.
+  Index index_at(IndexId id) {
+    Index index = sketch_.indices[id];
+    for (Affine& position : index) {
+      if (!position.has_terms()) continue;
+      for (Affine::Part part : std::exchange(position.parts, {})) {
+        if (part.is_term())
+          part.variable = Affine::kFirstTerm + check(part.variable - Affine::kFirstTerm);
+        position.add(part);
+      }
+    }
+    return index;
+  }
+
+  TermId check(int look_up) {
+    const auto& [indices, extent, dims] = sketch_.look_ups[look_up];
+    const TermId wanted = term_of_[indices];
+    const Type given = terms_[wanted].type;
+    const bool narrow =
+        size_of(given) <= 4 && !extent.is_symbolic() && extent.length() <= INT32_MAX;
+    const Type type = narrow ? Type::i32 : Type::i64;
+    Affine length;
+    length.add(Affine::kOne, quantities_.extent(extent));
+    return terms_.add({.kind = TermKind::check,
+                       .type = type,
+                       .operand_type = given,
+                       .operands = {given == type ? wanted : terms_.map(Op::cast, type, {wanted}),
+                                    terms_.index(length, type)}});
+  }
+
+  TermId load(BufferId id, IndexId index, DimSet pieces = {}) {
+    const Buffer& buffer = sketch_.buffers[id];
+    Affine address = address_of(buffer, index_at(index));
+    for (const DimId piece : pieces) address.add(piece, buffer.piece_stride);
+    return terms_.load(id, buffer, address);
+  }
+
+  /// A store rounds or truncates anyway, so a cast that does only that is left to it.
+  TermId as_stored(TermId value, Type element) {
+    if (is_integer(element) && terms_[value].type != element)
+      value = terms_.map(Op::cast, element, {value});
+    const Term& term = terms_[value];
+    if (term.kind != TermKind::map || term.op != Op::cast || term.type != element) return value;
+    const Type from = compute_type(term.operand_type);
+    const bool rounds = from == Type::f32 && compute_type(element) == Type::f32;
+    const bool truncates =
+        is_integer(from) && is_integer(element) && size_of(from) <= 4 && size_of(element) <= 4;
+    return rounds || truncates ? term.operands[0] : value;
+  }
+
+  // Maps
+
+  TermId map(const Node& node, const Demand::Part& part) {
+    Term term{.kind = TermKind::map, .type = node.type, .op = node.op};
+    for (const DemandId operand : part.operands) term.operands.push_back(term_of_[operand]);
+    if (node.op == Op::promote) return terms_.promote(term.operands[0], node.type);
+    term.operand_type = graph_[node.operands.back()].type;
+    if (node.op != Op::bitcast) term.operand_type = compute_type(term.operand_type);
+    if (node.op != Op::bitcast && node.op != Op::cast) term.type = compute_type(term.type);
+    if (subtracts_own_maximum(graph_, node)) term.range.high = 0;
+    if (accuracy_ == Accuracy::precise || term.type != Type::f32)
+      return terms_.add(std::move(term));
+    return with_liberties(node, std::move(term));
+  }
+
+  /// Those of the faster tiers. The graph alone decides on them, so every pass takes the same ones.
+  TermId with_liberties(const Node& node, Term term) {
+    for (int at = 0; at < 2 && node.op == Op::add; ++at) {
+      const Term& product = terms_[term.operands[at]];
+      if (!is_lone_product(graph_, sketch_.traits, node.operands[at]) || product.op != Op::multiply)
+        continue;
+      const auto factors = product.operands;
+      return terms_.map(Op::fma, term.type, {factors[0], factors[1], term.operands[1 - at]});
+    }
+    if (node.op == Op::divide && is_repeated(graph_, graph_[node.operands[1]])) {
+      const TermId one = terms_.constant(term.type, std::bit_cast<std::int64_t>(1.0));
+      const TermId inverse = terms_.map(Op::divide, term.type, {one, term.operands[1]});
+      return terms_.map(Op::multiply, term.type, {term.operands[0], inverse});
+    }
+    return terms_.add(std::move(term));
+  }
+
+  // Reductions
+
+  TermId reduce(const Node& node, Reduction reduction, const Demand::Part& part, int depth) {
+    InlineVector<TermId, 3> operands;
+    for (const DemandId operand : part.operands) {
+      operands.push_back(terms_.promote(term_of_[operand], accumulator_type(graph_, node)));
+    }
+    if (finds_position(reduction)) {
+      Index index = sketch_.indices[part.index];
+      Shape shape = graph_[node.operands[0]].shape;
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        if (contains(reduced_axes(node), axis)) continue;
+        index[axis] = {};
+        shape[axis] = 1;
+      }
+      operands.push_back(
+          terms_.index(packed_position(index, shape, 1, quantities_), position_type(graph_, node)));
+    }
+    const DimSet free = sketch_.free_dims(sketch_.indices[part.index]) - part.bound;
+    return terms_.reduce(reduction, operands, part.bound, free, depth);
+  }
+
+  TermId reduce_boxes(const Node& node, std::span<const Demand::Part> parts) {
+    const int depth = kMaxSumDepth - static_cast<int>(std::bit_width(parts.size() - 1));
+    std::vector<TermId> totals;
+    totals.reserve(2 * parts.size());
+    for (const Demand::Part& part : parts)
+      totals.push_back(reduce(node, node.reduction, part, depth));
+    for (std::size_t at = 0; at + 1 < totals.size(); at += 2) {  // As a tree.
+      totals.push_back(terms_.combine(node.reduction, totals[at], totals[at + 1]));
+    }
+    return totals.back();
+  }
+
+  TermId combine_partials(const Demand& demand) {
+    const Node& node = graph_[demand.node];
+    const DimSet free = sketch_.free_dims(sketch_.indices[demand.index]);
+    const TermId partial = load(demand.buffer, demand.index, demand.pieces);
+    const TermId total = terms_.reduce(without_position(node.reduction), {partial}, demand.pieces,
+                                       free, kPiecesDepth);
+    if (!finds_position(node.reduction)) return total;
+
+    // The least position among the pieces that hold the extreme, or a NaN.
+    const Type type = position_type(graph_, node);
+    const TermId wins = terms_.map(Op::bitwise_or, Type::boolean,
+                                   {terms_.map(Op::equal, Type::boolean, {partial, total}),
+                                    terms_.map(Op::not_equal, Type::boolean, {partial, partial})});
+    const TermId never = terms_.constant(type, identity(Reduction::min, type));
+    const TermId position = terms_.map(
+        Op::where, type, {wins, load(demand.buffer + 1, demand.index, demand.pieces), never});
+    return terms_.reduce(Reduction::min, {position}, demand.pieces, free);
+  }
+
+  /// From the type that a reduction accumulates in to the node's own.
+  TermId finished(TermId total, Type type) {
+    if (type != Type::boolean) return terms_.promote(total, type);
+    return terms_.map(Op::not_equal, type, {total, terms_.constant(Type::i32, 0)});
+  }
+
+  const Sketch& sketch_;
+  const Graph& graph_;
+  Accuracy accuracy_;
+  Quantities& quantities_;
+  std::vector<TermId>& term_of_;  ///< For each demand.
+  TermBuilder terms_;
+};
+
+/// The dims that something runs over: the parallel ones, and then the others.
+std::vector<DimId> dims_in_use(const Stage& stage) {
+  DimSet used;
+  for (const Store& store : stage.stores) used |= store.dims;
+  for (const Term& term : stage.terms) used |= term.bound;
+  std::vector<DimId> order;
+  for (const DimSet group : {stage.parallel, used - stage.parallel}) {
+    for (const DimId dim : group) order.push_back(dim);
+  }
+  return order;
 }
 
 }  // namespace
 
-std::optional<TermId> Fuser::run(const Visit& goal) {
-  stack_.assign(1, goal);
-  while (!goal_was_split_) {
-    const Visit visit = stack_.back();
-    const std::optional<TermId> term = expand(visit);
-    if (!term) continue;
-    if (!visit.is_goal) term_of(visit.node, visit.index) = *term;
-    stack_.pop_back();
-    if (stack_.empty()) return term;
-  }
-  return std::nullopt;
-}
-
-std::optional<TermId> Fuser::operand(NodeId node, IndexId index, DimSet loops) {
-  const TermId known = term_of(node, index);
-  if (known >= 0) return known;
-  if (recomputes_too_often(node)) fusion_.history[node].stored = true;
-  stack_.push_back({node, index, loops});
-  return std::nullopt;
-}
-
-/// Without a bound, a chain of stencils would grow exponentially, and one of stages quadratically.
-bool Fuser::recomputes_too_often(NodeId id) {
-  const Node& node = graph_[id];
-  if (is_cheap(node) || fusion_.traits[id].uses < 2) return false;
-  Fusion::History& history = fusion_.history[id];
-  if (std::exchange(history.attempt, fusion_.attempts) != fusion_.attempts) history.indices = 0;
-  if (std::exchange(history.stage, fusion_.stages) != fusion_.stages) ++history.stages;
-  const bool is_broadcast_product = nominal_size(node.shape) > fusion_.largest_array;
-  if (fusion_.traits[id].checkpoint && !is_broadcast_product) return true;
-  return std::max(++history.indices, history.stages) > (is_broadcast_product ? 64 : 4);
-}
-
-std::optional<TermId> Fuser::expand(const Visit& visit) {
-  const Node& node = graph_[visit.node];
-  const Index& index = indices_[visit.index];
-  if (fusion_.history[visit.node].stored && !visit.is_goal) return load(visit.node, index);
-  switch (node.kind) {
-    case NodeKind::input: {
-      const auto id = static_cast<BufferId>(node.immediate);
-      const Buffer& buffer = fusion_.storage.buffers[id];
-      return terms_.load(id, buffer, address_of(buffer, index));
+std::vector<Stage> expand(const Sketch& sketch, std::span<const StageId> order, Accuracy accuracy,
+                          Quantities& quantities) {
+  std::vector<TermId> term_of(sketch.demands.size(), -1);
+  std::vector<Stage> stages;
+  stages.reserve(order.size());
+  for (const StageId id : order) {
+    const StageSketch& sketched = sketch.stages[id];
+    Stage& stage = stages.emplace_back();
+    stage.dims.assign(sketched.dims.all().begin(), sketched.dims.all().end());
+    stage.parallel = sketched.parallel;
+    stage.crossed = sketched.crossed;
+    stage.pieces = sketched.pieces;
+    stage.in_sequence = sketched.dims.in_sequence();
+    Expander expander(sketch, accuracy, quantities, term_of, stage);
+    // They were sketched from the last.
+    for (auto write = sketched.writes.rbegin(); write != sketched.writes.rend(); ++write) {
+      stage.stores.push_back(expander.store_for(*write));
     }
-    case NodeKind::constant:
-      return terms_.constant(node.type, node.immediate);
-    case NodeKind::iota:
-      return terms_.index(index[0], node.type);
-    case NodeKind::view:
-      return operand(node.operands[0], intern(through_view(index, graph_.views[node.immediate])),
-                     visit.loops);
-    case NodeKind::map:
-      return expand_map(visit);
-    case NodeKind::reshape:
-      return expand_reshape(visit);
-    case NodeKind::concat:
-      return expand_concat(visit);
-    case NodeKind::gather:
-      return expand_gather(visit);
-    case NodeKind::reduce:
-      return expand_reduce(visit);
+    drop_unused_terms(stage);
+    stage.order = dims_in_use(stage);
   }
-  internal_error("unknown kind of node");
-}
-
-std::optional<TermId> Fuser::expand_map(const Visit& visit) {
-  const Node& node = graph_[visit.node];
-  Term term{.kind = TermKind::map, .type = node.type, .op = node.op};
-  for (const NodeId id : node.operands) {
-    const std::optional<TermId> known = operand(id, visit.index, visit.loops);
-    if (!known) return std::nullopt;
-    term.operands.push_back(*known);
-  }
-  if (node.op == Op::stop_gradient) return term.operands[0];
-  if (node.op == Op::promote) return terms_.promote(term.operands[0], node.type);
-  term.operand_type = graph_[node.operands.back()].type;
-  if (node.op != Op::bitcast) term.operand_type = compute_type(term.operand_type);
-  if (node.op != Op::bitcast && node.op != Op::cast) term.type = compute_type(term.type);
-  if (subtracts_own_maximum(graph_, node)) term.range.high = 0;
-  if (fusion_.accuracy == Accuracy::precise || term.type != Type::f32 ||
-      term.operands.size() != 2) {
-    return terms_.add(std::move(term));
-  }
-
-  // The graph alone decides on these liberties, so that every pass takes the same ones.
-  const auto is_lone_product = [&](int at) {
-    const Node& source = graph_[node.operands[at]];
-    const Term& product = terms_[term.operands[at]];
-    return source.kind == NodeKind::map && source.op == Op::multiply &&
-           fusion_.traits[node.operands[at]].uses == 1 && product.kind == TermKind::map &&
-           product.op == Op::multiply;
-  };
-  for (int at = 0; at < 2 && node.op == Op::add; ++at) {
-    if (!is_lone_product(at)) continue;
-    const auto factors = terms_[term.operands[at]].operands;
-    return terms_.map(Op::fma, term.type, {factors[0], factors[1], term.operands[1 - at]});
-  }
-  const Node& divisor = graph_[node.operands[1]];
-  const bool is_reused =
-      divisor.kind == NodeKind::constant ||
-      (divisor.kind == NodeKind::view &&
-       nominal_size(graph_[divisor.operands[0]].shape) < nominal_size(divisor.shape));
-  if (node.op == Op::divide && is_reused) {
-    const TermId one = terms_.constant(term.type, std::bit_cast<std::int64_t>(1.0));
-    const TermId inverse = terms_.map(Op::divide, term.type, {one, term.operands[1]});
-    return terms_.map(Op::multiply, term.type, {term.operands[0], inverse});
-  }
-  return terms_.add(std::move(term));
-}
-
-std::optional<TermId> Fuser::expand_reshape(const Visit& visit) {
-  const Node& node = graph_[visit.node];
-  const NodeId source = node.operands[0];
-  auto passed = through_reshape(indices_[visit.index], node.shape, graph_[source].shape,
-                                strides_in_memory(fusion_, graph_[source]), stage_.dims);
-  if (auto* index = std::get_if<Index>(&passed)) {
-    return operand(source, intern(std::move(*index)), visit.loops);
-  }
-  if (const auto* split = std::get_if<Refinement>(&passed);
-      split != nullptr && request_split(*split)) {
-    return std::nullopt;
-  }
-  // The operand is stored in C order, and so can be read in the new shape.
-  if (!is_cheap(graph_[source])) fusion_.history[source].stored = true;
-  const BufferId packed = fusion_.storage.temporary(source, Content::value);
-  const Buffer& buffer = fusion_.storage.buffers[packed];
-  Affine address;
-  Quantity stride{size_of(buffer.element)};
-  for (std::size_t axis = node.shape.size(); axis-- > 0;) {
-    address.add(indices_[visit.index][axis], stride);
-    stride = fusion_.quantities.product(stride, fusion_.quantities.extent(node.shape[axis]));
-  }
-  return terms_.load(packed, buffer, address);
-}
-
-std::optional<TermId> Fuser::expand_concat(const Visit& visit) {
-  const Node& node = graph_[visit.node];
-  Index index = indices_[visit.index];
-  const std::int64_t boundary = graph_[node.operands[0]].shape[node.axis].length();
-  const auto side = side_of(index[node.axis], boundary, stage_.dims);
-  if (const int* which = std::get_if<int>(&side)) {
-    index[node.axis].constant -= *which * boundary;
-    return operand(node.operands[*which], intern(std::move(index)), visit.loops);
-  }
-  if (const auto* split = std::get_if<Refinement>(&side);
-      split != nullptr && request_split(*split)) {
-    return std::nullopt;
-  }
-  return load(visit.node, index);
-}
-
-std::optional<TermId> Fuser::expand_gather(const Visit& visit) {
-  const Node& node = graph_[visit.node];
-  const std::optional<TermId> wanted = operand(node.operands[1], visit.index, visit.loops);
-  if (!wanted) return std::nullopt;
-
-  const Extent extent = graph_[node.operands[0]].shape[node.axis];
-  const Type given = terms_[*wanted].type;
-  const bool narrow = size_of(given) <= 4 && !extent.is_symbolic() && extent.length() <= INT32_MAX;
-  const Type type = narrow ? Type::i32 : Type::i64;
-  Affine length;
-  length.add(Affine::kOne, fusion_.quantities.extent(extent));
-  const TermId check =
-      terms_.add({.kind = TermKind::check,
-                  .type = type,
-                  .operand_type = given,
-                  .operands = {given == type ? *wanted : terms_.map(Op::cast, type, {*wanted}),
-                               terms_.index(length, type)}});
-
-  Index index = indices_[visit.index];
-  index[node.axis] = {};
-  index[node.axis].add(Affine::kFirstTerm + check, {1});
-  const std::optional<TermId> value =
-      operand(node.operands[0], intern(std::move(index)), visit.loops);
-  if (!value) return std::nullopt;
-  return terms_.add(
-      {.kind = TermKind::checked, .type = terms_[*value].type, .operands = {*value, check}});
-}
-
-/// Splits the loop in the reduction or goal that owns it, and goes back there. Returns false if
-/// that may not be done, so that the node which asks is stored instead.
-bool Fuser::request_split(const Refinement& split) {
-  constexpr std::size_t kMostBoxes = 8;
-  constexpr std::size_t kMostGoals = 1024;
-  const bool is_cut = split.kind == Refinement::Kind::cut;
-  for (std::size_t at = stack_.size(); at-- > 0;) {
-    Visit& owner = stack_[at];
-    const auto side = std::ranges::find(owner.sides, split.dim) - owner.sides.begin();
-    if (side == std::ssize(owner.sides)) continue;
-    std::vector<Box>& cover = cover_of(owner.node);
-    const bool may_cut = cover.size() < kMostBoxes && !finds_position(graph_[owner.node].reduction);
-    if ((is_cut && !may_cut) || stage_.dims.size() > kMaxDims / 2) return false;
-    if (auto rest = cover[owner.box].split(side, split)) {
-      cover.insert(cover.begin() + static_cast<std::ptrdiff_t>(owner.box) + 1, std::move(*rest));
-    }
-    stack_.resize(at + 1);
-    return true;
-  }
-
-  std::vector<Goal>& goals = fusion_.storage.goals;
-  const bool must_cut = stack_.back().is_goal;
-  if (is_cut && !must_cut && (domain_.reduced.has(split.dim) || goals.size() > kMostGoals)) {
-    return false;
-  }
-  const auto side = std::ranges::find(domain_.sides, split.dim) - domain_.sides.begin();
-  if (auto rest = goal_->box.split(side, split)) {
-    goals.push_back({goal_->node, goal_->content, goal_->buffer, std::move(*rest)});
-  }
-  goal_was_split_ = true;
-  return true;
-}
-
-TermId Fuser::load(NodeId id, const Index& index) {
-  if (!is_cheap(graph_[id])) fusion_.history[id].stored = true;
-  const BufferId temporary = fusion_.storage.temporary(id, Content::value);
-  const Buffer& buffer = fusion_.storage.buffers[temporary];
-  return terms_.load(temporary, buffer, address_of(buffer, index));
-}
-
-TermId& Fuser::term_of(NodeId node, IndexId index) {
-  const auto fresh = static_cast<std::int32_t>(expansions_.size());
-  const std::int32_t at = known_expansions_.intern(mix(mix(1, node), index), fresh, [&](int other) {
-    return expansions_[other].node == node && expansions_[other].index == index;
-  });
-  if (at == fresh) expansions_.push_back({node, index, -1});
-  return expansions_[at].term;
-}
-
-Fuser::IndexId Fuser::intern(Index index) {
-  std::uint64_t hash = 0;
-  for (const Affine& position : index) hash = mix(hash, position.hash());
-  const auto fresh = static_cast<IndexId>(indices_.size());
-  const IndexId id =
-      known_indices_.intern(hash, fresh, [&](IndexId other) { return indices_[other] == index; });
-  if (id == fresh) indices_.push_back(std::move(index));
-  return id;
+  return stages;
 }
 
 }  // namespace kiln::ir

@@ -13,8 +13,7 @@ bool is_plain_broadcast(const Graph& graph, const Node& view) {
   return map.size() == view.shape.size();
 }
 
-}  // namespace
-
+/// The node whose value this one merely passes on, or itself.
 NodeId without_wrappers(const Graph& graph, NodeId id) {
   for (;; id = graph[id].operands[0]) {
     const Node& node = graph[id];
@@ -22,8 +21,20 @@ NodeId without_wrappers(const Graph& graph, NodeId id) {
     const bool widens_nothing =
         node.op == Op::promote &&
         compute_type(node.type) == compute_type(graph[node.operands[0]].type);
-    if (node.op != Op::stop_gradient && !widens_nothing) return id;
+    if (!widens_nothing) return id;
   }
+}
+
+}  // namespace
+
+bool is_lone_product(const Graph& graph, std::span<const Traits> traits, NodeId id) {
+  return graph[id].kind == NodeKind::map && graph[id].op == Op::multiply && traits[id].uses == 1;
+}
+
+bool is_repeated(const Graph& graph, const Node& node) {
+  return node.kind == NodeKind::constant ||
+         (node.kind == NodeKind::view &&
+          nominal_size(graph[node.operands[0]].shape) < nominal_size(node.shape));
 }
 
 bool subtracts_own_maximum(const Graph& graph, const Node& node) {

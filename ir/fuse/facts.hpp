@@ -1,6 +1,8 @@
 #pragma once
 
-#include "ir/graph/graph.hpp"
+#include <span>
+
+#include "ir/fuse/survey.hpp"
 
 namespace kiln::ir {
 
@@ -8,7 +10,10 @@ namespace kiln::ir {
 /// Such a difference is never positive, so its `exp` cannot overflow.
 bool subtracts_own_maximum(const Graph& graph, const Node& node);
 
-/// The node whose value this one merely passes on, or itself.
-NodeId without_wrappers(const Graph& graph, NodeId id);
+/// Whether the node is a product that one operation alone uses, which may then fuse with it.
+bool is_lone_product(const Graph& graph, std::span<const Traits> traits, NodeId id);
+
+/// Whether the node has each of its values many times: it is a constant or a broadcast.
+bool is_repeated(const Graph& graph, const Node& node);
 
 }  // namespace kiln::ir

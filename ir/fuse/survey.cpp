@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <limits>
 
+#include "ir/fuse/facts.hpp"
+#include "ir/fuse/labels.hpp"
+#include "ir/fuse/pieces.hpp"
 #include "ir/index/quantities.hpp"
 
 namespace kiln::ir {
 namespace {
 
-constexpr int kCostCap = 1000;
-constexpr int kDeepest = 12;
-constexpr double kMostPieces = 64;
 constexpr std::int64_t kHugeStride = std::int64_t{1} << 60;
 
 std::int64_t clamped(double stride) {
@@ -32,70 +31,14 @@ Strides c_strides(const Shape& shape) {
   return packed_strides(shape, axis_order(shape, Strides(shape.size())));
 }
 
-/// A reduction, as far as the choice to split it goes.
-struct Outline {
-  double kept = 1;     ///< The results.
-  double reduced = 1;  ///< The elements that each takes.
-  double columns = 1;  ///< The results that lie side by side in memory.
-  bool symbolic = false;
-};
-
-Outline outline(const Node& node, const Shape& shape, const Strides& strides) {
-  Outline outline;
-  for (const int axis : axis_order(shape, strides)) {
-    const auto length = static_cast<double>(nominal(shape[axis]));
-    if (length == 1) continue;
-    outline.symbolic = outline.symbolic || shape[axis].is_symbolic();
-    const bool reduced = reduces_axis(node, axis);
-    (reduced ? outline.reduced : outline.kept) *= length;
-    outline.columns = reduced ? 1 : outline.columns * length;
-  }
-  return outline;
-}
-
-/// Splits a reduction that has too few results to share among threads.
-double pieces_for_threads(const Outline& outline, const Traits& traits) {
-  constexpr double kWorkOfAPiece = 32768;
-  const double strip = std::min(outline.columns, 32.0);
-  const double tasks = outline.kept / strip;
-  const double work = outline.reduced * strip * (1 + traits.cost / 8.0);
-  // A row that later passes read again stays in one stage for as long as it fits in the cache.
-  const bool cached = 4 * outline.reduced * strip <= tuning::kCacheBytes;
-  if (tasks >= 16 || work < 4 * kWorkOfAPiece || (traits.broadcast && (cached || tasks >= 8))) {
-    return 0;
-  }
-  return std::min({work / kWorkOfAPiece, kMostPieces / tasks, outline.reduced / 8});
-}
-
-/// Splits a reduction down long columns of a wide array, so that it is read in memory order.
-double pieces_for_streaming(const Outline& outline, const Traits& traits) {
-  constexpr double kMostPartials = 1 << 18;
-  const double columns = traits.broadcast ? std::min(outline.columns, 64.0) : outline.columns;
-  const bool cached = 4 * outline.reduced * columns <= tuning::kCacheBytes;
-  if (outline.columns <= 64 || outline.reduced <= 64 || cached) return 0;
-  const double pieces = std::max(outline.reduced / 128, std::min(16.0, outline.reduced / 32));
-  return std::min({pieces, kMostPieces, kMostPartials / outline.kept});
-}
-
-int choose_pieces(const Outline& outline, const Traits& traits) {
-  constexpr int kPiecesOfUnknownLength = 16;
-  if (outline.symbolic) return outline.kept == 1 && !traits.broadcast ? kPiecesOfUnknownLength : 0;
-  return static_cast<int>(
-      std::max(pieces_for_threads(outline, traits), pieces_for_streaming(outline, traits)));
-}
-
 void trace_uses(const Graph& graph, std::vector<Traits>& traits) {
-  for (const NodeId result : graph.results) ++traits[result].uses;
-  for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
-    if (traits[id].uses == 0) continue;
+  const std::vector<int> uses = count_uses(graph);
+  for (auto id = static_cast<NodeId>(uses.size()); id-- > 0;) {
+    traits[id].uses = uses[id];
     const Node& node = graph[id];
+    if (uses[id] == 0 || node.kind == NodeKind::reduce) continue;
     for (const NodeId operand : node.operands) {
-      const bool stretches = node.kind == NodeKind::view &&
-                             nominal_size(node.shape) > nominal_size(graph[operand].shape);
-      ++traits[operand].uses;
-      traits[operand].reshaped |= node.kind == NodeKind::reshape;
-      traits[operand].broadcast |=
-          stretches || (traits[id].broadcast && node.kind != NodeKind::reduce);
+      traits[operand].broadcast |= traits[id].broadcast || is_repeated(graph, node);
     }
   }
 }
@@ -120,6 +63,84 @@ Strides viewed_strides(const Node& node, const ViewMap& view, const Strides& sou
   return strides;
 }
 
+/// What a node takes over from its operands as it is.
+void inherit(const Node& node, std::span<const Traits> all, Traits& traits) {
+  traits.work = nominal_size(node.shape);
+  traits.strides = Strides(node.shape.size());
+  traits.has_seams = node.kind == NodeKind::reshape || node.kind == NodeKind::concat;
+  for (const NodeId operand : node.operands) {
+    const Traits& source = all[operand];
+    traits.work = std::max(traits.work, source.work);
+    traits.level = std::max(traits.level, source.level);
+    traits.inputs |= source.inputs;
+    traits.has_seams |= source.has_seams;
+    if (source.footprint > traits.footprint) {
+      traits.footprint = source.footprint;
+      traits.strides = source.strides;
+    }
+  }
+}
+
+/// Of the node's own step.
+double own_cost(const Graph& graph, const Node& node) {
+  if (node.kind == NodeKind::input || node.kind == NodeKind::iota) return 1;
+  if (node.kind == NodeKind::gather) return tuning::kIndexCheckCost;
+  if (node.kind != NodeKind::map) return 0;
+  const Type from = graph[node.operands.back()].type;
+  const bool only_widens = (node.op == Op::promote || node.op == Op::cast) &&
+                           kind_of(from) == kind_of(node.type) &&
+                           size_of(from) <= size_of(node.type);
+  return only_widens ? 0 : info(node.op).cost;
+}
+
+/// A shared operand counts once for each path to it, up to a cap. So whatever is deep is costly.
+void estimate_costs(const Graph& graph, const Node& node, std::span<const Traits> all,
+                    Traits& traits) {
+  traits.cost = own_cost(graph, node);
+  traits.arithmetic = node.kind == NodeKind::map ? info(node.op).cost : 0;
+  double deepest = 0;
+  for (std::size_t at = 0; at < node.operands.size(); ++at) {
+    const Traits& source = all[node.operands[at]];
+    if (at == 0 || node.operands[at] != node.operands[0]) traits.cost += source.cost;
+    traits.arithmetic += source.arithmetic;
+    deepest = std::max(deepest, source.arithmetic);
+  }
+  traits.cost = std::min(traits.cost, is_repeated(graph, node) ? 1 : tuning::kCostCap);
+  traits.arithmetic = std::min(traits.arithmetic, std::max(deepest, tuning::kCostCap));
+}
+
+math::Range range_of(const Graph& graph, const Node& node, std::span<const Traits> all) {
+  if (!is_integer(node.type)) return math::range_of(node.type);
+  InlineVector<math::Range, 3> ranges;
+  for (const NodeId operand : node.operands) ranges.push_back(all[operand].range);
+  switch (node.kind) {
+    case NodeKind::constant: {
+      const double value = Number::from_immediate(node.immediate, node.type).real();
+      return {value, value, false};
+    }
+    case NodeKind::map:
+      return math::range_of(
+          {node.op, node.type, graph[node.operands.back()].type, Accuracy::coarse, ranges});
+    case NodeKind::view:
+    case NodeKind::reshape:
+    case NodeKind::gather:
+      return ranges[0];
+    default:
+      return math::range_of(node.type);
+  }
+}
+
+void survey_reduction(const Node& node, const Node& operand, Traits& traits) {
+  traits.pieces = choose_pieces(node, operand, traits);
+  traits.level += traits.pieces > 0 ? 1 : 0;
+  traits.strides = packed_strides(node.shape, axis_order(operand.shape, traits.strides));
+  traits.footprint = nominal_size(node.shape);
+  traits.cost = 1;
+  const double terms = nominal_size(operand.shape) / nominal_size(node.shape);
+  const bool is_shared = traits.pieces > 0 || traits.broadcast;
+  traits.arithmetic = is_shared ? 0 : terms * (traits.arithmetic + tuning::kArithmeticOfALoad);
+}
+
 }  // namespace
 
 AxisOrder axis_order(const Shape& shape, const Strides& strides) {
@@ -142,32 +163,14 @@ AxisOrder axis_order(const Shape& shape, const Strides& strides) {
 std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides) {
   std::vector<Traits> all(graph.nodes.size());
   trace_uses(graph, all);
+  label_axes(graph, all);
   for (NodeId id = 0; id < std::ssize(all); ++id) {
     const Node& node = graph[id];
     Traits& traits = all[id];
     if (traits.uses == 0) continue;
-    traits.work = nominal_size(node.shape);
-    traits.strides = Strides(node.shape.size());
-    traits.cost = node.kind == NodeKind::map ? info(node.op).cost : 0;
-    for (const NodeId operand : node.operands) {
-      const Traits& source = all[operand];
-      traits.work = std::max(traits.work, source.work);
-      traits.level = std::max(traits.level, source.level);
-      traits.inputs |= source.inputs;
-      if (!source.checkpoint) traits.depth = std::max(traits.depth, source.depth);
-      if (graph[operand].kind != NodeKind::reduce) traits.cost += source.cost;
-      if (source.footprint > traits.footprint) {
-        traits.footprint = source.footprint;
-        traits.strides = source.strides;
-      }
-    }
-    traits.cost = std::min(traits.cost, kCostCap);
-    traits.checkpoint = node.kind == NodeKind::map && traits.uses > 1 && traits.depth >= kDeepest;
-    if (node.kind == NodeKind::reduce || node.kind == NodeKind::reshape ||
-        node.kind == NodeKind::concat) {
-      ++traits.depth;
-    }
-
+    inherit(node, all, traits);
+    estimate_costs(graph, node, all, traits);
+    traits.range = range_of(graph, node, all);
     if (node.kind == NodeKind::input) {
       survey_input(node, strides[node.immediate], traits);
     } else if (node.kind == NodeKind::view) {
@@ -176,11 +179,7 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides)
     } else if (node.kind == NodeKind::reshape || node.kind == NodeKind::gather) {
       traits.strides = c_strides(node.shape);
     } else if (node.kind == NodeKind::reduce) {
-      const Shape& shape = graph[node.operands[0]].shape;
-      traits.pieces = choose_pieces(outline(node, shape, traits.strides), traits);
-      traits.level += traits.pieces > 0 ? 1 : 0;
-      traits.strides = packed_strides(node.shape, axis_order(shape, traits.strides));
-      traits.footprint = nominal_size(node.shape);
+      survey_reduction(node, graph[node.operands[0]], traits);
     }
   }
   return all;

@@ -13,7 +13,7 @@ struct Affine {
   /// Besides a `DimId`, a variable may be one of these.
   static constexpr int kOne = -1;
   static constexpr int kPiece = -2;            ///< Which piece of a split reduction this task has.
-  static constexpr int kFirstTerm = kMaxDims;  ///< Plus a term: a looked-up index, while fusing.
+  static constexpr int kFirstTerm = kMaxDims;  ///< Plus a look-up or its term, while fusing.
 
   struct Part {
     int variable = kOne;

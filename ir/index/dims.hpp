@@ -5,7 +5,6 @@
 #include <initializer_list>
 
 #include "ir/index/formula.hpp"
-#include "ir/shape.hpp"
 #include "ir/tuning.hpp"
 
 namespace kiln::ir {
@@ -17,7 +16,6 @@ inline constexpr DimId kNoDim = -1;
 inline constexpr int kMaxDims = 64;
 
 struct Dim {
-  Extent extent;
   Quantity length{};
   std::int64_t typical = tuning::kTypicalLength;  ///< The length to plan for, if it is dynamic.
   /// Its range may be cut into `blocks` of `span` elements. Each is a task's, unless they are the
@@ -26,6 +24,7 @@ struct Dim {
   Quantity span{};
   DimId counter = kNoDim;
 
+  [[nodiscard]] bool is_dynamic() const { return !length.is_constant(); }
   [[nodiscard]] bool is_blocked() const { return blocks != Quantity{1}; }
 };
 
@@ -41,7 +40,6 @@ class DimSet {
   [[nodiscard]] constexpr bool has(DimId dim) const { return dim >= 0 && meets({dim}); }
   [[nodiscard]] constexpr bool meets(DimSet other) const { return (bits_ & other.bits_) != 0; }
   [[nodiscard]] constexpr bool within(DimSet other) const { return (*this - other).empty(); }
-  [[nodiscard]] constexpr std::uint64_t bits() const { return bits_; }
 
   constexpr DimSet& operator|=(DimSet other) { return *this = *this | other; }
   constexpr DimSet& operator&=(DimSet other) { return *this = *this & other; }
@@ -49,6 +47,7 @@ class DimSet {
   friend constexpr DimSet operator|(DimSet a, DimSet b) { return of(a.bits_ | b.bits_); }
   friend constexpr DimSet operator&(DimSet a, DimSet b) { return of(a.bits_ & b.bits_); }
   friend constexpr DimSet operator-(DimSet a, DimSet b) { return of(a.bits_ & ~b.bits_); }
+  friend constexpr DimSet operator~(DimSet a) { return of(~a.bits_); }
   friend constexpr bool operator==(DimSet, DimSet) = default;
 
   // A set is its own iterator: it gives its lowest member, and drops it to advance.

@@ -28,6 +28,7 @@ struct Formula {
     product,
     quotient,  ///< Rounded up.
     maximum,
+    equal,  ///< 1 or 0.
   };
   Kind kind = Kind::extent;
   Quantity a, b;

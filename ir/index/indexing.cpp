@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "ir/index/quantities.hpp"
+#include "ir/interner.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -17,7 +17,7 @@ struct Bounds {
 Bounds bounds_of(const Affine& affine, std::span<const Dim> dims) {
   Bounds bounds{affine.constant, affine.constant};
   for (const Affine::Part& part : affine.parts) {
-    const std::int64_t reach = part.coefficient * (dims[part.variable].extent.length() - 1);
+    const std::int64_t reach = part.coefficient * (dims[part.variable].length.constant - 1);
     (reach < 0 ? bounds.low : bounds.high) += reach;
   }
   return bounds;
@@ -48,7 +48,7 @@ std::variant<Affine, Refinement, NotAffine> divide(Affine& position, std::int64_
   }
   for (const Affine::Part& part : remainder.parts) {
     const std::int64_t inner = length / std::abs(part.coefficient);
-    const std::int64_t extent = dims[part.variable].extent.length();
+    const std::int64_t extent = dims[part.variable].length.constant;
     if (length % part.coefficient == 0 && extent > inner && extent % inner == 0) {
       return Refinement{Refinement::Kind::nest, part.variable, inner};
     }
@@ -77,6 +77,12 @@ DimSet dims_of(const Index& index) {
   return dims;
 }
 
+std::uint64_t hash_of(const Index& index) {
+  std::uint64_t hash = 0;
+  for (const Affine& position : index) hash = mix(hash, position.hash());
+  return hash;
+}
+
 Box Box::of(const Shape& shape, std::uint64_t axes) {
   Box box{.origin = InlineVector<std::int64_t, kMaxRank>(shape.size()), .sides = {}};
   for (const int axis : long_axes(shape)) {
@@ -86,18 +92,19 @@ Box Box::of(const Shape& shape, std::uint64_t axes) {
   return box;
 }
 
-std::optional<Box> Box::split(std::size_t side, const Refinement& split) {
+std::optional<Box> Box::refine(const Refinement& change) {
+  const auto side = static_cast<std::size_t>(change.dim);
   const Side whole = sides[side];
   const auto at = static_cast<std::ptrdiff_t>(side);
-  sides[side].extent = split.at;
-  if (split.kind == Refinement::Kind::nest) {
+  sides[side].extent = change.at;
+  if (change.kind == Refinement::Kind::nest) {
     sides.insert(sides.begin() + at,
-                 {whole.axis, whole.extent.length() / split.at, whole.step * split.at});
+                 {whole.axis, whole.extent.length() / change.at, whole.step * change.at});
     return std::nullopt;
   }
   Box rest = *this;
-  rest.origin[whole.axis] += split.at * whole.step;
-  rest.sides[side].extent = whole.extent.length() - split.at;
+  rest.origin[whole.axis] += change.at * whole.step;
+  rest.sides[side].extent = whole.extent.length() - change.at;
   for (Box* box : {this, &rest}) {
     if (box->sides[side].extent == 1) box->sides.erase(box->sides.begin() + at);
   }
@@ -111,6 +118,17 @@ Index through_view(const Index& index, const ViewMap& view) {
     if (view[axis].axis >= 0) result[axis].add(index[view[axis].axis], {view[axis].step});
   }
   return result;
+}
+
+Affine packed_position(const Index& index, const Shape& shape, std::int64_t unit,
+                       Quantities& quantities) {
+  Affine position;
+  Quantity stride{unit};
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    position.add(index[axis], stride);
+    if (axis > 0) stride = quantities.product(stride, quantities.extent(shape[axis]));
+  }
+  return position;
 }
 
 std::variant<Index, Refinement, NotAffine> through_reshape(const Index& index, const Shape& to,
@@ -147,7 +165,7 @@ std::variant<Index, Refinement, NotAffine> through_reshape(const Index& index, c
         continue;
       }
       auto remainder = divide(position, length, dims);
-      if (const auto* split = std::get_if<Refinement>(&remainder)) return *split;
+      if (const auto* change = std::get_if<Refinement>(&remainder)) return *change;
       if (std::holds_alternative<NotAffine>(remainder)) return NotAffine{};
       result[axis] = std::get<Affine>(std::move(remainder));
       axis = outer;

@@ -8,6 +8,7 @@
 
 #include "ir/graph/graph.hpp"
 #include "ir/index/affine.hpp"
+#include "ir/index/quantities.hpp"
 
 namespace kiln::ir {
 
@@ -17,6 +18,7 @@ using Index = std::vector<Affine>;
 using AxisOrder = InlineVector<int, kMaxRank>;
 
 DimSet dims_of(const Index& index);
+std::uint64_t hash_of(const Index& index);
 
 /// A change to one loop, after which an index can pass through a reshape or a concat.
 struct Refinement {
@@ -44,11 +46,16 @@ struct Box {
 
   /// The whole of the axes in the bit set `axes`.
   static Box of(const Shape& shape, std::uint64_t axes = ~std::uint64_t{0});
-  /// Splits a side's loop. A cut leaves the first part here and returns the second.
-  std::optional<Box> split(std::size_t side, const Refinement& split);
+  /// Of the side that the change has for its dim. A cut leaves the first part and returns the
+  /// second.
+  std::optional<Box> refine(const Refinement& change);
 };
 
 Index through_view(const Index& index, const ViewMap& view);
+
+/// The element's place in C order, if elements are `unit` apart.
+Affine packed_position(const Index& index, const Shape& shape, std::int64_t unit,
+                       Quantities& quantities);
 
 /// From an index into shape `to` to one into its operand, of shape `from`. If that is an array in
 /// memory, axes that its `strides` join need no splitting: the last of them takes the whole index.

@@ -1,7 +1,5 @@
 #include "ir/index/quantities.hpp"
 
-#include <algorithm>
-
 #include "ir/error.hpp"
 
 namespace kiln::ir {
@@ -32,9 +30,15 @@ Quantity Quantities::combine(Formula::Kind kind, Quantity a, Quantity b) {
 }
 
 Quantity Quantities::formula(const Formula& formula) {
-  const auto at = std::ranges::find(formulas_, formula) - formulas_.begin();
-  if (at == std::ssize(formulas_)) formulas_.push_back(formula);
-  return {.formula = static_cast<int>(at)};
+  std::uint64_t hash = static_cast<std::uint64_t>(formula.kind);
+  for (const Quantity& operand : {formula.a, formula.b}) {
+    hash = mix(mix(hash, static_cast<std::uint64_t>(operand.constant)),
+               static_cast<std::uint64_t>(operand.formula));
+  }
+  const auto fresh = static_cast<int>(formulas_.size());
+  const int at = known_.intern(hash, fresh, [&](int other) { return formulas_[other] == formula; });
+  if (at == fresh) formulas_.push_back(formula);
+  return {.formula = at};
 }
 
 }  // namespace kiln::ir

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/index/formula.hpp"
+#include "ir/interner.hpp"
 #include "ir/shape.hpp"
 #include "ir/tuning.hpp"
 
@@ -19,6 +20,8 @@ class Quantities {
   /// Rounded up.
   Quantity quotient(Quantity a, Quantity b);
   Quantity maximum(Quantity a, Quantity b) { return combine(Formula::Kind::maximum, a, b); }
+  /// 1 or 0.
+  Quantity equal(Quantity a, Quantity b) { return combine(Formula::Kind::equal, a, b); }
   Quantity round_up(Quantity a, std::int64_t unit) { return product(quotient(a, {unit}), {unit}); }
 
   [[nodiscard]] const std::vector<Formula>& formulas() const { return formulas_; }
@@ -28,6 +31,7 @@ class Quantities {
   Quantity formula(const Formula& formula);
 
   std::vector<Formula> formulas_;
+  Interner known_;
 };
 
 /// The length to plan for.

@@ -110,7 +110,7 @@ class Lowering {
     const Loop& loop = frame.loop;
     const Dim& dim = stage_.dims[loop.dim];
     const Machine& machine = builder_.machine();
-    const std::int64_t length = dim.extent.length();
+    const std::int64_t length = dim.length.constant;
     const std::int64_t width = loop.lanes ? stage_.lanes : 1;
     const std::int64_t step = stage_.step_of(loop);
     const std::int64_t ragged = length % width;

@@ -21,14 +21,12 @@ namespace kiln::ir {
 using BufferId = int;
 
 struct Buffer {
-  enum class Role : std::uint8_t { input, result, temporary };
-
-  Role role = Role::input;
   Type element = Type::f32;
   InlineVector<Quantity, kMaxRank> strides{};
   // For a temporary:
   Quantity piece_stride{};  ///< Between the pieces of a split reduction.
   Quantity bytes{};
+  double nominal_bytes = 0;
   std::optional<Quantity> offset{};  ///< In the workspace, if any stage uses it.
 };
 
@@ -161,7 +159,10 @@ struct Stage {
   int pieces = 0;
   DimId piece_dim = kNoDim;
   DimId periodic = kNoDim;  ///< Short rows laid end to end.
-  DimSet counters;          ///< The dims that count the blocks of others.
+  /// The dims of float sums that are computed in several places. Each has its loops nested by
+  /// number and unrolled by length alone, with no lanes, so that all the places get the same bits.
+  DimSet in_sequence;
+  DimSet counters;  ///< The dims that count the blocks of others.
 
   std::vector<Term> terms;
   std::vector<Store> stores;
@@ -174,7 +175,7 @@ struct Stage {
   [[nodiscard]] std::int64_t nominal_length(DimId id) const {
     const Dim& dim = dims[id];
     if (dim.counter != kNoDim) return dim.span.constant;
-    return dim.extent.is_symbolic() ? dim.typical : dim.extent.length();
+    return dim.is_dynamic() ? dim.typical : dim.length.constant;
   }
   [[nodiscard]] double nominal_size(DimSet set) const {
     double size = 1;
@@ -202,13 +203,12 @@ struct Stage {
   /// Whether the loop is unrolled so far that none of it is left.
   [[nodiscard]] bool is_flat(const Loop& loop) const {
     const Dim& dim = dims[loop.dim];
-    return !dim.extent.is_symbolic() && !dim.is_blocked() && dim.extent.length() <= step_of(loop);
+    return !dim.is_dynamic() && !dim.is_blocked() && dim.length.constant <= step_of(loop);
   }
   /// Whether the loop has a tail whose length is not known now.
   [[nodiscard]] bool is_ragged(const Loop& loop) const {
     const Dim& dim = dims[loop.dim];
-    return dim.extent.is_symbolic() ||
-           (dim.counter != kNoDim && dim.span.constant % step_of(loop) != 0);
+    return dim.is_dynamic() || (dim.counter != kNoDim && dim.span.constant % step_of(loop) != 0);
   }
   /// Whether the loop's turns each add a row of results to memory.
   [[nodiscard]] bool accumulates_in_memory(const Loop& loop) const {

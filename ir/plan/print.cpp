@@ -20,10 +20,30 @@ std::string quantity_text(Quantity quantity, const Plan& plan) {
   return fmt::format("q{}", quantity.formula);
 }
 
+std::string_view name_of(Formula::Kind kind) {
+  switch (kind) {  // clang-format off
+    case Formula::Kind::extent:   return "extent";
+    case Formula::Kind::stride:   return "stride";
+    case Formula::Kind::sum:      return "sum";
+    case Formula::Kind::product:  return "product";
+    case Formula::Kind::quotient: return "divide_up";
+    case Formula::Kind::maximum:  return "max";
+    case Formula::Kind::equal:    return "equal";
+  }  // clang-format on
+  return "";
+}
+
 std::string formula_text(const Formula& formula, const Plan& plan) {
-  constexpr std::array kNames = {"extent", "stride", "sum", "product", "divide_up", "max"};
-  return fmt::format("{}({}, {})", kNames[static_cast<std::size_t>(formula.kind)],
-                     quantity_text(formula.a, plan), quantity_text(formula.b, plan));
+  return fmt::format("{}({}, {})", name_of(formula.kind), quantity_text(formula.a, plan),
+                     quantity_text(formula.b, plan));
+}
+
+std::string accumulation_text(const Accumulation& how) {
+  std::string text;
+  if (how.ways > 1) text += fmt::format(", {} ways", how.ways);
+  if (how.run > 0)
+    text += fmt::format(", {}runs of {}", how.compensates ? "compensated " : "", how.run);
+  return how.folds_exactly ? text + ", folded exactly" : text;
 }
 
 std::string buffer_name(BufferId id, const Plan& plan, const Graph& graph) {
@@ -67,13 +87,13 @@ std::string constant_text(const Term& term) {
 }
 
 std::string_view remark_on(const Access& access) {
-  constexpr std::array<std::string_view, 6> kRemarks = {"",
-                                                        "",
-                                                        "  # a repeating pattern",
-                                                        "  # whole vectors, shuffled",
-                                                        "  # tiles, transposed in registers",
-                                                        "  # lane by lane"};
-  return kRemarks[static_cast<std::size_t>(access.pattern)];
+  switch (access.pattern) {  // clang-format off
+    case Pattern::periodic:  return "  # a repeating pattern";
+    case Pattern::shuffled:  return "  # whole vectors, shuffled";
+    case Pattern::tile:      return "  # tiles, transposed in registers";
+    case Pattern::scattered: return "  # lane by lane";
+    default:                 return "";
+  }  // clang-format on
 }
 
 class StagePrinter {
@@ -137,12 +157,16 @@ std::string StageText::dim(DimId id) const {
 std::string StageText::header(const Loop& loop) const {
   const Dim& range = stage_.dims[loop.dim];
   std::string text = fmt::format("for {} in {}", dim(loop.dim), quantity_text(range.length, plan_));
-  if (range.is_blocked()) {
+  if (range.counter != kNoDim) {
+    text += fmt::format(", {} for each {}", range.span.constant, dim(range.counter));
+  } else if (range.is_blocked()) {
     text += fmt::format(", {} a {}", quantity_text(range.span, plan_),
                         loop.dim == stage_.piece_dim ? "piece" : "task");
   }
-  if (loop.lanes) return text + fmt::format(", {} lanes x {}", stage_.lanes, loop.unroll);
-  return loop.unroll > 1 ? text + fmt::format(", {} at once", loop.unroll) : text;
+  if (stage_.in_sequence.has(loop.dim)) text += ", in sequence";
+  if (loop.lanes) text += fmt::format(", {} lanes x {}", stage_.lanes, loop.unroll);
+  if (!loop.lanes && loop.unroll > 1) text += fmt::format(", {} at once", loop.unroll);
+  return text + accumulation_text(loop.accumulation);
 }
 
 std::string StageText::affine(const Affine& affine, std::int64_t unit) const {

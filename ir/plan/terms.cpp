@@ -54,7 +54,7 @@ bool TermBuilder::sum_fits_i32(const Term& addend, DimSet bound) const {
     return false;
   }
   for (const DimId dim : bound) {
-    if (stage_.dims[dim].extent.is_symbolic()) return false;
+    if (stage_.dims[dim].is_dynamic()) return false;
   }
   return std::max(-addend.range.low, addend.range.high) * stage_.nominal_size(bound) < 0x1p31;
 }

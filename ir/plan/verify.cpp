@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "ir/error.hpp"
@@ -42,6 +43,7 @@ class StageVerifier {
         stage_(stage),
         graph_(graph),
         defined_(stage.terms.size()),
+        reduced_(stage.terms.size()),
         filled_(stage.keeps.size()),
         runs_(stage.stores.size()) {}
 
@@ -73,9 +75,10 @@ class StageVerifier {
   void verify_address(BufferId buffer, const Affine& address) const {
     Bounds reached{address.constant, address.constant};
     for (const Affine::Part& part : address.parts) {
-      const Extent count = part.is_dim() ? stage_.dims[part.variable].extent : stage_.pieces;
-      if (part.formula >= 0 || count.is_symbolic()) return;
-      reached.extend(part.coefficient, count.length());
+      const Quantity count =
+          part.is_dim() ? stage_.dims[part.variable].length : Quantity{stage_.pieces};
+      if (part.formula >= 0 || !count.is_constant()) return;
+      reached.extend(part.coefficient, count.constant);
     }
     const std::optional<Bounds> allowed = bounds_of(buffer, plan_, graph_);
     ensure(!allowed || (reached.low >= allowed->low && reached.high <= allowed->high),
@@ -91,7 +94,7 @@ class StageVerifier {
       verify_loop(inner, open | DimSet{inner.dim}, has_lanes || inner.lanes);
       for (const TermId id : inner.reductions) {
         ensure(stage_.terms[id].free.within(open), "a reduction runs outside its own loops");
-        if (!stage_.terms[id].bound.meets(open)) define(id);
+        if (!stage_.terms[id].bound.meets(open)) define_reduction(id);
       }
     }
     verify_steps(loop.steps, open);
@@ -131,6 +134,14 @@ class StageVerifier {
     for (const TermId id : terms) ensure(defined_[id] > 0, "a term is used before it is computed");
   }
 
+  void define_reduction(TermId id) {
+    const Term& term = stage_.terms[id];
+    const bool may_repeat =
+        !depends_on_order(term.reduction, term.type) || term.bound.within(stage_.in_sequence);
+    ensure(std::exchange(reduced_[id], 1) == 0 || may_repeat, "a sum is computed in two orders");
+    define(id);
+  }
+
   void define(TermId id) {
     ++defined_[id];
     in_scope_.push_back(id);
@@ -141,6 +152,7 @@ class StageVerifier {
   const Graph& graph_;
   std::vector<int> defined_;
   std::vector<TermId> in_scope_;
+  std::vector<char> reduced_;
   std::vector<char> filled_;
   std::vector<int> runs_;
 };

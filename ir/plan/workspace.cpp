@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <map>
 #include <optional>
 
 #include "ir/plan/buffers.hpp"
@@ -28,35 +28,42 @@ std::vector<std::optional<Lifetime>> find_lifetimes(const Plan& plan) {
 Quantity place_temporaries(Plan& plan, Quantities& quantities) {
   if (std::ssize(plan.buffers) == plan.arrays) return {};
   const std::vector<std::optional<Lifetime>> lifetimes = find_lifetimes(plan);
-  std::vector<BufferId> waiting;
+  std::vector<std::vector<BufferId>> born(plan.stages.size());
+  std::vector<std::vector<BufferId>> dying(plan.stages.size());
   for (BufferId id = plan.arrays; id < std::ssize(lifetimes); ++id) {
-    if (lifetimes[id]) waiting.push_back(id);
-  }
-  std::ranges::sort(waiting, {},
-                    [&](BufferId id) { return std::pair(lifetimes[id].value().first, id); });
-
-  // A temporary takes over the place of one that is dead and was large enough.
-  struct Place {
-    Quantity offset, bytes;
-    std::size_t busy_until;
-  };
-  std::vector<Place> places;
-  Quantity total;
-  for (const BufferId id : waiting) {
-    Buffer& buffer = plan.buffers[id];
-    const Lifetime lifetime = lifetimes[id].value();
-    auto place = std::ranges::find_if(places, [&](const Place& p) {
-      return p.busy_until < lifetime.first && p.bytes.formula == buffer.bytes.formula &&
-             p.bytes.constant >= buffer.bytes.constant;
-    });
-    if (place == places.end()) {
-      place = places.insert(place, {total, buffer.bytes, 0});
-      total = quantities.sum(total, buffer.bytes);
+    if (const std::optional<Lifetime>& lifetime = lifetimes[id]) {
+      born[lifetime->first].push_back(id);
+      dying[lifetime->last].push_back(id);
     }
-    place->busy_until = lifetime.last;
-    buffer.offset = place->offset;
   }
-  return total;
+
+  // A temporary takes over the place of a dead one of about its size, which grows if it must.
+  std::vector<Quantity> place_bytes;
+  std::vector<std::size_t> place_of(plan.buffers.size());
+  std::multimap<double, std::size_t> vacant;  // By the size of the last to leave.
+  for (std::size_t stage = 0; stage < born.size(); ++stage) {
+    for (const BufferId id : born[stage]) {
+      const Buffer& buffer = plan.buffers[id];
+      const auto near = vacant.lower_bound(buffer.nominal_bytes / 2);
+      if (near != vacant.end() && near->first <= 2 * buffer.nominal_bytes) {
+        place_of[id] = vacant.extract(near).mapped();
+        Quantity& bytes = place_bytes[place_of[id]];
+        if (bytes != buffer.bytes) bytes = quantities.maximum(bytes, buffer.bytes);
+      } else {
+        place_of[id] = place_bytes.size();
+        place_bytes.push_back(buffer.bytes);
+      }
+    }
+    for (const BufferId id : dying[stage])
+      vacant.emplace(plan.buffers[id].nominal_bytes, place_of[id]);
+  }
+
+  std::vector<Quantity> offsets(1);
+  for (const Quantity bytes : place_bytes) offsets.push_back(quantities.sum(offsets.back(), bytes));
+  for (BufferId id = plan.arrays; id < std::ssize(lifetimes); ++id) {
+    if (lifetimes[id]) plan.buffers[id].offset = offsets[place_of[id]];
+  }
+  return offsets.back();
 }
 
 }  // namespace kiln::ir

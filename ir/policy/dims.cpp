@@ -36,6 +36,12 @@ DimId choose_piece_dim(const Stage& stage) {
 void merge_dims(Draft& draft) {
   while (merge_a_pair(draft)) {
   }
+  // A dynamic axis may turn out to be short, and its rows to be packed.
+  const std::vector<DimId>& order = draft.stage().order;
+  for (std::size_t outer = order.size(); outer-- > 0;) {
+    const MergeIfPacked merge{order[outer], order.back()};
+    if (draft.allows(merge)) draft.apply(merge);
+  }
 }
 
 void flatten_short_rows(Draft& draft, bool (*suits)(std::int64_t period, const Machine& machine)) {

@@ -98,7 +98,7 @@ void stream_large_results(Draft& draft) {
   const Stage& stage = draft.stage();
   const auto cache = static_cast<double>(draft.machine().last_level_bytes);
   const auto is_plain = [&](const Loop* loop) {
-    return !loop->tiled && (loop->dim == kNoDim || !stage.dims[loop->dim].extent.is_symbolic());
+    return !loop->tiled && (loop->dim == kNoDim || !stage.dims[loop->dim].is_dynamic());
   };
   for_each_loop(stage.body, [&](Path path) {
     for (const int id : path.back()->stores) {

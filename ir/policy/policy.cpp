@@ -11,11 +11,13 @@ namespace {
 /// Generated code: short vectors, unrolled until the registers are full.
 void schedule_native(Draft& draft) {
   // Which loops there are.
+  order_dims(draft);
   merge_dims(draft);
   flatten_short_rows(draft, [](std::int64_t period, const Machine& machine) {
     return period % machine.lanes != 0 &&
            period / std::gcd(period, machine.lanes) <= tuning::kMostPatternVectors;
   });
+  block_for_cache(draft);
   place_pieces(draft);
   // Their tree and lanes, and then their steps, since those depend on what each body holds.
   nest_with_cheapest_lanes(draft);
@@ -53,10 +55,12 @@ void share_accumulators(Draft& draft) {
 
 /// An interpreter pays for each instruction that it starts, so it gets long vectors and few copies.
 void schedule_interpreted(Draft& draft) {
+  order_dims(draft);
   merge_dims(draft);
   flatten_short_rows(draft, [](std::int64_t period, const Machine& machine) {
     return period <= machine.lanes / tuning::kInterpreterGranule;
   });
+  block_for_cache(draft);
   place_pieces(draft);
   nest_with_cheapest_lanes(draft);
   fit_lanes_to_rows(draft);

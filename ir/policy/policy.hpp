@@ -11,9 +11,16 @@ namespace kiln::ir {
 /// The policy for a kind of machine.
 void schedule_for_machine(Draft& draft);
 
+// order.cpp
+
+/// Orders the dims by the traffic that each order would cause, and never by how they were written.
+void order_dims(Draft& draft);
+/// Splits a dim along which each turn of an outer loop would read a large array anew.
+void block_for_cache(Draft& draft);
+
 // dims.cpp
 
-/// Makes one dim of each two that every access steps through as one.
+/// Makes one dim of each two that every access steps through as one, or may in some calls.
 void merge_dims(Draft& draft);
 /// Lays short rows end to end if all that parts them is a row broadcast over the others, such as
 /// the three means of an RGB image. That row becomes a pattern, if `suits(its length)`.

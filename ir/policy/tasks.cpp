@@ -34,7 +34,7 @@ void divide_tasks(Draft& draft) {
     if (loop.dim == stage.piece_dim) {
       draft.apply(distribute);
       span /= stage.pieces;
-    } else if ((is_long || dim.extent.is_symbolic()) && draft.allows(distribute)) {
+    } else if ((is_long || dim.is_dynamic()) && draft.allows(distribute)) {
       draft.apply(distribute);
       span = std::min(span, static_cast<double>(dim.span.constant));
     }

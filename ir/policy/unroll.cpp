@@ -40,7 +40,7 @@ class Unroller {
       if (access.pattern != Pattern::tile || std::ranges::any_of(path, &Loop::tiled)) return;
       const Loop& loop = **std::ranges::find(path, access.columns, &Loop::dim);
       const std::int64_t length = stage_.nominal_length(loop.dim);
-      if (has_tiles(loop)) return;
+      if (has_tiles(loop) || !draft_.allows(Unroll{loop.id, 2})) return;
       int columns = length <= kMaxTileColumns ? static_cast<int>(length) : machine_.lanes;
       // Rows that crowd one cache set are evicted at once, so such tiles take whole lines.
       if (length > kMaxTileColumns && size_of(element) <= 4 &&
@@ -185,7 +185,7 @@ class Unroller {
   }
 
   void unroll(const Loop& loop, int outer_copies, bool has_lanes) {
-    if (loop.unroll == 1 && !stage_.counters.has(loop.dim)) {
+    if (loop.unroll == 1 && draft_.allows(Unroll{loop.id, 2})) {
       const int room = power_of_two_up_to(copies_wanted(loop) / outer_copies / tile_columns(loop));
       const int copies =
           loop.lanes ? copies_for_lanes(loop, room) : copies_for_rows(loop, room, has_lanes);
@@ -210,7 +210,7 @@ void choose_accumulators(Draft& draft) {
   const Stage& stage = draft.stage();
   for_each_loop(stage.body, [&](Path path) {
     const Loop& loop = *path.back();
-    if (loop.reductions.empty()) return;
+    if (loop.reductions.empty() || stage.in_sequence.has(loop.dim)) return;
     int results = 1;
     for (const Loop* outer : path.first(path.size() - 1)) results *= outer->unroll;
     const bool is_long = stage.most_in_task(loop.dim).value_or(0) >= tuning::kScreenedRow;

@@ -38,7 +38,7 @@ void change_dim_sets(Stage& stage, const Change& change) {
 bool is_free_to_change(const Stage& stage, DimId dim) {
   return stage.piece_dim == kNoDim && stage.periodic == kNoDim &&
          std::ranges::count(stage.order, dim) == 1 && !stage.dims[dim].is_blocked() &&
-         !stage.counters.has(dim);
+         !(stage.counters | stage.in_sequence).has(dim);
 }
 
 }  // namespace
@@ -51,6 +51,10 @@ bool Draft::is_legal(const Reorder& reorder) const {
     const DimId counter = stage_.dims[dim].counter;
     if (counter != kNoDim && !outside.has(counter)) return false;
     if (!stage_.parallel.has(dim) && !stage_.parallel.within(outside)) return false;
+    const DimId last = stage_.in_sequence.has(dim) ? dim : kMaxDims;
+    for (const DimId other : outside& stage_.in_sequence) {
+      if (other > last) return false;
+    }
     outside |= {dim};
   }
   return true;
@@ -60,10 +64,11 @@ bool Draft::is_legal(const Merge& merge) const {
   const DimId outer = merge.outer;
   const DimId inner = merge.inner;
   if (is_nested() || outer == inner) return false;
-  for (const DimId dim : {outer, inner}) {
-    if (!is_free_to_change(stage_, dim) || stage_.dims[dim].extent.is_symbolic()) return false;
-  }
-  const std::int64_t length = stage_.dims[inner].extent.length();
+  if (!is_free_to_change(stage_, outer) || !is_free_to_change(stage_, inner)) return false;
+  // A pattern must know where a loop's tail starts.
+  if (stage_.dims[inner].is_dynamic() || (merge.repeats_row && stage_.dims[outer].is_dynamic()))
+    return false;
+  const std::int64_t length = stage_.dims[inner].length.constant;
   const auto together = [&](DimSet set) { return set.has(outer) == set.has(inner); };
   const auto store_agrees = [&](const Store& store) {
     return together(store.dims) && together(store.combines) &&
@@ -88,7 +93,7 @@ void Draft::perform(const Merge& merge) {
   Dim& dim = stage_.dims[merge.inner];
   for (Term& term : stage_.terms) {
     if (merge.repeats_row && repeats_row(term, merge.outer) && term.free.has(merge.inner)) {
-      term.period = dim.extent.length();
+      term.period = dim.length.constant;
     }
     term.affine.remove(merge.outer);
   }
@@ -96,15 +101,54 @@ void Draft::perform(const Merge& merge) {
   change_dim_sets(stage_, [&](DimSet& set) { set -= {merge.outer}; });
   std::erase(stage_.order, merge.outer);
   if (merge.repeats_row) stage_.periodic = merge.inner;
-  dim.extent = dim.extent.length() * stage_.dims[merge.outer].extent.length();
-  dim.length = {dim.extent.length()};
+  dim.typical = dim.length.constant * stage_.nominal_length(merge.outer);
+  dim.length = quantities_.product(dim.length, stage_.dims[merge.outer].length);
+}
+
+bool Draft::is_legal(const MergeIfPacked& merge) const {
+  const DimSet both{merge.outer, merge.inner};
+  if (is_nested() || both.count() != 2 || !both.within(stage_.parallel - stage_.crossed))
+    return false;
+  if (!is_free_to_change(stage_, merge.outer) || !is_free_to_change(stage_, merge.inner))
+    return false;
+  const auto agrees = [&](DimSet set) { return both.within(set) || !both.meets(set); };
+  // The strides of a call must not choose the order of a reduction.
+  const auto term_agrees = [&](const Term& term) {
+    return agrees(term.affine.dims()) && (term.kind != TermKind::reduce || !both.meets(term.free));
+  };
+  const auto store_agrees = [&](const Store& store) { return agrees(store.address.dims()); };
+  return stage_.dims[merge.inner].is_dynamic() && std::ranges::all_of(stage_.terms, term_agrees) &&
+         std::ranges::all_of(stage_.stores, store_agrees);
+}
+
+void Draft::perform(const MergeIfPacked& merge) {
+  Dim& outer = stage_.dims[merge.outer];
+  Dim& inner = stage_.dims[merge.inner];
+  Quantity is_packed{1};
+  const auto require_packed = [&](const Affine& address) {
+    const auto stride = [&](DimId dim) {
+      const Affine::Part part = address.along(dim);
+      return part.formula < 0 ? Quantity{part.coefficient}
+                              : quantities_.product({.formula = part.formula}, {part.coefficient});
+    };
+    if (!address.dims().has(merge.inner)) return;
+    const Quantity row = quantities_.product(inner.length, stride(merge.inner));
+    is_packed = quantities_.product(is_packed, quantities_.equal(row, stride(merge.outer)));
+  };
+  for (const Term& term : stage_.terms) require_packed(term.affine);
+  for (const Store& store : stage_.stores) require_packed(store.address);
+
+  const Quantity rows = quantities_.maximum(quantities_.product(is_packed, outer.length), {1});
+  outer.typical = stage_.nominal_length(merge.outer);
+  outer.length = quantities_.quotient(outer.length, rows);
+  inner.length = quantities_.product(inner.length, rows);
 }
 
 bool Draft::is_legal(const Split& split) const {
   if (is_nested() || !is_free_to_change(stage_, split.dim)) return false;
-  const Extent extent = stage_.dims[split.dim].extent;
+  const Dim& dim = stage_.dims[split.dim];
   return stage_.dims.size() < kMaxDims && split.span > 1 &&
-         (extent.is_symbolic() || split.span < extent.length());
+         (dim.is_dynamic() || split.span < dim.length.constant);
 }
 
 void Draft::perform(const Split& split) {
@@ -113,9 +157,7 @@ void Draft::perform(const Split& split) {
   dim.span = {split.span};
   dim.blocks = quantities_.quotient(dim.length, dim.span);
   dim.counter = counter;
-  const Dim blocks{.extent = dim.extent.is_symbolic() ? dim.extent : dim.blocks.constant,
-                   .length = dim.blocks,
-                   .typical = divide_up(tuning::kTypicalLength, split.span)};
+  const Dim blocks{.length = dim.blocks, .typical = divide_up(dim.typical, split.span)};
   stage_.dims.push_back(blocks);
   stage_.counters |= {counter};
   stage_.order.insert(std::ranges::find(stage_.order, split.dim), counter);

@@ -7,6 +7,19 @@
 #include "ir/schedule/nest.hpp"
 
 namespace kiln::ir {
+namespace {
+
+/// The innermost loop of a sum in sequence is unrolled as the columns of tiles are.
+void unroll_in_sequence(Loop& loop, const Stage& stage) {
+  const Dim& dim = stage.dims[loop.dim];
+  if (loop.reductions.empty() || stage.innermost(stage.terms[loop.reductions[0]].bound) != loop.dim)
+    return;
+  const bool is_short = !dim.is_dynamic() && dim.length.constant <= kMaxTileColumns;
+  loop.unroll = static_cast<int>(is_short ? dim.length.constant : kMaxTileColumns / 2);
+  loop.tiled = true;
+}
+
+}  // namespace
 
 bool Draft::is_legal(const Nest& /*nest*/) const {
   // Which lanes are legal shows only as the nests are formed.
@@ -26,6 +39,7 @@ void Draft::perform(const Nest& nest) {
   const auto number = [&](const auto& self, Loop& loop) -> void {
     loop.id = static_cast<LoopId>(loops_.size());
     loops_.push_back(&loop);
+    if (stage_.in_sequence.has(loop.dim)) unroll_in_sequence(loop, stage_);
     for (Loop& inner : loop.inner) self(self, inner);
   };
   number(number, stage_.body);
@@ -39,6 +53,7 @@ bool Draft::is_legal(const Lanes& lanes) const {
 bool Draft::is_legal(const Unroll& unroll) const {
   if (!has_loop(unroll.loop) || is_distributed_) return false;
   const Loop& loop = *loops_[unroll.loop];
+  if (stage_.in_sequence.has(loop.dim)) return false;
   const int most = stage_.counters.has(loop.dim) ? 1 : kMaxTileColumns;
   return unroll.copies >= loop.accumulation.ways && unroll.copies <= most;
 }
@@ -60,8 +75,8 @@ void Draft::perform(const Interleave& interleave) {
 bool Draft::is_legal(const Accumulate& accumulate) const {
   if (!has_loop(accumulate.loop)) return false;
   const Loop& loop = *loops_[accumulate.loop];
-  return accumulate.ways >= 1 && accumulate.ways <= std::min<int>(loop.unroll, kMaxCopies) &&
-         (loop.lanes || !accumulate.screens);
+  const int most = stage_.in_sequence.has(loop.dim) ? 1 : std::min<int>(loop.unroll, kMaxCopies);
+  return accumulate.ways >= 1 && accumulate.ways <= most && (loop.lanes || !accumulate.screens);
 }
 
 void Draft::perform(const Accumulate& accumulate) {

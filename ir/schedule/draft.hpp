@@ -35,6 +35,7 @@ class Draft {
 
   [[nodiscard]] bool is_legal(const Reorder& reorder) const;
   [[nodiscard]] bool is_legal(const Merge& merge) const;
+  [[nodiscard]] bool is_legal(const MergeIfPacked& merge) const;
   [[nodiscard]] bool is_legal(const Split& split) const;
   [[nodiscard]] bool is_legal(const Pieces& pieces) const;
   [[nodiscard]] bool is_legal(const Nest& nest) const;
@@ -48,6 +49,7 @@ class Draft {
 
   void perform(const Reorder& reorder) { stage_.order = reorder.order; }
   void perform(const Merge& merge);
+  void perform(const MergeIfPacked& merge);
   void perform(const Split& split);
   void perform(const Pieces& pieces);
   void perform(const Nest& nest);

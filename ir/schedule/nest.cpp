@@ -206,7 +206,7 @@ class Nester {
       terms.pop_back();
       return false;
     });
-    DimSet candidates = shared - stage_.counters;
+    DimSet candidates = shared - stage_.counters - stage_.in_sequence;
     // Lanes cannot all accumulate into one place in memory.
     for (const int store : stores) candidates -= stage_.stores[store].combines;
     return choose_({terms, stores, level.open, shared, candidates});
@@ -219,9 +219,12 @@ class Nester {
     std::vector<char> kept(stage_.terms.size());
     const auto is_kept = [&](TermId id) { return kept[id] != 0; };
     const auto can_keep = [&](const Group* nest, TermId id) {
-      return nest != nullptr && std::ranges::any_of(nest->sinks, [&](const Sink& sink) {
-               return sink.dims - open == stage_.terms[id].free - open;
-             });
+      if (nest == nullptr) return false;
+      const Term& term = stage_.terms[id];
+      // Another nest would add in another order, so a float sum is kept even if that takes a loop.
+      if (term.kind == TermKind::reduce && depends_on_order(term.reduction, term.type)) return true;
+      return std::ranges::any_of(
+          nest->sinks, [&](const Sink& sink) { return sink.dims - open == term.free - open; });
     };
     const auto starts_keep = [](const Sink& sink) {
       return sink.kind == Sink::Kind::keep && sink.starts_here;

@@ -23,6 +23,12 @@ struct Merge {
   bool repeats_row = false;
 };
 
+/// The same for two parallel dims whose strides come with each call. If those make them one, the
+/// call gives the inner dim all the elements, and the outer one a single turn.
+struct MergeIfPacked {
+  DimId outer, inner;
+};
+
 /// Cuts a dim into blocks of `span` elements, the last of which may be shorter. A new dim, just
 /// outside it, counts the blocks; it has no lanes and no copies.
 struct Split {
@@ -89,8 +95,8 @@ struct FetchAhead {
   Prefetch prefetch;
 };
 
-using Directive = std::variant<Reorder, Merge, Split, Pieces, Nest, Lanes, Unroll, Interleave,
-                               Accumulate, Distribute, Stream, FetchAhead>;
+using Directive = std::variant<Reorder, Merge, MergeIfPacked, Split, Pieces, Nest, Lanes, Unroll,
+                               Interleave, Accumulate, Distribute, Stream, FetchAhead>;
 using Schedule = std::vector<Directive>;
 
 }  // namespace kiln::ir

@@ -40,7 +40,7 @@ DimSet dynamic_dims(const Loop& loop, const Stage& stage) {
     const DimSet dims = dynamic_dims(inner, stage);
     if (dims.count() > most.count()) most = dims;
   }
-  if (loop.dim != kNoDim && stage.dims[loop.dim].extent.is_symbolic() &&
+  if (loop.dim != kNoDim && stage.dims[loop.dim].is_dynamic() &&
       stage.dims[loop.dim].counter == kNoDim)
     most |= {loop.dim};
   return most;

@@ -1,0 +1,106 @@
+#include "ir/fuse/storing.hpp"
+
+#include <algorithm>
+
+namespace kiln::ir {
+namespace {
+
+double cost_of_writing(double bytes) {
+  if (bytes <= tuning::kCacheBytes) return tuning::kCachedStoreCost;
+  return bytes <= tuning::kKeptWorkspaceBytes ? tuning::kStoreCost : tuning::kFreshStoreCost;
+}
+
+}  // namespace
+
+Storing::Storing(const Sketch& sketch) : sketch_(sketch) {
+  for (const Input& input : sketch.graph.inputs) {
+    largest_array_ = std::max(largest_array_, nominal_size(input.shape));
+  }
+  for (const NodeId result : sketch.graph.results) {
+    largest_array_ = std::max(largest_array_, nominal_size(sketch.graph[result].shape));
+  }
+}
+
+double Storing::distinct_elements(const Demand& demand) const {
+  return sketch_.stages[demand.stage].dims.nominal_size(
+      sketch_.free_dims(sketch_.indices[demand.index]));
+}
+
+/// The turns of the parallel loops that would each compute the same elements. Loops within a task
+/// do not count, since a keep serves them.
+double Storing::repeats(const Demand& demand) const {
+  const StageSketch& stage = sketch_.stages[demand.stage];
+  const DimSet free = sketch_.free_dims(sketch_.indices[demand.index]);
+  DimSet outside;
+  DimSet waiting = free;
+  for (const DimId dim : stage.memory_order) {
+    if (!stage.parallel.has(dim) || waiting.empty()) continue;
+    if (!free.has(dim)) outside |= {dim};
+    waiting -= {dim};
+  }
+  return stage.dims.nominal_size(outside);
+}
+
+double Storing::share_demanded(NodeId id, std::span<const DemandId> demands) const {
+  double elements = 0;
+  for (const DemandId demand : demands) elements += distinct_elements(sketch_.demands[demand]);
+  return elements / nominal_size(sketch_.graph[id].shape);
+}
+
+bool Storing::pays(NodeId id, std::span<const DemandId> demands) const {
+  const double cost = sketch_.traits[id].cost;
+  Unstored unstored{.cost = cost, .code = cost, .elements = 0};
+  for (const DemandId each : demands) {
+    unstored.elements += distinct_elements(sketch_.demands[each]) * repeats(sketch_.demands[each]);
+  }
+  return is_cheaper_than(unstored, id, demands.size());
+}
+
+bool Storing::pays_for_reduction(NodeId id, std::span<const DemandId> demands) const {
+  const Node& node = sketch_.graph[id];
+  const double size = nominal_size(node.shape);
+  const double work = nominal_size(sketch_.graph[node.operands[0]].shape);
+  const double step = sketch_.traits[node.operands[0]].cost + info(node.reduction).cost;
+  Unstored unstored{.cost = step * work / size + tuning::kFoldCost,
+                    .code = step + tuning::kReductionSetUp,
+                    .elements = share_demanded(id, demands) * size};
+  if (demands.size() > 1 && depends_on_order(node.reduction, node.type)) {
+    unstored.slowdown = tuning::kInSequenceSlowdown;
+  }
+  // A reduction runs inside the parallel loops that it depends on, so the others stop being
+  // parallel.
+  for (const DemandId each : demands) {
+    const Demand& demand = sketch_.demands[each];
+    const StageSketch& stage = sketch_.stages[demand.stage];
+    const DimSet kept = stage.parallel & sketch_.free_dims(sketch_.indices[demand.index]);
+    if (kept == stage.parallel) continue;
+    const double own_work = distinct_elements(demand) * work / size;
+    if (tuning::kSideComputation * own_work <= stage.work ||
+        !stage.has_enough_tasks(kept, stage.work)) {
+      unstored.disruption += tuning::kStageCost + tuning::kBendingCost * stage.work;
+    }
+  }
+  return is_cheaper_than(unstored, id, demands.size());
+}
+
+bool Storing::is_cheaper_than(const Unstored& unstored, NodeId id, std::size_t demands) const {
+  const Node& node = sketch_.graph[id];
+  const double size = nominal_size(node.shape);
+  const double bytes = size * size_of(stored_type(node, sketch_.traits[id]));
+  const bool is_oversize = size > largest_array_ && bytes > tuning::kKeptWorkspaceBytes;
+  const auto copies = static_cast<double>(demands);
+  if (unstored.code > 2 * tuning::kReloadCost &&
+      copies > (is_oversize ? tuning::kMostOversizeDemands : tuning::kMostDemands)) {
+    return true;
+  }
+  if (is_oversize && unstored.elements < tuning::kOversizeRepeats * size) return false;
+
+  const double to_store = size * (unstored.cost + cost_of_writing(bytes)) +
+                          unstored.elements * tuning::kReloadCost + tuning::kStageCost;
+  const double to_repeat = unstored.elements * unstored.cost * unstored.slowdown +
+                           unstored.disruption +
+                           (copies - 1) * unstored.code * tuning::kElementsWorthCompiling;
+  return to_store < to_repeat;
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+
+#include "ir/fuse/sketch.hpp"
+
+namespace kiln::ir {
+
+/// Weighs computing a node wherever it is demanded against storing it once.
+class Storing {
+ public:
+  explicit Storing(const Sketch& sketch);
+
+  /// Of a map or a gather, given all its demands.
+  [[nodiscard]] bool pays(NodeId id, std::span<const DemandId> demands) const;
+  /// Of a reduction that is not split.
+  [[nodiscard]] bool pays_for_reduction(NodeId id, std::span<const DemandId> demands) const;
+  /// The share of the node's elements that the demands ask for, counting each demand apart.
+  [[nodiscard]] double share_demanded(NodeId id, std::span<const DemandId> demands) const;
+
+ private:
+  /// What leaving a node unstored would take.
+  struct Unstored {
+    double cost;            ///< Of an element.
+    double code;            ///< The size of one copy of its code.
+    double elements;        ///< Those computed, in all.
+    double slowdown = 1;    ///< Of each of them.
+    double disruption = 0;  ///< What it costs the stages' other work.
+  };
+
+  [[nodiscard]] bool is_cheaper_than(const Unstored& unstored, NodeId id,
+                                     std::size_t demands) const;
+  [[nodiscard]] double distinct_elements(const Demand& demand) const;
+  [[nodiscard]] double repeats(const Demand& demand) const;
+
+  const Sketch& sketch_;
+  double largest_array_ = 0;
+};
+
+}  // namespace kiln::ir

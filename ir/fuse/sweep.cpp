@@ -1,0 +1,343 @@
+#include "ir/fuse/sweep.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "ir/fuse/facts.hpp"
+#include "ir/fuse/placing.hpp"
+#include "ir/fuse/seams.hpp"
+#include "ir/fuse/storing.hpp"
+#include "ir/plan/terms.hpp"
+
+namespace kiln::ir {
+namespace {
+
+using Demands = std::vector<DemandId>;
+
+class Sweep {
+ public:
+  Sweep(Sketch& sketch, Quantities& quantities)
+      : sketch_(sketch),
+        graph_(sketch.graph),
+        quantities_(quantities),
+        seams_(graph_, sketch.traits, sketch.buffers, quantities),
+        storing_(sketch),
+        placing_(sketch, quantities),
+        demands_of_(graph_.nodes.size()) {}
+
+  void run() {
+    std::multimap<NodeId, BufferId> results;
+    for (auto buffer = static_cast<BufferId>(graph_.inputs.size());
+         const NodeId id : graph_.results) {
+      if (!is_empty(graph_[id].shape)) results.emplace(id, buffer);
+      ++buffer;
+    }
+    for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
+      for (auto [at, end] = results.equal_range(id); at != end; ++at) write_result(id, at->second);
+      if (!demands_of_[id].empty()) visit(id);
+    }
+  }
+
+ private:
+  void visit(NodeId id) {
+    const bool splits = is_split(id);
+    if (is_stored(id, splits)) store(id);
+    const Demands computed = std::move(demands_of_[id]);
+    if (splits) return split_reduction(id, computed);
+    for (const DemandId demand : computed) pass_on(demand, computed.size() > 1);
+  }
+
+  // Deciding
+
+  [[nodiscard]] bool is_split(NodeId id) const {
+    return sketch_.traits[id].pieces > 0 &&
+           storing_.share_demanded(id, demands_of_[id]) >= tuning::kLeastShareToSplit;
+  }
+
+  [[nodiscard]] bool is_stored(NodeId id, bool splits) const {
+    const Node& node = graph_[id];
+    const Demands& demands = demands_of_[id];
+    const auto any = [&](const auto& holds) {
+      return std::ranges::any_of(demands, [&](DemandId each) {
+        const Demand& demand = sketch_.demands[each];
+        return holds(demand, sketch_.stages[demand.stage], sketch_.indices[demand.index]);
+      });
+    };
+    if (node.kind == NodeKind::map || node.kind == NodeKind::gather)
+      return storing_.pays(id, demands);
+    if (node.kind == NodeKind::reshape || node.kind == NodeKind::concat) {
+      return any([&](const Demand&, const StageSketch& stage, const Index& index) {
+        return !std::holds_alternative<Seams::Passed>(seams_.pass(node, index, stage.dims.all()));
+      });
+    }
+    if (node.kind != NodeKind::reduce) return false;
+
+    std::size_t sides = 1;
+    for (const Box& box : seams_.reduced_boxes(id)) sides += box.sides.size();
+    const bool cannot_fuse =
+        any([&](const Demand& demand, const StageSketch& stage, const Index& index) {
+          const DimSet free = sketch_.free_dims(index);
+          // Partials are combined only where no loop would repeat that.
+          return !stage.has_room() || stage.dims.all().size() + demands.size() * sides > kMaxDims ||
+                 !stage.may_narrow_to(stage.parallel & free) ||
+                 (splits && !demand.loops.within(dims_of(index)));
+        });
+    if (splits)
+      return cannot_fuse || (demands.size() > 1 && depends_on_order(node.reduction, node.type));
+    return cannot_fuse || storing_.pays_for_reduction(id, demands);
+  }
+
+  // Writing
+
+  void write_result(NodeId id, BufferId buffer) {
+    // A stage that needs all of it anyway need only add a store.
+    for (const DemandId each : demands_of_[id]) {
+      if (const auto place = placing_.place_beside(sketch_.demands[each])) {
+        return write(*place, each, Content::value, buffer);
+      }
+    }
+    write_boxes({id, id, {}}, buffer);
+  }
+
+  /// Turns the node's demands into loads, and leaves it only those that compute what is stored.
+  void store(NodeId id) {
+    const Node& node = graph_[id];
+    const BufferId buffer = add_temporary(id, Content::value);
+    Demands readers = std::exchange(demands_of_[id], {});
+    sort_by_time(readers);
+
+    // The first stage to need it may compute it, if all other demands come later.
+    const Demand& first = sketch_.demands[readers[0]];
+    const bool is_seam = node.kind == NodeKind::reshape || node.kind == NodeKind::concat;
+    const bool is_alone = readers.size() > 1 && sketch_.demands[readers[1]].stage != first.stage;
+    const StageId first_reader = first.stage;
+    if (const auto place =
+            is_alone && !is_seam && can_host(first) ? placing_.place_beside(first) : std::nullopt) {
+      write(*place, readers[0], Content::value, buffer);
+      demands_of_[id] = {readers[0]};
+      readers.erase(readers.begin());
+    } else {
+      const NodeId shaped_like = node.kind == NodeKind::reshape ? node.operands[0] : id;
+      write_boxes({id, shaped_like, {}, false, first_reader}, buffer);
+    }
+    for (const DemandId each : readers) {
+      sketch_.demands[each].source = Demand::Source::temporary;
+      sketch_.demands[each].buffer = buffer;
+    }
+  }
+
+  /// Whether no parallel loop would repeat the demand's work.
+  [[nodiscard]] bool can_host(const Demand& demand) const {
+    const DimSet free = dims_of(sketch_.indices[demand.index]);
+    const bool narrows =
+        graph_[demand.node].kind == NodeKind::reduce && sketch_.traits[demand.node].pieces == 0;
+    return narrows || (sketch_.stages[demand.stage].parallel | demand.loops).within(free);
+  }
+
+  /// From the last box, so that earlier ones run no later: they may be what the others are made of.
+  void write_boxes(Goal goal, BufferId buffer) {
+    std::vector<Box> boxes = seams_.boxes_of(goal.shaped_like);
+    for (; !boxes.empty(); boxes.pop_back()) {
+      goal.box = std::move(boxes.back());
+      const Placing::Place place = placing_.place(goal);
+      const DemandId value =
+          demand(goal.shaped_like, place.stage, intern(place.domain.index), place.domain.dims);
+      write(place, value, Content::value, buffer);
+      if (goal.shaped_like == goal.node) continue;
+      sketch_.stages[place.stage].writes.back().address =
+          packed_position(place.domain.index, graph_[goal.shaped_like].shape,
+                          size_of(sketch_.buffers[buffer].element), quantities_);
+    }
+  }
+
+  void split_reduction(NodeId id, Demands combiners) {
+    const Node& node = graph_[id];
+    const BufferId partials = add_temporary(id, Content::partials);
+    if (finds_position(node.reduction)) add_temporary(id, Content::positions);
+    sort_by_time(combiners);
+    for (const DemandId each : combiners) {
+      Demand& combiner = sketch_.demands[each];
+      StageSketch& stage = sketch_.stages[combiner.stage];
+      const DimSet free = narrow(stage, combiner);
+      combiner.source = Demand::Source::partials;
+      combiner.buffer = partials;
+      const int pieces = sketch_.traits[id].pieces;
+      if (pieces > 1) combiner.pieces = {stage.dims.take({pieces}, -1, free)};
+    }
+
+    Goal goal{id, node.operands[0], {}, true, sketch_.demands[combiners[0]].stage};
+    for (Box& box : seams_.boxes_of(goal.shaped_like, reduced_axes(node))) {
+      goal.box = std::move(box);
+      const Placing::Place place = placing_.place(goal);
+      Demand piece{.node = id, .stage = place.stage, .index = intern(place.domain.index)};
+      piece.parts = {reduce_over(id, place.stage, piece.index, place.domain.reduced)};
+      const auto value = static_cast<DemandId>(sketch_.demands.size());
+      sketch_.demands.push_back(std::move(piece));
+      write(place, value, Content::partials, partials);
+      if (finds_position(node.reduction)) write(place, value, Content::positions, partials + 1);
+    }
+  }
+
+  void write(const Placing::Place& place, DemandId value, Content content, BufferId id) {
+    const Buffer& buffer = sketch_.buffers[id];
+    Affine address;
+    if (place.domain.index.size() == buffer.strides.size())
+      address = address_of(buffer, place.domain.index);
+    address.add(Affine::kPiece, buffer.piece_stride);
+    sketch_.stages[place.stage].writes.push_back(
+        {value, content, id, std::move(address), place.domain.dims, place.domain.reduced});
+  }
+
+  BufferId add_temporary(NodeId id, Content content) {
+    sketch_.buffers.push_back(
+        temporary_buffer(graph_, id, sketch_.traits[id], content, quantities_));
+    return static_cast<BufferId>(sketch_.buffers.size()) - 1;
+  }
+
+  void sort_by_time(Demands& demands) const {
+    std::ranges::stable_sort(demands, [&](DemandId a, DemandId b) {
+      return sketch_.runs_before(sketch_.demands[a].stage, sketch_.demands[b].stage);
+    });
+  }
+
+  // Passing demands on
+
+  void pass_on(DemandId id, bool is_repeated) {
+    const Demand own = sketch_.demands[id];
+    const Node& node = graph_[own.node];
+    const auto operand = [&](NodeId source, IndexId index) {
+      return demand(source, own.stage, index, own.loops);
+    };
+    Demand::Part part;
+    switch (node.kind) {
+      case NodeKind::input:
+      case NodeKind::constant:
+      case NodeKind::iota:
+        return;
+      case NodeKind::map:
+        for (const NodeId source : node.operands)
+          part.operands.push_back(operand(source, own.index));
+        break;
+      case NodeKind::view:
+        part.operands = {operand(
+            node.operands[0],
+            intern(through_view(sketch_.indices[own.index], graph_.views[node.immediate])))};
+        break;
+      case NodeKind::reshape:
+      case NodeKind::concat: {
+        const auto passed = std::get<Seams::Passed>(
+            seams_.pass(node, sketch_.indices[own.index], sketch_.stages[own.stage].dims.all()));
+        part.operands = {operand(passed.node, intern(passed.index))};
+        break;
+      }
+      case NodeKind::gather: {
+        const DemandId indices = operand(node.operands[1], own.index);
+        const int look_up = sketch_.demands[id].look_up = add_look_up(node, indices);
+        Index index = sketch_.indices[own.index];
+        index[node.axis] = {};
+        index[node.axis].add(Affine::kFirstTerm + look_up, {1});
+        part.operands = {indices, operand(node.operands[0], intern(index))};
+        break;
+      }
+      case NodeKind::reduce:
+        return pass_on_reduction(id, is_repeated && depends_on_order(node.reduction, node.type));
+    }
+    sketch_.demands[id].parts = {part};
+  }
+
+  void pass_on_reduction(DemandId id, bool in_sequence) {
+    const Demand own = sketch_.demands[id];
+    StageSketch& stage = sketch_.stages[own.stage];
+    const DimSet free = narrow(stage, own);
+    const AxisLabels& labels = sketch_.traits[graph_[own.node].operands[0]].labels;
+    for (const Box& box : seams_.reduced_boxes(own.node)) {
+      Index index = sketch_.indices[own.index];
+      const DimSet bound =
+          placing_.bind(stage.dims, box, labels, in_sequence ? ~DimSet{} : free, index);
+      if (in_sequence) stage.dims.put_in_sequence(bound);
+      const Demand::Part part = reduce_over(own.node, own.stage, intern(index), bound);
+      sketch_.demands[id].parts.push_back(part);
+    }
+  }
+
+  /// Leaves parallel only the loops that a reduction depends on, and returns all of those.
+  DimSet narrow(StageSketch& stage, const Demand& reduction) const {
+    const DimSet free = sketch_.free_dims(sketch_.indices[reduction.index]);
+    stage.parallel &= free;
+    ++stage.reductions;
+    return free;
+  }
+
+  Demand::Part reduce_over(NodeId id, StageId stage, IndexId index, DimSet bound) {
+    const Node& node = graph_[id];
+    const Node& source = graph_[node.operands[0]];
+    // A product with other uses is never fused: passes that rounded it differently would disagree.
+    const bool fuses_product = node.reduction == Reduction::sum && is_float(node.type) &&
+                               is_lone_product(graph_, sketch_.traits, node.operands[0]);
+    Demand::Part part{.index = index, .bound = bound};
+    const DimSet loops = sketch_.free_dims(sketch_.indices[index]);
+    for (const NodeId operand : fuses_product ? source.operands : node.operands) {
+      part.operands.push_back(demand(operand, stage, index, loops));
+    }
+    return part;
+  }
+
+  int add_look_up(const Node& gather, DemandId indices) {
+    const Node& source = graph_[gather.operands[1]];
+    const Index& index = sketch_.indices[sketch_.demands[indices].index];
+    const LookUp look_up{indices, graph_[gather.operands[0]].shape[gather.axis],
+                         sketch_.free_dims(source.kind == NodeKind::view
+                                               ? through_view(index, graph_.views[source.immediate])
+                                               : index)};
+    return find_or_add(known_look_ups_, sketch_.look_ups, look_up, mix(1, indices),
+                       [&](const LookUp& other) {
+                         return other.indices == indices && other.extent == look_up.extent;
+                       });
+  }
+
+  DemandId demand(NodeId node, StageId stage, IndexId index, DimSet loops) {
+    const std::size_t count = sketch_.demands.size();
+    const DemandId id =
+        find_or_add(known_demands_, sketch_.demands, {.node = node, .stage = stage, .index = index},
+                    mix(mix(mix(1, node), stage), index), [&](const Demand& other) {
+                      return other.node == node && other.stage == stage && other.index == index;
+                    });
+    if (sketch_.demands.size() > count) demands_of_[node].push_back(id);
+    sketch_.demands[id].loops |= loops;
+    return id;
+  }
+
+  IndexId intern(const Index& index) {
+    return find_or_add(known_indices_, sketch_.indices, index, hash_of(index),
+                       [&](const Index& other) { return other == index; });
+  }
+
+  template <class Record, class Matches>
+  static std::int32_t find_or_add(Interner& known, std::vector<Record>& records,
+                                  const Record& record, std::uint64_t hash,
+                                  const Matches& matches) {
+    const auto fresh = static_cast<std::int32_t>(records.size());
+    const std::int32_t at =
+        known.intern(hash, fresh, [&](std::int32_t other) { return matches(records[other]); });
+    if (at == fresh) records.push_back(record);
+    return at;
+  }
+
+  Sketch& sketch_;
+  const Graph& graph_;
+  Quantities& quantities_;
+  Seams seams_;
+  Storing storing_;
+  Placing placing_;
+  std::vector<Demands> demands_of_;  ///< For each node that is yet to be visited.
+  Interner known_demands_;
+  Interner known_indices_;
+  Interner known_look_ups_;
+};
+
+}  // namespace
+
+void sweep(Sketch& sketch, Quantities& quantities) { Sweep(sketch, quantities).run(); }
+
+}  // namespace kiln::ir
