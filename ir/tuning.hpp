@@ -124,7 +124,7 @@ inline constexpr int kPolynomialCost = 12;
 /// Rows of several passes run four or two at once up to these costs, so that the wait for each
 /// pass's result is spent on other rows.
 inline constexpr std::int64_t kTinyRowCost = 250;
-inline constexpr std::int64_t kShortRowsCost = 1000;
+inline constexpr std::int64_t kShortRowsCost = 1500;
 /// A body that costs this much hides the latency of one accumulator, and needs the others'
 /// registers.
 inline constexpr int kHeavyBody = 12;
@@ -135,6 +135,8 @@ inline constexpr std::int64_t kScreenedRow = 4096;
 /// A sum's lanes are folded exactly, which is slower, rather than leave its innermost loop less
 /// than this depth to spare for longer runs.
 inline constexpr std::int64_t kWantedRunDepth = 5;
+/// A loop of so many turns repays that whatever it has to spare.
+inline constexpr std::int64_t kLongSumTurns = 256;
 /// An interpreter's lane counts are multiples of this, and a repeated row takes no larger a share.
 inline constexpr std::int64_t kInterpreterGranule = 16;
 
@@ -154,8 +156,9 @@ inline constexpr double kArithmeticOfALoad = 8;
 /// A piece should have this many elements' work, and at least this many elements of each result.
 inline constexpr double kWorkOfAPiece = 32768;
 inline constexpr double kShortestPiece = 8;
-/// The rows of a piece of a wide array: enough to repay writing and combining its partials.
-inline constexpr double kUsualPieceRows = 128;
+/// The rows of a piece of a wide array: enough to repay writing and combining its partials, and few
+/// enough that their sums need no compensation.
+inline constexpr double kUsualPieceRows = 64;
 inline constexpr double kFewestPieceRows = 32;
 /// These bound the workspace, and the work of combining.
 inline constexpr double kMostPieces = 64;

@@ -41,6 +41,20 @@ double Storing::repeats(const Demand& demand) const {
   return stage.dims.nominal_size(outside);
 }
 
+/// A reduction runs inside the parallel loops that it depends on, so the others stop being
+/// parallel. That does harm if it is a small part of the stage, or leaves too few tasks.
+bool Storing::disrupts(const Demand& demand, NodeId reduction) const {
+  const StageSketch& stage = sketch_.stages[demand.stage];
+  const DimSet kept = stage.parallel & sketch_.free_dims(sketch_.indices[demand.index]);
+  if (kept == stage.parallel) return false;
+  const Node& node = sketch_.graph[reduction];
+  const double own_work = distinct_elements(demand) *
+                          nominal_size(sketch_.graph[node.operands[0]].shape) /
+                          nominal_size(node.shape);
+  return tuning::kSideComputation * own_work <= stage.work ||
+         !stage.has_enough_tasks(kept, stage.work);
+}
+
 double Storing::share_demanded(NodeId id, std::span<const DemandId> demands) const {
   double elements = 0;
   for (const DemandId demand : demands) elements += distinct_elements(sketch_.demands[demand]);
@@ -50,8 +64,12 @@ double Storing::share_demanded(NodeId id, std::span<const DemandId> demands) con
 bool Storing::pays(NodeId id, std::span<const DemandId> demands) const {
   const double cost = sketch_.traits[id].cost;
   Unstored unstored{.cost = cost, .code = cost, .elements = 0};
+  const NodeId reduction = sketch_.traits[id].reduction;
   for (const DemandId each : demands) {
-    unstored.elements += distinct_elements(sketch_.demands[each]) * repeats(sketch_.demands[each]);
+    const Demand& demand = sketch_.demands[each];
+    // The loops that would repeat it will move inside, if they do so for its reduction.
+    const bool is_hoisted = reduction >= 0 && !disrupts(demand, reduction);
+    unstored.elements += distinct_elements(demand) * (is_hoisted ? 1 : repeats(demand));
   }
   return is_cheaper_than(unstored, id, demands.size());
 }
@@ -67,18 +85,11 @@ bool Storing::pays_for_reduction(NodeId id, std::span<const DemandId> demands) c
   if (demands.size() > 1 && depends_on_order(node.reduction, node.type)) {
     unstored.slowdown = tuning::kInSequenceSlowdown;
   }
-  // A reduction runs inside the parallel loops that it depends on, so the others stop being
-  // parallel.
   for (const DemandId each : demands) {
     const Demand& demand = sketch_.demands[each];
-    const StageSketch& stage = sketch_.stages[demand.stage];
-    const DimSet kept = stage.parallel & sketch_.free_dims(sketch_.indices[demand.index]);
-    if (kept == stage.parallel) continue;
-    const double own_work = distinct_elements(demand) * work / size;
-    if (tuning::kSideComputation * own_work <= stage.work ||
-        !stage.has_enough_tasks(kept, stage.work)) {
-      unstored.disruption += tuning::kStageCost + tuning::kBendingCost * stage.work;
-    }
+    if (!disrupts(demand, id)) continue;
+    unstored.disruption +=
+        tuning::kStageCost + tuning::kBendingCost * sketch_.stages[demand.stage].work;
   }
   return is_cheaper_than(unstored, id, demands.size());
 }

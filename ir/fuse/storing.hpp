@@ -32,6 +32,7 @@ class Storing {
                                      std::size_t demands) const;
   [[nodiscard]] double distinct_elements(const Demand& demand) const;
   [[nodiscard]] double repeats(const Demand& demand) const;
+  [[nodiscard]] bool disrupts(const Demand& demand, NodeId reduction) const;
 
   const Sketch& sketch_;
   double largest_array_ = 0;

@@ -141,6 +141,15 @@ void survey_reduction(const Node& node, const Node& operand, Traits& traits) {
   traits.arithmetic = is_shared ? 0 : terms * (traits.arithmetic + tuning::kArithmeticOfALoad);
 }
 
+NodeId largest_reduction(const Node& map, std::span<const Traits> all) {
+  NodeId largest = -1;
+  for (const NodeId operand : map.operands) {
+    const NodeId own = all[operand].reduction;
+    if (own >= 0 && (largest < 0 || all[own].work > all[largest].work)) largest = own;
+  }
+  return largest;
+}
+
 }  // namespace
 
 AxisOrder axis_order(const Shape& shape, const Strides& strides) {
@@ -180,6 +189,9 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides)
       traits.strides = c_strides(node.shape);
     } else if (node.kind == NodeKind::reduce) {
       survey_reduction(node, graph[node.operands[0]], traits);
+      if (traits.pieces == 0) traits.reduction = id;
+    } else if (node.kind == NodeKind::map) {
+      traits.reduction = largest_reduction(node, all);
     }
   }
   return all;

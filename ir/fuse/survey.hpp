@@ -33,6 +33,9 @@ struct Traits {
   /// If not 0, the reduction is split: one stage writes this many partials and a later one combines
   /// them. The signature alone decides, so the thread count never changes a sum's order.
   int pieces = 0;
+  /// Of a map or an unsplit reduction: the largest such reduction of which it takes one result for
+  /// each of its own elements, as `log(sum(x))` does; or -1.
+  NodeId reduction = -1;
   int level = 0;  ///< The most split reductions on any path down from it.
 };
 

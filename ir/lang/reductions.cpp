@@ -1,4 +1,5 @@
 #include <bit>
+#include <limits>
 
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/refuse.hpp"
@@ -42,32 +43,62 @@ struct Rows {
 };
 
 /// Rows about their means. A mean is rounded, which matters where it is large beside the spread, so
-/// the pass that sums the squares also finds what it was off by.
-struct Moments {
-  explicit Moments(const Rows& given) {
-    const Rows rows = given.are_wide_integers() ? given.of(given.below_peak()) : given.as_floats();
-    offsets = rows.x - map(Op::stop_gradient, rough_mean(rows));
-    const Tensor total = sum(offsets, rows.axes);
-    residue = rows.mean(offsets);
-    const Tensor rough = sum(offsets * offsets, rows.axes);
-    const Tensor corrected = rough - (total * residue);
+/// the pass that sums the squares also finds what it was off by. Both passes scale by powers of
+/// two, which a fused multiply-add does for nothing, so that no constant row overflows.
+class Moments {
+ public:
+  explicit Moments(const Rows& given)
+      : rows_(given.are_wide_integers() ? given.of(given.below_peak()) : given.as_floats()),
+        limits_(rows_.x.type() == Type::f64 ? kDouble : kSingle) {
+    const Tensor x = rows_.x;
+    // Were it rounded up to infinity, no element would be near it.
+    const Tensor mean = rows_.mean(x * kShrink) * (1 / kShrink);
+    const Tensor largest = rows_.tracer.tensor(Number::of_real(limits_.largest), x.type());
+    rough_mean_ =
+        map(Op::stop_gradient, map(Op::minimum, map(Op::maximum, mean, 0.0 - largest), largest));
+    const Tensor is_huge = less(limits_.huge, map(Op::abs, rough_mean_));
+    const Tensor one = rows_.tracer.tensor(Number::of_real(1), x.type());
+    const Tensor down = lang::where(is_huge, 1 / limits_.huge, one);
+    const Tensor up = lang::where(is_huge, limits_.huge, one);
+
+    const Tensor offsets = (x * down) - (rough_mean_ * down);
+    const Tensor residue = rows_.mean(offsets);
+    const Tensor rough = sum(offsets * offsets, rows_.axes);
+    const Tensor corrected = rough - (sum(offsets, rows_.axes) * residue);
+    // What is left of equal offsets is only their rounding. It keeps its derivatives.
+    is_constant_ = less(corrected, rough * limits_.noise);
+    const Tensor exact =
+        corrected - lang::where(is_constant_, map(Op::stop_gradient, corrected), 0.0);
     const Tensor overflows = map(Op::isinf, rough) * map(Op::isfinite, residue);
-    squares = lang::where(overflows, rough, lang::where(less(corrected, 0.0), 0.0, corrected));
+    squares_ = lang::where(overflows, rough, exact) * up * up;
+    residue_ = residue * up;
   }
 
-  /// The maximum serves where it is as near as the mean. So a constant row is centred exactly,
-  /// even if its sum overflows.
-  static Tensor rough_mean(const Rows& rows) {
-    const Tensor mean = rows.mean(rows.x);
-    const Tensor peak = rows.peak();
-    const double error = rows.x.type() == Type::f64 ? 0x1p-47 : 0x1p-18;
-    const Tensor is_apart = less(map(Op::abs, peak) * error, peak - mean);
-    return lang::where(is_apart * map(Op::isfinite, mean), mean, peak);
+  /// The sum of those of the distances from the mean.
+  [[nodiscard]] Tensor squares() const { return squares_; }
+  /// The distances from the mean, times a factor for each row.
+  [[nodiscard]] Tensor distances_times(Tensor factor) const {
+    const Tensor mean = rough_mean_ + residue_;
+    const Tensor rest = lang::where(is_constant_, 0.0, residue_ - (mean - rough_mean_));
+    return ((rows_.x - mean) * factor) - (rest * factor);
   }
 
-  Tensor offsets;  ///< From nearly the mean.
-  Tensor residue;  ///< Their own mean.
-  Tensor squares;  ///< The sum of those of the distances from the true mean.
+ private:
+  struct Limits {
+    double largest;
+    double huge;   ///< Past this, the squares of a few units in the last place might overflow.
+    double noise;  ///< The relative error of a difference of two sums.
+  };
+  static constexpr Limits kSingle{std::numeric_limits<float>::max(), 0x1p60, 0x1p-19};
+  static constexpr Limits kDouble{std::numeric_limits<double>::max(), 0x1p500, 0x1p-48};
+  static constexpr double kShrink = 0x1p-32;
+
+  Rows rows_;
+  Limits limits_;
+  Tensor rough_mean_;
+  Tensor residue_;  ///< What that is off by.
+  Tensor is_constant_;
+  Tensor squares_;
 };
 
 Rows reduced_rows(const Call& call, Tensor x) { return {call.tracer, x, call.axes(1, x.rank())}; }
@@ -95,7 +126,7 @@ Tensor variance_of(const Call& call, const Rows& rows) {
     divisor = call.tracer.apply(Op::subtract, {divisor, ddof});
     divisor = call.tracer.apply(Op::maximum, {divisor, Number()});
   }
-  const Tensor squares = Moments(rows).squares;
+  const Tensor squares = Moments(rows).squares();
   return squares / call.tracer.tensor(divisor, squares.type());
 }
 
@@ -189,9 +220,9 @@ Term layer_norm(const Call& call) {
   const Rows rows = normalised_rows(call);
   const Tensor eps = epsilon(call, float_type(rows.x.type()));
   const Moments moments(rows);
-  const Tensor scale = inverse_root(rows, moments.squares, eps);
-  return call.tracer.tape().with_rule((moments.offsets - moments.residue) * scale,
-                                      Tape::Rule::layer_norm, {rows.x, eps, scale}, rows.axes);
+  const Tensor scale = inverse_root(rows, moments.squares(), eps);
+  return call.tracer.tape().with_rule(moments.distances_times(scale), Tape::Rule::layer_norm,
+                                      {rows.x, eps, scale}, rows.axes);
 }
 
 Term rms_norm(const Call& call) {

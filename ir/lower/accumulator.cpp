@@ -23,7 +23,9 @@ void CompensatedSum::add(ProgramBuilder& builder, ValueId term) {
   const ValueId next = builder.emit(Opcode::add, kind, {sum, corrected});
   const ValueId error = minus(minus(next, sum), corrected);
   // An infinite sum has no error to carry, and would turn into NaN with one.
-  const ValueId finite = builder.emit(Opcode::eq, mask_for(kind), {minus(error, error), zero});
+  const ValueId size = builder.emit(Opcode::and_not, kind, {error, builder.number(kind, -0.0)});
+  const ValueId infinity = builder.number(kind, std::numeric_limits<double>::infinity());
+  const ValueId finite = builder.emit(Opcode::lt, mask_for(kind), {size, infinity});
   excess = builder.emit(Opcode::select, kind, {finite, error, zero});
   sum = next;
 }

@@ -7,6 +7,7 @@
 
 #include "ir/lower/polling.hpp"
 #include "ir/lower/reducer.hpp"
+#include "ir/plan/costs.hpp"
 #include "ir/plan/print.hpp"
 
 namespace kiln::ir {
@@ -166,13 +167,25 @@ class Lowering {
       return;
     }
     const std::int64_t run = run_turns * stage_.step_of(loop);
+    const bool are_even =
+        turns != INT64_MAX && turns % run_turns == 0 && !stage_.dims[loop.dim].is_blocked();
+    // The first turn of a run need add nothing to zero, if it has code of its own.
+    const bool peels =
+        run_turns == 1 ||
+        (loop.inner.empty() && cost_of_steps(loop, stage_) <= tuning::kLightReductionCost &&
+         !builder_.machine().interpreted);
     emit_block(
         frame, true,
         [&](std::span<ValueId> state) { return builder_.open_loop(first, limit, run, state); },
         [&](ValueId start) {
           if (turns_between_polls(work_of_turn(loop, loop.unroll), turns)) poll();
-          const ValueId end = scalar(Opcode::add, start, builder_.scalar(run));
-          emit_turns(frame, start, scalar(Opcode::min, end, limit), loop.unroll, run_turns);
+          ValueId end = scalar(Opcode::add, start, builder_.scalar(run));
+          if (!are_even) end = scalar(Opcode::min, end, limit);
+          if (peels) {
+            emit_copies(frame, {.counter = start, .copies = static_cast<std::size_t>(loop.unroll)});
+            start = scalar(Opcode::add, start, builder_.scalar(stage_.step_of(loop)));
+          }
+          if (run_turns > 1) emit_turns(frame, start, end, loop.unroll, run_turns);
           frame.end_run();
         });
   }

@@ -40,29 +40,41 @@ bool is_dense_along(const Prefetch& access, DimId dim) {
          std::abs(step.coefficient) <= tuning::kDenseStep;
 }
 
+/// The innermost loop of a pass that is one loop in another, with the lanes in that one; and the
+/// dims of them all.
+struct Pass {
+  explicit Pass(const Loop& outermost) : loop(&outermost), dims{outermost.dim} {
+    for (; loop->inner.size() == 1; dims |= {loop->dim}) loop = loop->inner.data();
+  }
+  const Loop* loop;
+  DimSet dims;
+};
+
 /// While the costliest pass over a row computes, memory would idle, and then the light passes would
 /// wait for it. So that pass fetches what they need: this row's results and the next row's inputs.
 void overlap_passes(const Loop& rows, Draft& draft) {
+  if (rows.dim == kNoDim || rows.inner.size() < 2) return;
   const Stage& stage = draft.stage();
-  const auto is_simple = [&](const Loop& pass) {
-    return pass.lanes && pass.inner.empty() && pass.dim == rows.inner[0].dim;
+  const std::vector<Pass> passes(rows.inner.begin(), rows.inner.end());
+  const auto is_simple = [&](const Pass& pass) {
+    return pass.loop->lanes && pass.loop->inner.empty() && pass.dims == passes[0].dims;
   };
-  if (rows.dim == kNoDim || rows.inner.size() < 2 || !std::ranges::all_of(rows.inner, is_simple))
+  if (!std::ranges::all_of(passes, is_simple)) return;
+  if (4 * stage.nominal_size(passes[0].dims) > static_cast<double>(draft.machine().l2_bytes))
     return;
-  const Loop& busiest = *std::ranges::max_element(rows.inner, {}, [&](const Loop& pass) {
-    // The first and the last pass have traffic of their own.
-    const bool is_end = &pass == &rows.inner.front() || &pass == &rows.inner.back();
-    return cost_of_steps(pass, stage) * (is_end ? 1 : 2);
+  const Pass& busiest = *std::ranges::max_element(passes, {}, [&](const Pass& pass) {
+    // A pass with traffic of its own is less in need of more.
+    return cost_of_steps(*pass.loop, stage) *
+           (&pass == &passes.front() || !pass.loop->stores.empty() ? 1 : 2);
   });
 
-  if (4 * stage.nominal_length(busiest.dim) > draft.machine().l2_bytes) return;
-  for (const Loop& pass : rows.inner) {
+  for (const Pass& pass : passes) {
     if (&pass == &busiest) continue;
-    for (Prefetch access : distant_accesses(pass, draft)) {
-      if (!is_dense_along(access, pass.dim) || !access.address.dims().has(rows.dim)) continue;
+    for (Prefetch access : distant_accesses(*pass.loop, draft)) {
+      if (!is_dense_along(access, pass.loop->dim) || !access.address.dims().has(rows.dim)) continue;
 
       if (!access.for_writing) advance(access, rows.dim, rows.unroll);
-      draft.apply(FetchAhead{busiest.id, access});
+      draft.apply(FetchAhead{busiest.loop->id, access});
     }
   }
 }

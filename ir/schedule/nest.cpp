@@ -96,6 +96,9 @@ class Nester {
     bool reduces = false;
     if (stage_.nominal_size(stage_.terms[root].free - open) > tuning::kLargestOptionalKeep)
       enough = INT32_MAX;
+    // Long rows spread over the cache's sets, wherever they start.
+    const bool is_narrow = lane == kNoDim || open.has(lane) ||
+                           4 * stage_.nominal_length(lane) <= tuning::kCrowdingBytes;
     probe_.walk({&root, 1}, [&](TermId id) {
       const Term& term = stage_.terms[id];
       if (reduces || cost >= enough || available_[id] != 0 || term.free.within(open)) return false;
@@ -106,7 +109,7 @@ class Nester {
       reduces = term.kind == TermKind::reduce;
       cost += cost_of(term, lane, stage_, machine_);
       for (const Affine::Part& step : term.affine.parts) {
-        if (term.kind == TermKind::load && crowds_cache(step, stage_, machine_) &&
+        if (is_narrow && term.kind == TermKind::load && crowds_cache(step, stage_, machine_) &&
             !open.has(step.variable))
           cost += tuning::kWorthAKeep;
       }

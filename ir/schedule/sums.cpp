@@ -35,10 +35,13 @@ class LoopDepth {
     if (least() > room) loop_->unroll = accumulation.ways = 1;
     const std::int64_t longest =
         std::max<std::int64_t>((room - kCompensatedDepth - of_turns(0)) / terms_of_a_turn(), 1);
-    const std::int64_t runs = divide_up(turns(), longest);
-    // A tail counts as one more run.
-    accumulation.compensates = runs + of_turns(divide_up(turns(), runs)) > room;
-    accumulation.run = accumulation.compensates ? longest : divide_up(turns(), runs);
+    // The fewest runs whose totals can simply be added, if there are such.
+    for (std::int64_t runs = divide_up(turns(), longest); runs <= room; ++runs) {
+      accumulation.run = divide_up(turns(), runs);
+      if (runs - (has_tail() ? 0 : 1) + of_turns(accumulation.run) <= room) return;
+    }
+    accumulation.run = longest;
+    accumulation.compensates = true;
   }
 
  private:
@@ -46,6 +49,10 @@ class LoopDepth {
     const std::optional<std::int64_t> length = stage_->most_in_task(loop_->dim);
     if (!length || stage_->is_ragged(*loop_)) return kEndless;
     return std::min(divide_up(*length, stage_->step_of(*loop_)), kEndless);
+  }
+  [[nodiscard]] bool has_tail() const {
+    const Quantity length = stage_->dims[loop_->dim].length;
+    return !length.is_constant() || length.constant % stage_->step_of(*loop_) != 0;
   }
   [[nodiscard]] std::int64_t terms_of_a_turn() const {
     return divide_up(loop_->unroll, loop_->accumulation.ways);
@@ -67,7 +74,9 @@ void share_depth(const Term& sum, std::span<Loop* const> loops, const Stage& sta
   for (Loop* loop : loops) {
     const LoopDepth depth(*loop, stage);
     spare -= depth.least();
-    if (loop == loops[0]) wanted = std::min(depth.plain() - depth.least(), tuning::kWantedRunDepth);
+    if (loop != loops[0]) continue;
+    wanted = depth.plain() - depth.least();
+    if (wanted < tuning::kLongSumTurns) wanted = std::min(wanted, tuning::kWantedRunDepth);
   }
   if (Loop* lanes = lane_loop(loops)) {
     const std::int64_t length = stage.most_in_task(lanes->dim).value_or(kEndless);

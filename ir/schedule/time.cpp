@@ -2,70 +2,77 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+#include <vector>
 
 #include "ir/plan/costs.hpp"
 
 namespace kiln::ir {
 namespace {
 
-/// The vector instructions of all the turns of a loop.
-double cost_of(const Loop& loop, DimId lane, const Stage& stage, const Machine& machine) {
+/// Calls `add(dims, nanoseconds)` with the time of each loop's own steps in all their turns,
+/// and the dims of dynamic length among the loops around those.
+template <class Add>
+void for_each_cost(const Stage& stage, const Machine& machine, const Add& add) {
   using tuning::kMemoryWait;
-  if (loop.lanes) lane = loop.dim;
-  auto cost = static_cast<double>((1 + kMemoryWait) * loop.stores.size() + loop.keeps.size());
-  const auto add = [&](const std::vector<Step>& steps) {
-    for (const Step& step : steps) {
-      const Term& term = stage.terms[step.term];
-      cost += step.keep >= 0 ? 1 : cost_of(term, lane, stage, machine);
-      if (step.keep < 0 && term.kind == TermKind::load)
-        cost += kMemoryWait * size_of(term.type) / 4.0;
+  for_each_loop(stage.body, [&](Path path) {
+    const Loop& loop = *path.back();
+    const Loop* lanes = lane_loop(path);
+    auto cost = static_cast<double>((1 + kMemoryWait) * loop.stores.size() + loop.keeps.size());
+    const auto count = [&](const std::vector<Step>& steps) {
+      for (const Step& step : steps) {
+        const Term& term = stage.terms[step.term];
+        cost += step.keep >= 0
+                    ? 1
+                    : cost_of(term, lanes != nullptr ? lanes->dim : kNoDim, stage, machine);
+        if (step.keep < 0 && term.kind == TermKind::load)
+          cost += kMemoryWait * size_of(term.type) / 4.0;
+      }
+    };
+    count(loop.steps);
+    for (const TermId id : loop.reductions) cost += cost_of(stage.terms[id]);
+    for (const Loop& inner : loop.inner) {
+      count(inner.before);
+      cost += static_cast<double>(tuning::kReductionSetUp * inner.reductions.size());
     }
-  };
-  add(loop.steps);
-  for (const TermId id : loop.reductions) cost += cost_of(stage.terms[id]);
-  for (const Loop& inner : loop.inner) {
-    add(inner.before);
-    cost += cost_of(inner, lane, stage, machine) +
-            static_cast<double>(tuning::kReductionSetUp * inner.reductions.size());
-  }
-  if (loop.dim == kNoDim) return cost;
-  return cost * static_cast<double>(
-                    divide_up(stage.nominal_length(loop.dim), loop.lanes ? stage.lanes : 1));
-}
-
-/// The dims of dynamic length in the nest that has the most.
-DimSet dynamic_dims(const Loop& loop, const Stage& stage) {
-  DimSet most;
-  for (const Loop& inner : loop.inner) {
-    const DimSet dims = dynamic_dims(inner, stage);
-    if (dims.count() > most.count()) most = dims;
-  }
-  if (loop.dim != kNoDim && stage.dims[loop.dim].is_dynamic() &&
-      stage.dims[loop.dim].counter == kNoDim)
-    most |= {loop.dim};
-  return most;
+    DimSet dynamic;
+    for (const Loop* around : path.subspan(1)) {
+      cost *= static_cast<double>(
+          divide_up(stage.nominal_length(around->dim), around->lanes ? stage.lanes : 1));
+      const Dim& dim = stage.dims[around->dim];
+      if (dim.is_dynamic() && dim.counter == kNoDim) dynamic |= {around->dim};
+    }
+    add(dynamic,
+        cost * (machine.speed.nanoseconds + machine.speed.nanoseconds_a_lane * stage.lanes));
+  });
 }
 
 }  // namespace
 
 double estimate_nanoseconds(const Stage& stage, const Machine& machine) {
-  return cost_of(stage.body, kNoDim, stage, machine) *
-         (machine.speed.nanoseconds + machine.speed.nanoseconds_a_lane * stage.lanes);
+  double total = 0;
+  for_each_cost(stage, machine, [&](DimSet, double nanoseconds) { total += nanoseconds; });
+  return total;
 }
 
 Quantity estimate_for_each_call(const Stage& stage, const Machine& machine,
                                 Quantities& quantities) {
   constexpr std::int64_t kFixedPoint = 256;
   constexpr double kLongest = 0x1p50;
-  double nanoseconds = estimate_nanoseconds(stage, machine);
-  Quantity scale{1};
-  for (const DimId dim : dynamic_dims(stage.body, stage)) {
-    scale = quantities.product(scale, stage.dims[dim].length);
-    nanoseconds /= static_cast<double>(stage.nominal_length(dim));
+  // Each product of dynamic lengths has a rate of its own.
+  std::vector<std::pair<DimSet, double>> rates;
+  for_each_cost(stage, machine, [&](DimSet dims, double nanoseconds) {
+    auto at = std::ranges::find(rates, dims, &std::pair<DimSet, double>::first);
+    if (at == rates.end()) at = rates.emplace(at, dims, 0);
+    at->second += nanoseconds / stage.nominal_size(dims);
+  });
+  Quantity total;
+  for (const auto& [dims, rate] : rates) {
+    Quantity time{static_cast<std::int64_t>(std::ceil(std::min(rate, kLongest) * kFixedPoint))};
+    for (const DimId dim : dims) time = quantities.product(time, stage.dims[dim].length);
+    total = quantities.sum(total, quantities.quotient(time, {kFixedPoint}));
   }
-  const auto rate =
-      static_cast<std::int64_t>(std::ceil(std::min(nanoseconds, kLongest) * kFixedPoint));
-  return quantities.quotient(quantities.product(scale, {rate}), {kFixedPoint});
+  return total;
 }
 
 }  // namespace kiln::ir

@@ -11,6 +11,7 @@
 #include <random>
 
 #include "tests/backends/reference.hpp"
+#include "tests/support/array.hpp"
 
 namespace kiln::backends_test {
 namespace {
@@ -96,7 +97,9 @@ void Backend::SetUp() {
   std::ranges::generate(in_.as<std::uint64_t>(), std::mt19937_64(1));
 }
 
-bool Backend::is_slow() const { return is_emulated() || GetParam().name == "llvm"; }
+bool Backend::is_slow() const {
+  return test::setting("KILN_TEST_FULL", 0) == 0 && (is_emulated() || GetParam().name == "llvm");
+}
 
 testing::AssertionResult Backend::agrees(const ir::Program& program,
                                          const std::vector<std::vector<std::int64_t>>& calls,

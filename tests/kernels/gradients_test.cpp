@@ -64,7 +64,8 @@ Tensor differenced(const std::vector<Input>& inputs, const std::string& scalar) 
 
 TEST_P(Gradients, AgreeWithFiniteDifferencesToTheSecondOrder) {
   const Case loose = {.text = "", .ulps = 1e9, .floor = 1};  // About 2e-7.
-  for (std::size_t at = 0; at < kFunctions.size(); at += is_slow() ? 12 : 1) {
+  const int stride = is_slow() ? 12 : 1;
+  for (std::size_t at = random_.between(0, stride); at < kFunctions.size(); at += stride) {
     const char* function = kFunctions[at];
     std::vector<Input> inputs = {{"x", random_.uniform(f64, {3, 5}, 0.2, 0.8)},
                                  {"y", random_.uniform(f64, {3, 5}, 0.2, 0.8)},

@@ -146,6 +146,15 @@ TEST_P(Numbers, AConstantRowHasNoSpreadAtAnyMagnitude) {
   }
 }
 
+TEST_P(Numbers, AVeryLongConstantRowHasNoSpread) {
+  for (const char* value : {"5432.1", "-1.3e30", "3.4028234e38", "1.1e-7"}) {
+    const std::string row = std::string("x = (arange(3000017) * 0).astype(f32) + v * ") + value;
+    check({.text = row + "; var(x), max(abs(layer_norm(x)))",
+           .inputs = {{"v", filled(f32, {}, 1)}},
+           .same_as = "v * 0, v * 0"});
+  }
+}
+
 TEST_P(Numbers, NeitherALargeMeanNorAnOutlierHarmsANorm) {
   Tensor outlier = random_.uniform(f32, {3, 3001}, -1, 1);
   outlier.values[0] = 1e6;

@@ -28,11 +28,7 @@ ir::Machine interpreter_machine() {
 Traced::Traced(const std::string& text, const std::vector<Input>& given) : extents(kMaxSymbols) {
   Random random(1);
   const auto add_array = [&](const ir::Shape& shape, ir::Type type, Layout layout) {
-    Ints lengths;
-    for (const ir::Extent extent : shape) {
-      lengths.push_back(extent.is_symbolic() ? extents[extent.symbol()] : extent.length());
-    }
-    const Ints steps = byte_strides(layout, lengths, static_cast<DType>(type), random);
+    const Ints steps = byte_strides(layout, lengths_of(shape), static_cast<DType>(type), random);
     strides.emplace_back(steps.begin(), steps.end());
     planned_strides.push_back(strides.back());
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -66,6 +62,14 @@ Traced::Traced(const std::string& text, const std::vector<Input>& given) : exten
   for (const ir::NodeId result : graph.results) {
     add_array(graph[result].shape, graph[result].type, Layout::c);
   }
+}
+
+Ints Traced::lengths_of(const ir::Shape& shape) const {
+  Ints lengths;
+  for (const ir::Extent extent : shape) {
+    lengths.push_back(extent.is_symbolic() ? extents[extent.symbol()] : extent.length());
+  }
+  return lengths;
 }
 
 std::vector<Input> inputs_from(const std::string& description) {

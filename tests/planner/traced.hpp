@@ -22,6 +22,8 @@ struct Traced {
     return {.graph = graph, .strides = planned_strides, .machine = machine};
   }
 
+  [[nodiscard]] Ints lengths_of(const ir::Shape& shape) const;
+
   ir::Graph graph;
   ir::lang::HostProgram host;
   std::vector<Input> inputs;  ///< In the kernel's order.

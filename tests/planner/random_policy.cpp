@@ -1,0 +1,81 @@
+#include "tests/planner/random_policy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "ir/schedule/nest.hpp"
+
+namespace kiln::test {
+namespace {
+
+using namespace ir;
+
+class RandomPolicy {
+ public:
+  RandomPolicy(Draft& draft, Random& random)
+      : draft_(draft), stage_(draft.stage()), random_(random) {}
+
+  void schedule() {
+    for (int round = 0; round < 3 && !stage_.order.empty(); ++round) change_dims();
+    while (stage_.pieces > 0 && stage_.piece_dim == kNoDim) attempt(Pieces{any_dim(), coin()});
+    nest();
+    attempt(Lanes{16 * between(1, 5)});
+    for (const Loop& loop : stage_.body.inner) shape(loop, 1);
+    for (const DimId dim : stage_.parallel) {
+      if (coin()) attempt(Distribute{dim, between(1, 40)});
+    }
+    for (int store = 0; store < std::ssize(stage_.stores); ++store) {
+      if (random_.one_in(4)) attempt(Stream{store});
+    }
+  }
+
+ private:
+  bool coin() { return random_.one_in(2); }
+  int between(int low, int high) { return static_cast<int>(random_.between(low, high)); }
+  DimId any_dim() { return random_.pick(stage_.order); }
+
+  void attempt(Directive directive) {
+    if (draft_.allows(directive)) draft_.apply(std::move(directive));
+  }
+
+  void change_dims() {
+    const auto count = static_cast<int>(stage_.order.size());
+    for (int swaps = 0; swaps < count; ++swaps) {
+      Reorder reorder{stage_.order};
+      std::swap(reorder.order[between(0, count)], reorder.order[between(0, count)]);
+      attempt(reorder);
+    }
+    attempt(Merge{any_dim(), any_dim()});
+    attempt(MergeIfPacked{any_dim(), any_dim()});
+    if (coin()) attempt(Split{any_dim(), random_.pick(std::array{2, 3, 5, 8, 12, 16, 33, 64})});
+  }
+
+  void nest() {
+    Nest nest;
+    nest_loops(stage_, draft_.machine(), [&](const NestWork& work) {
+      std::vector<DimId> choices = {kNoDim};
+      for (const DimId dim : work.candidates) choices.push_back(dim);
+      return nest.lane_dims.emplace_back(random_.pick(choices));
+    });
+    draft_.apply(std::move(nest));
+  }
+
+  /// Copies multiply, so few loops of a nest get them.
+  void shape(const Loop& loop, int outer_copies) {
+    if (outer_copies <= 4 && coin()) attempt(Unroll{loop.id, between(2, 9), random_.one_in(3)});
+    attempt(Interleave{loop.id, between(1, 9)});
+    attempt(Accumulate{loop.id, between(1, loop.unroll + 1), coin(), random_.one_in(4)});
+    for (const Loop& inner : loop.inner) shape(inner, outer_copies * loop.unroll);
+  }
+
+  Draft& draft_;
+  const Stage& stage_;
+  Random& random_;
+};
+
+}  // namespace
+
+void schedule_at_random(Draft& draft, Random& random) { RandomPolicy(draft, random).schedule(); }
+
+}  // namespace kiln::test

@@ -1,0 +1,139 @@
+// Every legal schedule must give the same values. KILN_TEST_PROGRAMS sets how many programs are
+// run, and KILN_TEST_SEED the seed of the first.
+
+#include <deque>
+
+#include "backends/backend.hpp"
+#include "ir/policy/policy.hpp"
+#include "tests/planner/random_policy.hpp"
+#include "tests/planner/traced.hpp"
+#include "tests/support/exact_programs.hpp"
+#include "tests/support/oracle.hpp"
+
+namespace kiln::test {
+namespace {
+
+KILN_TEST_ON_EVERY_TARGET(Schedules);
+
+std::int64_t address_of(const void* pointer) { return reinterpret_cast<std::intptr_t>(pointer); }
+
+/// Memory that is aligned to 64 bytes, and ends at a guard page.
+Array lines_for(std::int64_t bytes) { return {DType::u8, {(bytes / 64 + 1) * 64}, {1}}; }
+
+/// Does the runtime's part, but runs each stage's tasks one by one in a random order.
+std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
+                           const Backend& backend, Random& random) {
+  std::vector<std::int64_t> arguments;
+  std::vector<Array> arrays;
+  const auto add_array = [&](DType type, const Ints& shape) -> const Array& {
+    const ir::Strides& strides = traced.strides[arguments.size()];
+    arrays.emplace_back(type, shape, Ints(strides.begin(), strides.end()));
+    arguments.push_back(address_of(arrays.back().data()));
+    return arrays.back();
+  };
+  for (const Input& input : traced.inputs) {
+    add_array(input.tensor.type, input.tensor.shape).write(input.tensor);
+  }
+  std::vector<std::uint64_t> words(traced.host.word_count());
+  EXPECT_TRUE(traced.host.evaluate({}, traced.extents, words));
+  for (std::size_t slot = 0; slot < traced.host.slot_count(); ++slot) {
+    arguments.push_back(address_of(&words[slot]));
+  }
+  for (const ir::NodeId id : traced.graph.results) {
+    add_array(static_cast<DType>(traced.graph[id].type), traced.lengths_of(traced.graph[id].shape));
+  }
+
+  std::vector<std::int64_t> formulas(compiled.launch.formulas.size());
+  EXPECT_TRUE(compiled.launch.evaluate(traced.extents, traced.strides, formulas));
+  const auto value_of = [&](ir::Quantity quantity) {
+    return quantity.is_constant() ? quantity.constant : formulas[quantity.formula];
+  };
+  const auto executable = backend.compile(compiled.programs, "");
+  const auto frame = static_cast<std::int64_t>(executable->frame_bytes());
+  const Array workspace = lines_for(value_of(compiled.launch.workspace_bytes));
+  const Array scratch = lines_for(frame + value_of(compiled.launch.scratch_bytes));
+  const std::int64_t never_stop = 0;
+  arguments.insert(arguments.end(), {address_of(workspace.data()), address_of(&never_stop)});
+  arguments.insert(arguments.end(), formulas.begin(), formulas.end());
+  for (std::size_t stage = 0; stage < compiled.programs.size(); ++stage) {
+    for (const std::int64_t task :
+         random.permutation(value_of(compiled.launch.stages[stage].tasks))) {
+      EXPECT_EQ(executable->run(stage, arguments.data(), task, task + 1, scratch.data() + frame),
+                0);
+    }
+  }
+
+  std::vector<Tensor> results;
+  for (const Array& result : std::span(arrays).subspan(traced.inputs.size())) {
+    EXPECT_TRUE(result.gaps_are_untouched());
+    results.push_back(result.read());
+  }
+  return results;
+}
+
+TEST_P(Schedules, RandomOnesAgreeWithTheOracle) {
+  const Backend& backend = *std::ranges::find(kBackends, name_of(GetParam()), &Backend::name);
+  const ir::Machine machine = backend.machine();
+  const std::int64_t first = setting("KILN_TEST_SEED", 1);
+  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 15 : 500);
+  for (std::int64_t seed = first; seed < first + count; ++seed) {
+    const Case test = exact_program(seed);
+    Oracle oracle(Precision::exact);
+    for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
+    const std::vector<Tensor> want = oracle.run(test.text);
+
+    const Traced traced(test.text, test.inputs);
+    Random random(seed);
+    ir::Request request = traced.request(machine);
+    request.explain = true;
+    request.policy = [&](ir::Draft& draft) { schedule_at_random(draft, random); };
+    SCOPED_TRACE(testing::Message() << "KILN_TEST_SEED=" << seed << "\n" << test.text);
+    ir::Compiled compiled;
+    ASSERT_NO_THROW(compiled = ir::compile(request));
+    const std::vector<Tensor> got = launch(traced, compiled, backend, random);
+    for (std::size_t at = 0; at < want.size(); ++at) {
+      ASSERT_EQ(difference(got[at], want[at], test), "") << compiled.plan;
+    }
+  }
+}
+
+TEST(Schedule, IsAllThatAPolicyDoes) {
+  const ir::Machine machine = avx2_machine();
+  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
+    const Case test = exact_program(seed);
+    const Traced traced(test.text, test.inputs);
+    ir::Request request = traced.request(machine);
+    request.explain = true;
+    std::deque<ir::Schedule> schedules;
+    request.policy = [&](ir::Draft& draft) {
+      ir::schedule_for_machine(draft);
+      schedules.push_back(draft.schedule());
+    };
+    const std::string plan = ir::compile(request).plan;
+    request.policy = [&](ir::Draft& draft) {
+      for (const ir::Directive& directive : schedules.front()) draft.apply(directive);
+      schedules.pop_front();
+    };
+    EXPECT_EQ(ir::compile(request).plan, plan);
+  }
+}
+
+TEST(Schedule, ThatIsNotLegalIsAnError) {
+  const ir::Machine machine = avx2_machine();
+  const Traced traced("sum(x, 1)", inputs_from("x=f32:30x40"));
+  const auto compile_with = [&](const ir::Directive& directive) {
+    ir::Request request = traced.request(machine);
+    request.policy = [&](ir::Draft& draft) {
+      draft.apply(directive);
+      ir::nest_with_cheapest_lanes(draft);
+    };
+    return ir::compile(request);
+  };
+  EXPECT_NO_THROW(compile_with(ir::Split{1, 16}));
+  EXPECT_THROW(compile_with(ir::Reorder{{1, 0}}), ir::Error) << "the sum around its results";
+  EXPECT_THROW(compile_with(ir::Merge{0, 1}), ir::Error) << "a kept dim with a reduced one";
+  EXPECT_THROW(compile_with(ir::Unroll{1, 2}), ir::Error) << "before there are loops";
+}
+
+}  // namespace
+}  // namespace kiln::test

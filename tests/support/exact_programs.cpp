@@ -1,0 +1,308 @@
+#include "tests/support/exact_programs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "tests/support/oracle.hpp"
+
+namespace kiln::test {
+namespace {
+
+using enum DType;
+
+/// Bochs scales the offsets of `vpinsrb` and `vpextrw` wrongly from xmm16 up, which a crowded loop
+/// over strided narrow elements reaches.
+DType any_type(Random& random) {
+  DType type = random.pick(kTypes);
+  while (emulator() == "bochs" && size_of(type) < 4) type = random.pick(kTypes);
+  return type;
+}
+
+/// The products and sums of such floats are exact in any order, fused or not.
+bool is_tame(Real value) {
+  return !std::isfinite(value) || (std::abs(value) < 1024 && value * 4 == std::floor(value * 4));
+}
+
+/// Proposes statements at random, and keeps those that the oracle accepts.
+class Proposer {
+ public:
+  explicit Proposer(std::uint64_t seed) : random_(seed), seed_(seed) {
+    dynamic_ = random_.one_in(6);
+    make_inputs();
+    const std::size_t wanted = inputs_.size() + static_cast<std::size_t>(random_.between(1, 12));
+    while (variables_.size() < wanted) propose();
+  }
+
+  /// The last variable and a few others, some of them stored over inputs.
+  Case whole() {
+    std::vector<std::size_t> results = {variables_.size() - 1};
+    while (random_.one_in(2))
+      results.push_back(static_cast<std::size_t>(random_.between(0, std::ssize(variables_))));
+    return giving(results);
+  }
+
+  std::vector<Case> parts() {
+    std::vector<Case> cases;
+    cases.reserve(variables_.size());
+    for (std::size_t at = 0; at < variables_.size(); ++at) cases.push_back(giving({at}));
+    return cases;
+  }
+
+ private:
+  struct Variable {
+    std::string name;
+    std::string statement = {};
+    std::set<std::size_t> needs = {};  ///< Itself included.
+  };
+
+  void make_inputs() {
+    constexpr std::array kLengths = {1,  2,  3,  3,  4,  4,  5,  6,  7,   8,  8,
+                                     10, 12, 16, 17, 24, 33, 64, 70, 130, 300};
+    const std::int64_t most = random_.one_in(40) && emulator().empty() ? 100'000 : 2500;
+    Ints shape;
+    for (std::int64_t tries = random_.between(1, 6); tries > 0; --tries) {
+      const std::int64_t length =
+          random_.one_in(20) ? most / count_of(shape) : random_.pick(kLengths);
+      if (count_of(shape) * length <= most) shape.push_back(length);
+    }
+    size_limit_ = 4 * most;
+    const DType usual = random_.one_in(2) ? f32 : any_type(random_);
+    const std::int64_t dynamic_axes = dynamic_ ? random_.between(1, 32) : 0;
+    for (std::int64_t count = random_.between(1, 4); count > 0; --count) {
+      Input input = {fmt::format("x{}", inputs_.size()), {}};
+      Ints own;
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        const bool stretched = !inputs_.empty() && random_.one_in(3);
+        own.push_back(stretched ? 1 : shape[axis]);
+        input.symbols.push_back(!stretched && (dynamic_axes >> axis & 1) != 0 ? std::int64_t(axis)
+                                                                              : -1);
+      }
+      input.tensor = random_.whole(random_.one_in(4) ? any_type(random_) : usual, own, -5, 8);
+      if (is_float(input.tensor.type) && random_.one_in(10)) {
+        input.tensor.values.begin()[random_.between(0, count_of(own))] =
+            random_.pick(std::array{std::nanl(""), HUGE_VALL, -HUGE_VALL});
+      }
+      input.layout = random_.one_in(2) ? Layout::c : Layout::random;
+      oracle_.define(input.name, input.tensor);
+      variables_.push_back({.name = input.name, .needs = {variables_.size()}});
+      inputs_.push_back(std::move(input));
+    }
+  }
+
+  /// Recent variables are likelier, which makes programs deep.
+  std::string operand() {
+    const std::int64_t count = std::ssize(variables_);
+    const Variable& chosen =
+        variables_.begin()[std::max(random_.between(0, count), random_.between(0, count))];
+    needs_.insert(chosen.needs.begin(), chosen.needs.end());
+    return chosen.name;
+  }
+
+  std::string operand_or_number() {
+    return random_.one_in(4) ? random_.pick(std::array{"1", "2", "3", "7", "0.5", "-1"})
+                             : operand();
+  }
+
+  std::string map(const std::string& x) {
+    constexpr std::array kForms = {"{0} + {1}",
+                                   "{0} + {1}",
+                                   "{1} - {0}",
+                                   "{0} - {1}",
+                                   "{0} * {1}",
+                                   "{0} * {1}",
+                                   "{0} // {1}",
+                                   "{0} % {1}",
+                                   "{0} / 2",
+                                   "{0} < {1}",
+                                   "{0} == {1}",
+                                   "{0} >= {1}",
+                                   "{0} & {1}",
+                                   "{0} ^ {1}",
+                                   "{0} << {1}",
+                                   "{0} >> {1}",
+                                   "-{0}",
+                                   "~{0}",
+                                   "abs({0})",
+                                   "{0} ** 2",
+                                   "relu({0})",
+                                   "floor({0} / 3)",
+                                   "round({0})",
+                                   "sign({0})",
+                                   "minimum({0}, {1})",
+                                   "maximum({0}, {1})",
+                                   "where({0} > 1, {1}, {0})",
+                                   "where({0}, {1}, 2)",
+                                   "{0}.astype({2})",
+                                   "{0}.astype({2})",
+                                   "floor(sqrt(abs({0})))"};
+    const std::string_view form = random_.pick(kForms);
+    const std::string other = form.find("{1}") == std::string::npos ? "" : operand_or_number();
+    return fmt::format(fmt::runtime(form), x, other, type_name(any_type(random_)));
+  }
+
+  std::string reduction(const std::string& x, const Tensor& value) {
+    const std::string name = random_.pick(std::array{"sum", "sum", "sum", "max", "max", "min",
+                                                     "argmax", "argmin", "any", "all", "prod"});
+    if (name == "prod" && is_float(value.type)) throw Invalid("it would round");
+    Ints axes = random_.permutation(value.shape.size());
+    axes.resize(name.starts_with("arg") || random_.one_in(2)
+                    ? 1
+                    : std::size_t(random_.between(1, std::ssize(axes) + 1)));
+    const std::string axis = axes.size() == 1 ? std::to_string(axes[0]) : to_string(axes);
+    return fmt::format("{}({}, {}, {})", name, x, random_.one_in(8) ? "None" : axis,
+                       random_.one_in(3) ? "False" : "True");
+  }
+
+  std::string slice(const std::string& x, const Ints& shape) {
+    std::string items;
+    for (const std::int64_t length : shape) {
+      const auto bound = [&] {
+        return random_.one_in(2) ? "" : std::to_string(random_.between(-length - 1, length + 2));
+      };
+      if (random_.one_in(8)) items += "None, ";
+      if (random_.one_in(2)) {
+        items += ":, ";
+      } else if (random_.one_in(5)) {
+        items += fmt::format("{}, ", random_.between(-length, length + 1));
+      } else {
+        const std::string start = bound();
+        const std::string stop = bound();
+        items +=
+            fmt::format("{}:{}:{}, ", start, stop, random_.pick(std::array{1, 1, 1, 2, 3, -1, -2}));
+      }
+    }
+    return fmt::format("{}[{}]", x, items);
+  }
+
+  /// Merges some neighbouring axes, and splits some.
+  std::string reshape(const std::string& x, const Ints& shape) {
+    Ints merged;
+    for (const std::int64_t length : shape) {
+      if (merged.empty() || random_.one_in(2)) merged.push_back(1);
+      merged.back() *= length;
+    }
+    Ints split;
+    for (const std::int64_t length : merged) {
+      const std::int64_t factor = random_.between(2, 9);
+      const Ints parts = length % factor != 0 ? Ints{length}
+                         : random_.one_in(2)  ? Ints{factor, length / factor}
+                                              : Ints{length / factor, factor};
+      split.insert(split.end(), parts.begin(), parts.end());
+    }
+    return fmt::format("reshape({}, {})", x, to_string(split));
+  }
+
+  std::string view(const std::string& x, const Ints& shape) {
+    const std::int64_t axis = random_.between(0, std::ssize(shape));
+    const std::int64_t length = shape.begin()[axis];
+    const auto indices = [&] {
+      return fmt::format("{}.astype({}) % {}", operand(), random_.one_in(2) ? "i32" : "i64",
+                         length);
+    };
+    const auto along = [&](const char* range) {
+      std::string items;
+      for (std::int64_t before = 0; before < axis; ++before) items += ":, ";
+      return fmt::format("{}[{}{}]", x, items, range);
+    };
+    switch (random_.between(0, 13)) {  // clang-format off
+      case 0:  return fmt::format("transpose({}, {})", x, to_string(random_.permutation(shape.size())));
+      case 1:  return fmt::format("flip({}, {})", x, axis);
+      case 2:
+      case 3:  return reshape(x, shape);
+      case 4:  return fmt::format("concatenate([{}, {}], {})", x, operand(), axis);
+      case 5:  return fmt::format("concatenate([{}, {}], {})", along("2:"), along(":2"), axis);
+      case 6:  return fmt::format("stack([{0}, {1}, {0}], {2})", x, operand(), axis + 1);
+      case 7:  return fmt::format("take({}, {} - {}, {})", x, indices(), length, axis);
+      case 8:  return fmt::format("take_along_axis({}, {}, {})", x, indices(), axis);
+      case 9:  return fmt::format("{} + {}", along("1:"), along(":-1"));
+      case 10: return fmt::format("{0} + arange({0}.shape[-1]) % 5", x);
+      default: return slice(x, shape);
+    }  // clang-format on
+  }
+
+  std::string expression() {
+    const std::string x = operand();
+    const Tensor& value = oracle_.variable(x);
+    const std::int64_t kind = value.shape.empty() ? 0 : random_.between(0, 10);
+    if (kind < 4) return map(x);
+    if (kind >= 7) return view(x, value.shape);
+    Real size = 0;
+    for (const Real term : value.values) size += std::isfinite(term) ? std::abs(term) : 0;
+    if (is_float(value.type) && size > 0x1p21L) throw Invalid("a sum might round");
+    return reduction(x, value);
+  }
+
+  void propose() {
+    needs_ = {variables_.size()};
+    const std::string name = fmt::format("t{}", variables_.size());
+    try {
+      const std::string statement = name + " = " + expression();
+      oracle_.run(statement);
+      const Tensor& value = oracle_.variable(name);
+      if (value.shape.size() > 6 || count_of(value.shape) > size_limit_) return;
+      if (value.values.empty() && !random_.one_in(10)) return;
+      if (is_float(value.type) && !std::ranges::all_of(value.values, is_tame)) return;
+      variables_.push_back({name, statement, needs_});
+    } catch (const Invalid&) {
+      return;
+    }
+    if (dynamic_ && needs_fixed_extents()) variables_.pop_back();
+  }
+
+  /// The oracle knows nothing of dynamic axes, so kiln itself says what they cannot take.
+  bool needs_fixed_extents() {
+    const Case test = giving({variables_.size() - 1});
+    const Kernel kernel = compile(test.text, {.target = Target::fallback});
+    std::vector<Argument> arguments;
+    for (const std::string& name : kernel.input_names()) {
+      const Input& input = *std::ranges::find(inputs_, name, &Input::name);
+      arguments.emplace_back(marked(View(input.tensor.type, input.tensor.shape), input));
+    }
+    try {
+      return kernel.results(arguments).empty();
+    } catch (const Error& error) {
+      return error.kind() != Error::Kind::internal;
+    }
+  }
+
+  Case giving(const std::vector<std::size_t>& results) {
+    Case test = {.text = "", .inputs = inputs_, .seed = seed_};
+    std::set<std::size_t> needed;
+    std::string names;
+    for (const std::size_t result : results) {
+      needed.insert(variables_[result].needs.begin(), variables_[result].needs.end());
+      names += (names.empty() ? "" : ", ") + variables_[result].name;
+    }
+    for (const std::size_t at : needed) {
+      if (!variables_[at].statement.empty()) test.text += variables_[at].statement + ";\n";
+    }
+    test.text += names;
+    test.output_layout = seed_ % 3 == 0 ? Layout::random : Layout::c;
+    const Tensor& first = oracle_.variable(variables_[results[0]].name);
+    if (seed_ % 2 == 0 && needed.contains(0) && first.type == inputs_[0].tensor.type &&
+        first.shape == inputs_[0].tensor.shape) {
+      test.stored_over = {inputs_[0].name};
+    }
+    return test;
+  }
+
+  Random random_;
+  std::uint64_t seed_;
+  bool dynamic_ = false;
+  std::int64_t size_limit_ = 0;
+  Oracle oracle_{Precision::exact};
+  std::vector<Input> inputs_;
+  std::vector<Variable> variables_;
+  std::set<std::size_t> needs_;  ///< Of the statement being proposed.
+};
+
+}  // namespace
+
+Case exact_program(std::uint64_t seed) { return Proposer(seed).whole(); }
+
+std::vector<Case> parts_of_exact_program(std::uint64_t seed) { return Proposer(seed).parts(); }
+
+}  // namespace kiln::test

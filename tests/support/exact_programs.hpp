@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tests/support/check.hpp"
+
+namespace kiln::test {
+
+/// A random program of maps, reductions and views over random types and layouts. Nothing in it
+/// rounds, so the oracle gives its bits whatever the order of its sums.
+Case exact_program(std::uint64_t seed);
+
+/// Each of its variables alone, from the smallest up: the first to fail is a short reproduction.
+std::vector<Case> parts_of_exact_program(std::uint64_t seed);
+
+}  // namespace kiln::test
