@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/lower/accumulator.hpp"
+#include "ir/lower/invariance.hpp"
 
 namespace kiln::ir {
 
@@ -13,6 +14,7 @@ Evaluator::Evaluator(ProgramBuilder& builder, Position& position, Accessor& acce
       accessor_(accessor),
       stage_(stage),
       accuracy_(accuracy),
+      is_number_(find_numbers(position.plan(), stage)),
       values_(stage.terms.size()),
       kept_in_registers_(stage.keeps.size()) {}
 
@@ -64,7 +66,15 @@ Value Evaluator::map(const Term& term, const Copies& copies) {
     operands.push_back(bundle);
     ranges.push_back(stage_.terms[operand].range);
   }
-  return math::apply({term.op, term.type, term.operand_type, accuracy_, ranges}, operands);
+  const TermId last = term.operands.back();
+  const math::Call call{.op = term.op,
+                        .result = term.type,
+                        .operand = term.operand_type,
+                        .accuracy = accuracy_,
+                        .ranges = ranges,
+                        .last_is_number = is_number_[last],
+                        .last_is_steady = is_steady(stage_.terms[last], term, stage_)};
+  return math::apply(call, operands);
 }
 
 ValueId Evaluator::compute(const Term& term, Copy copy) {

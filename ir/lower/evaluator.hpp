@@ -47,6 +47,7 @@ class Evaluator {
   const Stage& stage_;
   Accuracy accuracy_;
 
+  std::vector<bool> is_number_;
   std::vector<std::vector<ValueId>> values_;
   std::vector<std::vector<ValueId>> kept_in_registers_;
 };

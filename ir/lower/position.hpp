@@ -35,6 +35,7 @@ class Position {
   void pop();
   void set_piece(ValueId piece) { piece_ = piece; }
 
+  [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] DimSet open() const { return open_; }
   /// The dim along which the lanes run, if it is open.
   [[nodiscard]] DimId lane() const { return lane_ < 0 ? kNoDim : cursors_[lane_].dim; }

@@ -15,10 +15,20 @@ Value combine_copies(Opcode opcode, const Value& x) {
 
 }  // namespace
 
+Condition::Condition(const Value& mask)
+    : scalar(emit(Opcode::first_lane, {as_integer(mask) & 1}, Kind::scalar)[0]) {}
+
 Block::Block(const Value& mask, Carried carried, std::size_t copies) {
   take(carried, copies);
   Ids ids = gather();
   mask.builder->open_branch(combine_copies(Opcode::bit_or, mask)[0], ids);
+  scatter(ids);
+}
+
+Block::Block(Condition condition, Carried carried, std::size_t copies) {
+  take(carried, copies);
+  Ids ids = gather();
+  carried_[0]->builder->open_branch(condition.scalar, ids);
   scatter(ids);
 }
 

@@ -9,6 +9,12 @@
 // Rare branches and short loops inside a function.
 namespace kiln::ir::math {
 
+/// A truth that all lanes and copies share. Testing it costs less than testing a mask.
+struct Condition {
+  explicit Condition(const Value& mask);
+  ValueId scalar;
+};
+
 /// A block of the program, which may assign to the values that it carries.
 class Block {
  public:
@@ -16,6 +22,7 @@ class Block {
 
   /// Runs if any lane of any copy of `mask` is set. `copies` is how many the values may grow to.
   Block(const Value& mask, Carried carried, std::size_t copies);
+  Block(Condition condition, Carried carried, std::size_t copies);
   /// Runs `times` times.
   Block(std::int64_t times, Carried carried, std::size_t copies);
   void close();
@@ -38,6 +45,16 @@ void if_any(const Value& mask, Block::Carried carried, Body body) {
   Block block(mask, carried, mask.copies.size());
   body();
   block.close();
+}
+
+/// `condition ? chosen() : otherwise`, by a branch that is not taken for rare. `chosen()` has no
+/// more copies than `otherwise`.
+template <class Chosen>
+Value choose(Condition condition, Value otherwise, Chosen chosen) {
+  Block block(condition, {&otherwise}, 1);
+  otherwise = chosen();
+  block.close();
+  return otherwise;
 }
 
 /// Runs `body` in a loop. The carried values have no more copies than `model` or they themselves.

@@ -14,9 +14,11 @@ namespace {
 
 __extension__ using Unsigned128 = unsigned __int128;
 
-Value multiply_high(const Value& a, std::uint64_t b) {
+/// `b` is a value or a `std::uint64_t`.
+template <class Factor>
+Value multiply_high(const Value& a, const Factor& b) {
   if (!is_wide(a.kind())) return emit(Opcode::umul_high, {a, b});
-  const auto product = [](const Value& x, std::uint64_t y) {
+  const auto product = [](const Value& x, const Factor& y) {
     return emit(Opcode::mul_wide, {x, y});
   };
   const Value a_high = a >> 32;
@@ -54,6 +56,63 @@ Value divide_wide(const Value& a, const Value& b) {
   return select(unsigned_less(a - second * b, b), second, second + 1);
 }
 
+/// The bits that an `i64` needs, as an unsigned number.
+Value bit_width(Value x) {
+  Value count = constant(x, Kind::i64, 0);
+  for (int step = 32; step > 0; step /= 2) {
+    const Value shift = select((x >> step) == 0, 0, constant(x, Kind::i64, step));
+    x = x >> shift;
+    count = count + shift;
+  }
+  return count + x;
+}
+
+/// The first `bits` bits of the fraction rest / divisor, for a divisor of at most 2^63. It is long
+/// division in digits of 32 bits, each estimated a little low.
+Value fraction_bits(Value rest, const Value& divisor, int bits) {
+  const Value reciprocal = (1 - 0x1p-50) * 0x1p32 / wide_to_double(divisor, false);
+  Value digits = constant(rest, Kind::i64, 0);
+  for (int done = 0; done < bits; done += 32) {
+    const Value digit = double_to_wide(wide_to_double(rest, false) * reciprocal, false);
+    const Value left = (rest << 32) - digit * divisor;
+    const Value settled = unsigned_less(left, divisor);
+    rest = select(settled, left, left - divisor);
+    digits = (digits << 32) + select(settled, digit, digit + 1);
+  }
+  return digits;
+}
+
+/// As `divide_by_constant`, for a divisor of at most 2^63 that comes at run time. Its reciprocal is
+/// made without loops or branches, so that the builder hoists it.
+Value divide_by_steady(const Value& a, const Value& b) {
+  const Value divisor = is_wide(b.kind()) ? b : emit(Opcode::uconvert, {b}, Kind::i64);
+  const Value log = bit_width(divisor - 1);
+  const Value excess = (1 << log) - divisor;
+  const Value reciprocal = convert(fraction_bits(excess, divisor, width_of(a)) + 1, a.kind());
+  const Value shift = convert(log, a.kind());
+  const Value halving = min(shift, 1);
+  const Value partial = multiply_high(a, reciprocal);
+  return (((a - partial) >> halving) + partial) >> (shift - halving);
+}
+
+Value floor_quotient_by_steady(const Call& call, const Value& a, const Value& b) {
+  if (call.operand == Type::u32) return divide_by_steady(a, b);
+  if (call.operand == Type::u64) {
+    const Value quotient = divide_by_steady(a, b);
+    return select(b < 0, as_integer(unsigned_less(a, b)) + 1, quotient);  // From 2^63 on, 0 or 1.
+  }
+  const Value flips = as_integer(b < 0);
+  const Value flipped = a ^ flips;
+  const Value negative = as_integer(flipped < flips);
+  return divide_by_steady((flipped - flips) ^ negative, (b ^ flips) - flips) ^ negative;
+}
+
+/// Whether a reciprocal takes less time than floats, which are quick where they convert at once.
+bool prefers_reciprocal(const Call& call, const Machine& machine) {
+  if (!call.last_is_steady || machine.interpreted) return false;
+  return size_of(call.operand) == 4 || (size_of(call.operand) == 8 && !machine.wide_converts);
+}
+
 /// For up to 32 bits, a float's quotient is never near enough to an integer to round onto it.
 Value divide_through_floats(const Call& call, const Value& a, const Value& b) {
   const Type through = size_of(call.operand) < 4 ? Type::f32 : Type::f64;
@@ -89,6 +148,7 @@ Value floor_quotient_by_constant(const Call& call, const Value& a, std::int64_t 
 
 /// Anything where `b` is 0.
 Value floor_quotient(const Call& call, const Value& a, const Value& b) {
+  if (prefers_reciprocal(call, machine_of(a))) return floor_quotient_by_steady(call, a, b);
   if (!is_wide(a.kind())) return divide_through_floats(call, a, b);
   if (is_unsigned(call.operand)) return divide_wide(a, b);
   const Value flips = b < 0;

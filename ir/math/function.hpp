@@ -13,9 +13,10 @@ namespace kiln::ir::math {
 template <Op>
 struct Function {
   const Value& x;
-  const Value& y;      ///< The second operand, if there is one.
-  const Range& range;  ///< Of `x`.
-  Accuracy accuracy;   ///< `precise` for every `f64`.
+  const Value& y;            ///< The second operand, if there is one.
+  const Range& range;        ///< Of `x`.
+  Accuracy accuracy;         ///< `precise` for every `f64`.
+  bool y_is_number = false;  ///< As `Call::last_is_number`.
 };
 
 // Each approximated operation has one of these, in the file of its family.

@@ -14,7 +14,8 @@ template <Op kOp>
 Value on_floats(const Call& call, std::span<const Value> operands) {
   if constexpr (is_approximated(kOp)) {
     const Accuracy accuracy = call.operand == Type::f64 ? Accuracy::precise : call.accuracy;
-    return define(Function<kOp>{operands.front(), operands.back(), call.ranges[0], accuracy});
+    return define(Function<kOp>{operands.front(), operands.back(), call.ranges[0], accuracy,
+                                call.last_is_number});
   } else {
     return apply_to_floats(call, operands);
   }

@@ -25,6 +25,11 @@ struct Call {
   Type operand;  ///< Of the last operand.
   Accuracy accuracy;
   std::span<const Range> ranges;  ///< One for each operand.
+  /// The last operand is one number for the whole launch, wherever the call is computed. It may
+  /// then choose among formulas that round differently.
+  bool last_is_number = false;
+  /// The last operand stays the same for so many turns that work on it alone costs nothing.
+  bool last_is_steady = false;
 };
 
 /// Emits the operation. Operands and result are held as `kind_of` says; a bool may be either mask.

@@ -69,6 +69,12 @@ Value with_special_cases(const Value& x, const Value& y, const Value& ordinary) 
   return select(odd, result | sign_bit(x), result);
 }
 
+/// Unlike a root, C's power treats -0 as +0 and -inf as +inf.
+Value radicand(const Value& x) {
+  const Value lowest = x == -kInfinity;
+  return select(lowest, kInfinity, x + 0.0);
+}
+
 std::optional<Value> simple_power(const Value& x, double exponent, Accuracy accuracy) {
   const double most_factors = accuracy == Accuracy::precise ? 4 : 32;
   if (exponent >= 1 && exponent <= most_factors && exponent == std::trunc(exponent)) {
@@ -79,12 +85,7 @@ std::optional<Value> simple_power(const Value& x, double exponent, Accuracy accu
   return std::nullopt;
 }
 
-}  // namespace
-
-Value define(const Function<Op::power>& f) {
-  if (const auto exponent = known_number(f.y)) {
-    if (const auto simple = simple_power(f.x, *exponent, f.accuracy)) return *simple;
-  }
+Value general_power(const Function<Op::power>& f) {
   if (prefers_library(f.x)) return library(Op::power, {f.x, f.y});
   const Pair log = extended_log(abs(f.x));
   const Pair product = exact_product(log.high, f.y);
@@ -95,6 +96,49 @@ Value define(const Function<Op::power>& f) {
   if_any(odd_base | exceeds(f.y, format_of(f.y).largest).any(), {&result},
          [&] { result = with_special_cases(f.x, f.y, result); });
   return result;
+}
+
+/// Branches to the formulas that the graph has for constant exponents, and gets their bits. What
+/// hangs on the exponent alone comes first, since nothing is hoisted out of a branch.
+Value power_of_number(const Function<Op::power>& f) {
+  const Value whole = (trunc(f.y) == f.y) & (f.y >= -2) & (f.y <= 4);
+  const Condition is_square(f.y == 2);  // The commonest, which passes all the rest in one jump.
+  const Condition is_not_square(f.y != 2);
+  const Condition multiplies(whole);
+  const Condition inverts(f.y < 0);
+  const Condition is_root(f.y == 0.5);
+  const Condition is_inverse_root(f.y == -0.5);
+  const Condition is_general(~(whole | (abs(f.y) == 0.5)));
+  const Value has_square = abs(f.y) >= 2;
+  const Value has_two_squares = f.y == 4;
+  const Value is_odd = (abs(f.y) == 1) | (f.y == 3);
+
+  // Where a branch is taken, none before it was, so `x` is still the base.
+  const Value unless_square = choose(is_not_square, f.x, [&] {
+    Value x = choose(multiplies, f.x, [&] {
+      const Value base = choose(inverts, f.x, [&] { return 1 / f.x; });
+      const Value square = base * base;
+      const Value first = select(has_square, square, 1);
+      return first * select(has_two_squares, square, select(is_odd, base, 1));
+    });
+    x = choose(is_root, x, [&] { return sqrt(radicand(x)); });
+    x = choose(is_inverse_root, x, [&] {
+      const Value size = radicand(x);
+      return define(Function<Op::rsqrt>{size, size, Range{}, f.accuracy});
+    });
+    return choose(is_general, x, [&] { return general_power({x, f.y, f.range, f.accuracy}); });
+  });
+  return choose(is_square, unless_square, [&] { return unless_square * unless_square; });
+}
+
+}  // namespace
+
+Value define(const Function<Op::power>& f) {
+  if (const auto exponent = known_number(f.y)) {
+    const auto simple = simple_power(f.x, *exponent, f.accuracy);
+    return simple ? *simple : general_power(f);
+  }
+  return f.y_is_number ? power_of_number(f) : general_power(f);
 }
 
 // With e = 1 - x y^2 for the estimate y, the root is y (1 + e / 2 + 3 e^2 / 8 + …).
