@@ -117,7 +117,8 @@ class Allocator {
   void use_memory_in_place() {
     std::vector<Position> next_store(draft_.nodes.size() + 1, size());
     for (Position at = size() - 1; at >= 0; --at) {
-      next_store[at] = draft_.nodes[at].role == Role::store ? at : next_store[at + 1];
+      const Role role = draft_.nodes[at].role;
+      next_store[at] = role == Role::store || role == Role::call ? at : next_store[at + 1];
     }
     const auto in_memory = [&](ValueId value) {
       return value != kNoValue && lives_[value].pointer != Word::frame;

@@ -8,40 +8,45 @@
 namespace kiln::fallback {
 namespace {
 
+Routine translate(const ir::Program& program) {
+  Routine routine = allocate(select(program));
+  std::size_t deepest = 0;
+  for (const ir::Program& subroutine : program.subroutines) {
+    deepest =
+        std::max(deepest, routine.subroutines.emplace_back(translate(subroutine)).frame_bytes);
+  }
+  routine.frame_bytes += deepest;
+  return routine;
+}
+
+std::size_t footprint_of(const std::vector<Routine>& routines) {
+  std::size_t bytes = routines.capacity() * sizeof(Routine);
+  for (const Routine& routine : routines) {
+    bytes += routine.steps.capacity() * sizeof(Step) + routine.constants.capacity() +
+             footprint_of(routine.subroutines);
+  }
+  return bytes;
+}
+
 class Interpreter final : public ir::Executable {
  public:
   explicit Interpreter(std::span<const ir::Program> programs) {
     routines_.reserve(programs.size());
     for (const ir::Program& program : programs) {
-      routines_.push_back(allocate(select(program)));
+      routines_.push_back(translate(program));
       frame_bytes_ = std::max(frame_bytes_, routines_.back().frame_bytes);
     }
   }
 
   int run(std::size_t stage, const std::int64_t* arguments, std::int64_t first_task,
           std::int64_t end_task, std::byte* scratch) const noexcept override {
-    const Routine& routine = routines_[stage];
-    std::byte* const start = scratch - routine.frame_bytes;
-    const Frame frame(start);
-    frame.set(Word::frame, start);
-    frame.set(Word::constants, routine.constants.data());
-    frame.set(Word::arguments, arguments);
-    frame.set(Word::first_task, first_task);
-    frame.set(Word::end_task, end_task);
-    frame.set(Word::scratch, reinterpret_cast<std::int64_t>(scratch));
-    frame.set(Word::status, 0);
-    for (const Step* step = routine.steps.data(); step != nullptr;) step = step->run(*step, frame);
-    return frame.get<int>(Word::status);
+    return fallback::run(routines_[stage], arguments, first_task, end_task, scratch);
   }
 
   [[nodiscard]] std::size_t frame_bytes() const noexcept override { return frame_bytes_; }
 
   [[nodiscard]] std::size_t footprint_bytes() const noexcept override {
-    std::size_t bytes = sizeof(*this) + routines_.capacity() * sizeof(Routine);
-    for (const Routine& routine : routines_) {
-      bytes += routine.steps.capacity() * sizeof(Step) + routine.constants.capacity();
-    }
-    return bytes;
+    return sizeof(*this) + footprint_of(routines_);
   }
 
  private:

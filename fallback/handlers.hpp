@@ -65,6 +65,7 @@ Handler first_lane(ir::Kind kind);
 Handler fail_if(ir::Kind mask);
 /// (the flag's address)
 const Step* stop_if(const Step& step, Frame frame);
+const Step* call(const Step& step, Frame frame);
 Handler branch(ir::Kind condition);
 const Step* copy_scalar(const Step& step, Frame frame);
 const Step* enter_loop(const Step& step, Frame frame);

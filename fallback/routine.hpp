@@ -34,6 +34,7 @@ struct Node {
     load,    ///< Might be contiguous.
     read,    ///< Any other access to memory but a store.
     store,
+    call,
     open_loop,
     open_branch,
     close,  ///< Of either. A branch's has no handler.
@@ -59,7 +60,8 @@ struct Draft {
 struct Routine {
   std::vector<Step> steps;
   std::vector<std::byte> constants;
-  std::size_t frame_bytes = 0;
+  std::size_t frame_bytes = 0;  ///< With room at its top for the frame of any subroutine.
+  std::vector<Routine> subroutines{};
 };
 
 /// Picks the handlers, fusing what it can, and finds the values that are the same in all lanes.
@@ -67,5 +69,9 @@ Draft select(const ir::Program& program);
 
 /// Gives each value a place: the caller's memory where that is safe, or a register of the frame.
 Routine allocate(Draft draft);
+
+/// Runs it as an `ir::StageFunction`.
+int run(const Routine& routine, const std::int64_t* arguments, std::int64_t first_task,
+        std::int64_t end_task, std::byte* scratch);
 
 }  // namespace kiln::fallback

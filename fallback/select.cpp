@@ -69,6 +69,9 @@ class Selector {
       case Opcode::stop_if:
         return emit(
             {.role = Role::read, .run = handlers::stop_if, .in = inputs({in(instruction, 0)})});
+      case Opcode::call:
+        return emit(
+            {.role = Role::call, .run = handlers::call, .immediate = instruction.immediate});
       case Opcode::carry:
       case Opcode::column:
       case Opcode::prefetch:

@@ -31,6 +31,7 @@ void write(std::byte* array, std::size_t index, T value) {
 enum class Word : std::uint16_t {
   frame,
   constants,
+  subroutines,
   arguments,
   first_task,
   end_task,

@@ -2,6 +2,7 @@
 
 #include "ir/fuse/fuse.hpp"
 #include "ir/lower/lower.hpp"
+#include "ir/lower/subroutines.hpp"
 #include "ir/plan/buffers.hpp"
 #include "ir/plan/print.hpp"
 #include "ir/plan/verify.hpp"
@@ -20,7 +21,8 @@ Plan make_plan(const Request& request) {
     Draft draft(stage, plan.buffers, request.machine, quantities);
     request.policy ? request.policy(draft) : schedule_for_machine(draft);
     launch.stages.push_back(std::move(draft).finish());
-    launch.scratch_bytes = quantities.maximum(launch.scratch_bytes, stage.scratch_bytes);
+    const Quantity scratch_bytes = quantities.sum(stage.scratch_bytes, {bytes_for_calls(stage)});
+    launch.scratch_bytes = quantities.maximum(launch.scratch_bytes, scratch_bytes);
   }
   // What may share memory shows only in the order of the loops.
   launch.workspace_bytes = place_temporaries(plan, quantities);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 #include <string_view>
 
 #include "ir/program/executable.hpp"
@@ -22,9 +23,15 @@ class Translator {
         write_(module, program.lanes),
         values_(program.instructions.size()),
         slots_(values_.size()),
-        function_(declare(name)) {}
+        function_(declare(name)) {
+    for (const ir::Program& subroutine : program.subroutines) {
+      const std::string full_name = std::string(name) + "_" + std::to_string(subroutines_.size());
+      subroutines_.push_back(Translator(subroutine, module, full_name.c_str()).run());
+      LLVMSetLinkage(subroutines_.back(), LLVMInternalLinkage);
+    }
+  }
 
-  void run() {
+  Value run() {
     LLVMPositionBuilderAtEnd(write_, new_block("entry"));
     for (ir::ValueId id = 0; id < std::ssize(values_); ++id) {
       if (program_[id].opcode == Opcode::loop || program_[id].opcode == Opcode::carry) {
@@ -36,6 +43,7 @@ class Translator {
     for (ir::ValueId id = 0; id < std::ssize(values_); ++id) translate(id);
     static_assert(ir::kBadIndex == 1);
     LLVMBuildRet(write_, write_.cast(LLVMZExt, read(failed_), write_.integer(32)));
+    return function_;
   }
 
  private:
@@ -87,6 +95,9 @@ class Translator {
         break;
       case Opcode::stop_if:
         stop_if(in_[0]);
+        break;
+      case Opcode::call:
+        call(subroutines_[instruction.immediate]);
         break;
       case Opcode::loop:
       case Opcode::branch:
@@ -170,6 +181,13 @@ class Translator {
     LLVMPositionBuilderAtEnd(write_, proceed);
   }
 
+  void call(Value subroutine) {
+    std::array<Value, kScratch + 1> parameters{};
+    LLVMGetParams(function_, parameters.data());
+    LLVMBuildCall2(write_, LLVMGlobalGetValueType(subroutine), subroutine, parameters.data(),
+                   parameters.size(), "");
+  }
+
   void open(ir::ValueId opener) {
     for (ir::ValueId id = opener + 1; program_[id].opcode == Opcode::carry; ++id) {
       LLVMBuildStore(write_, values_[program_.operands_of(program_[id])[0]], slots_[id]);
@@ -235,6 +253,7 @@ class Translator {
   std::vector<Value> values_;
   std::vector<Value> slots_;
   Value function_;
+  std::vector<Value> subroutines_;
   Value failed_ = nullptr;
   Value data_ = nullptr;
   std::vector<Value> in_;      ///< The operands of the instruction at hand.

@@ -52,7 +52,11 @@ class Allocator {
       }
       visit(node);
     }
-    return std::move(out_).finish(std::move(code_), registers_.ever_used() & kCalleeSaved);
+    std::vector<Routine> subroutines;
+    subroutines.reserve(code_.subroutines.size());
+    for (Code& subroutine : code_.subroutines) subroutines.push_back(Allocator(subroutine).run());
+    return std::move(out_).finish(std::move(code_), registers_.ever_used() & kCalleeSaved,
+                                  std::move(subroutines));
   }
 
  private:
@@ -73,6 +77,8 @@ class Allocator {
         return gather(node);
       case Form::divide:
         return divide(node);
+      case Form::call:
+        return call(node);
       case Form::stop:
         out_.add(node.mnemonic).to(out_.stop_label());
         return;
@@ -242,6 +248,15 @@ class Allocator {
     out_.add(kIdDiv).reg(divisor, 8);
     drop_finished(node);
     registers_.define(at_, kRax);
+  }
+
+  /// A subroutine is a function like any stage, and no stage changes rdi or rcx.
+  void call(const Node& node) {
+    const Assignment& now = registers_.assignment();
+    for (RegSet rest = now.used & ~kCalleeSaved; rest != 0; rest &= rest - 1) {
+      registers_.release(now.owners[first_of(rest)]);
+    }
+    out_.add(kIdCall).to_subroutine(node.immediate);
   }
 
   Code& code_;

@@ -43,6 +43,7 @@ enum class Form : std::uint8_t {
   load,      ///< Only copies or broadcasts memory, so it may wait for its users.
   constant,  ///< Can be made anywhere, and so belongs to no block.
   stop,      ///< The mnemonic is the jump that leaves the function, which returns `kStopped`.
+  call,      ///< Of the subroutine `immediate`. It writes memory, and keeps few registers.
   parameter,
   dead,
   // A block is: n carries, its opener, its body, n nexts, `end`, n results. A loop's first carry is
@@ -101,6 +102,7 @@ struct Code {
   std::vector<Node> nodes;
   Pool pool;
   bool can_fail = false;  ///< The function returns the word at `kStatus`.
+  std::vector<Code> subroutines{};
 
   const Node& operator[](Value value) const { return nodes[static_cast<std::size_t>(value)]; }
   Node& operator[](Value value) { return nodes[static_cast<std::size_t>(value)]; }

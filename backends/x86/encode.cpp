@@ -41,7 +41,22 @@ class Encoder {
     assembler_.addEncodingOptions(asmjit::EncodingOptions::kOptimizedAlign);
   }
 
-  Image::Function add(const Routine& routine) {
+  /// A stage's subroutines lie before it.
+  Image::Function add_stage(const Routine& stage) {
+    subroutines_.clear();
+    for (const Routine& subroutine : stage.subroutines) subroutines_.push_back(add(subroutine));
+    const asmjit::Label entry = add(stage);
+    const auto start = static_cast<std::size_t>(holder_.labelOffset(entry));
+    return {start, assembler_.offset() - start};
+  }
+
+  [[nodiscard]] std::vector<std::uint8_t> bytes() const {
+    return {assembler_.bufferData(), assembler_.bufferPtr()};
+  }
+
+ private:
+  /// Returns the entry.
+  asmjit::Label add(const Routine& routine) {
     pool_ = new_label();
     check(assembler_.align(asmjit::AlignMode::kData, kPoolAlignment));
     check(assembler_.bind(pool_));
@@ -49,7 +64,8 @@ class Encoder {
     check(assembler_.align(asmjit::AlignMode::kData, kPoolAlignment));
     labels_.resize(routine.labels.size());
     for (asmjit::Label& label : labels_) label = new_label();
-    const std::size_t start = assembler_.offset();
+    const asmjit::Label entry = new_label();
+    check(assembler_.bind(entry));
     for (const Line& line : routine.lines) {
       if (line.mnemonic != kIdNone) {
         instruction(line);
@@ -60,14 +76,9 @@ class Encoder {
       }
       check(assembler_.bind(labels_[line.immediate]));
     }
-    return {start, assembler_.offset() - start};
+    return entry;
   }
 
-  [[nodiscard]] std::vector<std::uint8_t> bytes() const {
-    return {assembler_.bufferData(), assembler_.bufferPtr()};
-  }
-
- private:
   asmjit::Label new_label() {
     asmjit::Label label = assembler_.newLabel();
     if (!label.isValid()) throw std::bad_alloc();
@@ -106,6 +117,9 @@ class Encoder {
         case Operand::Kind::label:
           operands[at] = labels_[line.immediate];
           break;
+        case Operand::Kind::subroutine:
+          operands[at] = subroutines_[line.immediate];
+          break;
       }
     }
     if (line.mask != kNoReg) assembler_.k(jit::k(number_of(line.mask)));
@@ -117,6 +131,7 @@ class Encoder {
   jit::Assembler assembler_;
   asmjit::Label pool_;
   std::vector<asmjit::Label> labels_;
+  std::vector<asmjit::Label> subroutines_;
 };
 
 }  // namespace
@@ -124,7 +139,7 @@ class Encoder {
 Image encode(std::span<const Routine> routines) {
   Encoder encoder;
   Image image;
-  for (const Routine& routine : routines) image.functions.push_back(encoder.add(routine));
+  for (const Routine& routine : routines) image.functions.push_back(encoder.add_stage(routine));
   image.bytes = encoder.bytes();
   return image;
 }

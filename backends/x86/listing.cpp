@@ -8,6 +8,7 @@
 #include <cstring>
 #include <new>
 #include <set>
+#include <utility>
 
 namespace kiln::x86 {
 namespace {
@@ -56,10 +57,11 @@ std::string number_text(std::uint64_t bits, int size) {
 
 class Printer {
  public:
-  Printer(const Routine& routine, std::size_t stage) : routine_(routine), stage_(stage) {}
+  /// `name` is the stage's number, and for a subroutine also its own.
+  Printer(const Routine& routine, std::string name) : routine_(routine), name_(std::move(name)) {}
 
   std::string print(std::span<const std::string> notes) && {
-    text_ = fmt::format("\n  .globl kiln_stage_{0}\n  .balign {1}\nkiln_stage_{0}:\n", stage_,
+    text_ = fmt::format("\n  .globl kiln_stage_{0}\n  .balign {1}\nkiln_stage_{0}:\n", name_,
                         kPoolAlignment);
     std::int32_t note = -1;
     for (const Line& line : routine_.lines) {
@@ -79,12 +81,19 @@ class Printer {
     for (const Pool::Entry& entry : routine_.pool.entries) {
       if (used_constants_.contains(entry.offset)) constant(entry);
     }
+    for (std::int32_t at = 0; at < std::ssize(routine_.subroutines); ++at) {
+      text_ += Printer(routine_.subroutines[at], subroutine_name(at)).print({});
+    }
     return std::move(text_);
   }
 
  private:
+  [[nodiscard]] std::string subroutine_name(std::int32_t number) const {
+    return fmt::format("{}_subroutine{}", name_, number);
+  }
+
   [[nodiscard]] std::string label(std::int32_t number) const {
-    return fmt::format(".L{}_{}{}", stage_, routine_.labels[number].role, number);
+    return fmt::format(".L{}_{}{}", name_, routine_.labels[number].role, number);
   }
 
   [[nodiscard]] std::vector<std::uint64_t> elements_of(const Pool::Entry& entry) const {
@@ -104,7 +113,7 @@ class Printer {
     std::string text = size == 0 ? "[" : fmt::format("{} ptr [", kSizes[std::countr_zero(size)]);
     if (where.space == Memory::Space::pool) {
       used_constants_.insert(where.displacement);
-      text += fmt::format("rip+.L{}_constant{}", stage_, where.displacement);
+      text += fmt::format("rip+.L{}_constant{}", name_, where.displacement);
     } else {
       text += register_name(where.base, 8);
       if (where.index != kNoReg)
@@ -115,15 +124,27 @@ class Printer {
     return text + (where.broadcast != 0 ? fmt::format("]{{1to{}}}", width / size) : "]");
   }
 
+  std::string operand_text(const Line& line, const Operand& operand) {
+    switch (operand.kind) {
+      case Operand::Kind::reg:
+        return register_name(operand.reg, operand.width);
+      case Operand::Kind::memory:
+        return memory(line.memory, operand.width);
+      case Operand::Kind::label:
+        return label(line.immediate);
+      case Operand::Kind::subroutine:
+        return "kiln_stage_" + subroutine_name(line.immediate);
+      default:
+        return fmt::format("{}", line.immediate);
+    }
+  }
+
   void instruction(const Line& line) {
     text_ += "  " + mnemonic_name(line.mnemonic);
     for (int at = 0; at < line.count; ++at) {
       const Operand& operand = line.operands[at];
       text_ += at == 0 ? " " : ", ";
-      text_ += operand.kind == Operand::Kind::reg      ? register_name(operand.reg, operand.width)
-               : operand.kind == Operand::Kind::memory ? memory(line.memory, operand.width)
-               : operand.kind == Operand::Kind::label  ? label(line.immediate)
-                                                       : fmt::format("{}", line.immediate);
+      text_ += operand_text(line, operand);
       if (at == 0 && line.mask != kNoReg) {
         text_ += fmt::format(" {{{}}}{}", register_name(line.mask, 2), line.zeroing ? "{z}" : "");
       }
@@ -148,7 +169,7 @@ class Printer {
     const std::vector<std::uint64_t> elements = elements_of(entry);
     text_ +=
         fmt::format("  .balign {}\n.L{}_constant{}:\n",
-                    std::min<unsigned>(std::bit_ceil(size), kPoolAlignment), stage_, entry.offset);
+                    std::min<unsigned>(std::bit_ceil(size), kPoolAlignment), name_, entry.offset);
     // .fill takes only 32 bits of its value.
     if (elements.size() > 1 && entry.element_size == 4 && is_repeated(elements)) {
       text_ += fmt::format("  .fill {}, 4, {:#x}\n", elements.size(), elements[0]);
@@ -163,7 +184,7 @@ class Printer {
   }
 
   const Routine& routine_;
-  std::size_t stage_;
+  std::string name_;
   std::string text_;
   std::set<std::int32_t> used_constants_;
 };
@@ -171,7 +192,7 @@ class Printer {
 }  // namespace
 
 std::string listing(const Routine& routine, std::size_t stage, std::span<const std::string> notes) {
-  return Printer(routine, stage).print(notes);
+  return Printer(routine, std::to_string(stage)).print(notes);
 }
 
 }  // namespace kiln::x86

@@ -64,7 +64,7 @@ class Analysis {
       if (node.uses[entry] >= 0) note_use(node.uses[entry], use_at(at, entry), read_at);
     }
     if (read_at != at) life(node.uses[0]).epoch = -1;
-    if (node.form == Form::store) ++epoch_;
+    if (node.form == Form::store || node.form == Form::call) ++epoch_;
     if (node.form == Form::load) try_to_defer(node, own);
     if (own.hint != kNone) pass_hint_on(node, read_at, own.hint);
     if (node.file != File::none) count_register(at);

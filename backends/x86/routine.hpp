@@ -43,7 +43,7 @@ struct Memory {
 };
 
 struct Operand {
-  enum class Kind : std::uint8_t { reg, memory, immediate, label };
+  enum class Kind : std::uint8_t { reg, memory, immediate, label, subroutine };
 
   Kind kind = Kind::reg;
   Reg reg = kNoReg;
@@ -75,6 +75,10 @@ struct Line {
     immediate = label;
     return push(Operand::Kind::label, kNoReg, 0);
   }
+  Line& to_subroutine(std::int32_t number) {
+    immediate = number;
+    return push(Operand::Kind::subroutine, kNoReg, 0);
+  }
   Line& push(Operand::Kind kind, Reg which, int width) {
     operands[count++] = {kind, which, static_cast<std::uint8_t>(width)};
     return *this;
@@ -94,7 +98,8 @@ struct Routine {
   std::vector<Line> lines;
   std::vector<Label> labels;
   Pool pool;
-  std::size_t frame_bytes = 0;
+  std::size_t frame_bytes = 0;  ///< With the frames of the subroutines, which are its top.
+  std::vector<Routine> subroutines;
 };
 
 }  // namespace kiln::x86

@@ -50,7 +50,11 @@ class Selector {
     }
     code_.set_note(-1);
     if (streams_) code_.effect(kIdSfence, {});
-    return std::move(code_).finish();
+    Code code = std::move(code_).finish();
+    for (const ir::Program& subroutine : program_.subroutines) {
+      code.subroutines.push_back(Selector(code.isa, subroutine).run());
+    }
+    return code;
   }
 
  private:
@@ -142,6 +146,11 @@ class Selector {
       case Opcode::stop_if:
         code_.effect(kIdCmp, {{Address{.base = scalar(operands[0])}, 1}}).with(0);
         code_.effect(kIdJnz, {}).as(Form::stop);
+        return;
+      case Opcode::call:
+        code_.store(kIdCall, {})
+            .with(static_cast<std::int32_t>(instruction.immediate))
+            .as(Form::call);
         return;
       case Opcode::loop:
       case Opcode::branch:

@@ -68,9 +68,14 @@ void Transcript::copy_lines(int rarity, std::vector<Line>& to, int& greatest_rar
   }
 }
 
-Routine Transcript::finish(Code&& code, std::uint64_t to_save) && {
+Routine Transcript::finish(Code&& code, std::uint64_t to_save,
+                           std::vector<Routine> subroutines) && {
   constexpr int kCacheLine = 64;
-  std::int32_t bottom = place_slots(false, 8, kStatus) & -kCacheLine;
+  std::int32_t top = kStatus;
+  for (const Routine& subroutine : subroutines) {
+    top = std::min(top, -static_cast<std::int32_t>(subroutine.frame_bytes));
+  }
+  std::int32_t bottom = place_slots(false, 8, top) & -kCacheLine;
   bottom = place_slots(true, vector_bytes(code.isa), bottom) & -kCacheLine;
   std::ranges::sort(insertions_, {}, [](const Insertion& store) {
     return std::pair(store.before, store.line.memory.displacement);
@@ -107,7 +112,7 @@ Routine Transcript::finish(Code&& code, std::uint64_t to_save) && {
     copy_lines(rarity, lines, greatest);
   }
   return {std::move(lines), std::move(labels_), std::move(code.pool),
-          static_cast<std::size_t>(-bottom)};
+          static_cast<std::size_t>(-bottom), std::move(subroutines)};
 }
 
 }  // namespace kiln::x86

@@ -14,6 +14,7 @@ Evaluator::Evaluator(ProgramBuilder& builder, Position& position, Accessor& acce
       accessor_(accessor),
       stage_(stage),
       accuracy_(accuracy),
+      subroutines_(builder, position.plan(), stage),
       is_number_(find_numbers(position.plan(), stage)),
       values_(stage.terms.size()),
       kept_in_registers_(stage.keeps.size()) {}
@@ -74,7 +75,7 @@ Value Evaluator::map(const Term& term, const Copies& copies) {
                         .ranges = ranges,
                         .last_is_number = is_number_[last],
                         .last_is_steady = is_steady(stage_.terms[last], term, stage_)};
-  return math::apply(call, operands);
+  return subroutines_.apply(call, operands);
 }
 
 ValueId Evaluator::compute(const Term& term, Copy copy) {

@@ -5,6 +5,7 @@
 
 #include "ir/lower/access.hpp"
 #include "ir/lower/position.hpp"
+#include "ir/lower/subroutines.hpp"
 #include "ir/math/math.hpp"
 #include "ir/plan/plan.hpp"
 
@@ -47,6 +48,7 @@ class Evaluator {
   const Stage& stage_;
   Accuracy accuracy_;
 
+  Subroutines subroutines_;
   std::vector<bool> is_number_;
   std::vector<std::vector<ValueId>> values_;
   std::vector<std::vector<ValueId>> kept_in_registers_;

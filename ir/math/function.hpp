@@ -24,6 +24,9 @@ struct Function {
 KILN_OPS(KILN_DECLARE_FUNCTION)
 #undef KILN_DECLARE_FUNCTION
 
+/// Whether a power with this constant exponent is a few products.
+bool multiplies_out(double exponent, Accuracy accuracy);
+
 using Coefficients = std::span<const double>;
 
 inline Coefficients pick(const Value& x, Coefficients f32, Coefficients f64) {

@@ -10,12 +10,15 @@
 namespace kiln::ir::math {
 namespace {
 
+Accuracy accuracy_of(const Call& call) {
+  return call.operand == Type::f64 ? Accuracy::precise : call.accuracy;
+}
+
 template <Op kOp>
 Value on_floats(const Call& call, std::span<const Value> operands) {
   if constexpr (is_approximated(kOp)) {
-    const Accuracy accuracy = call.operand == Type::f64 ? Accuracy::precise : call.accuracy;
-    return define(Function<kOp>{operands.front(), operands.back(), call.ranges[0], accuracy,
-                                call.last_is_number});
+    return define(Function<kOp>{operands.front(), operands.back(), call.ranges[0],
+                                accuracy_of(call), call.last_is_number});
   } else {
     return apply_to_floats(call, operands);
   }
@@ -47,6 +50,17 @@ Value apply(const Call& call, std::span<const Value> operands) {
   static constexpr std::array kOnFloats = {KILN_OPS(KILN_FLOAT_OPERATION)};
 #undef KILN_FLOAT_OPERATION
   return kOnFloats[static_cast<std::size_t>(call.op)](call, operands);
+}
+
+bool may_be_long(Op op, Type operand) {
+  return is_float(operand) &&
+         (is_approximated(op) || op == Op::floor_divide || op == Op::remainder);
+}
+
+bool is_long(const Call& call, std::span<const Value> operands) {
+  if (!may_be_long(call.op, call.operand)) return false;
+  return call.op != Op::power ||
+         !multiplies_out(known_number(operands.back()).value_or(0), accuracy_of(call));
 }
 
 }  // namespace kiln::ir::math

@@ -36,6 +36,11 @@ struct Call {
 /// No lane's result depends on another lane or copy.
 Value apply(const Call& call, std::span<const Value> operands);
 
+/// Whether the operation may take dozens of instructions, for operands of this type.
+bool may_be_long(Op op, Type operand);
+/// Whether it does, for these operands.
+bool is_long(const Call& call, std::span<const Value> operands);
+
 /// What any value of the type satisfies.
 Range range_of(Type type);
 /// What the result of the call satisfies.

@@ -76,10 +76,7 @@ Value radicand(const Value& x) {
 }
 
 std::optional<Value> simple_power(const Value& x, double exponent, Accuracy accuracy) {
-  const double most_factors = accuracy == Accuracy::precise ? 4 : 32;
-  if (exponent >= 1 && exponent <= most_factors && exponent == std::trunc(exponent)) {
-    return raise(x, static_cast<std::uint64_t>(exponent));
-  }
+  if (multiplies_out(exponent, accuracy)) return raise(x, static_cast<std::uint64_t>(exponent));
   if (exponent == -1) return 1 / x;
   if (exponent == 0.5) return select(x == -kInfinity, kInfinity, sqrt(x) + 0.0);  // Never -0.
   return std::nullopt;
@@ -132,6 +129,11 @@ Value power_of_number(const Function<Op::power>& f) {
 }
 
 }  // namespace
+
+bool multiplies_out(double exponent, Accuracy accuracy) {
+  const double most_factors = accuracy == Accuracy::precise ? 4 : 32;
+  return exponent >= 1 && exponent <= most_factors && exponent == std::trunc(exponent);
+}
 
 Value define(const Function<Op::power>& f) {
   if (const auto exponent = known_number(f.y)) {

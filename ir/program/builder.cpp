@@ -172,6 +172,15 @@ void ProgramBuilder::stop_if(ValueId flag_address) {
   place({.opcode = Opcode::stop_if}, std::array{flag_address});
 }
 
+int ProgramBuilder::add_subroutine(Program subroutine) {
+  program_.subroutines.push_back(std::move(subroutine));
+  return static_cast<int>(program_.subroutines.size()) - 1;
+}
+
+void ProgramBuilder::call(int subroutine) {
+  place({.opcode = Opcode::call, .immediate = subroutine}, {});
+}
+
 ValueId ProgramBuilder::access(Instruction instruction, const Address& address,
                                std::span<const ValueId> rest, Memory memory) {
   constexpr std::size_t kMostOperands = 3 + kMaxTileColumns;

@@ -63,6 +63,9 @@ class ProgramBuilder {
   void prefetch(const Address& address, bool for_writing);
   void fail_if(ValueId mask);
   void stop_if(ValueId flag_address);
+  /// Returns the number by which to call it.
+  int add_subroutine(Program subroutine);
+  void call(int subroutine);
 
   /// Opens a loop, replaces each of `carried` with its carry, and returns the counter.
   ValueId open_loop(ValueId first, ValueId limit, std::int64_t step, std::span<ValueId> carried);

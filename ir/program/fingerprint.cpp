@@ -14,6 +14,7 @@ std::uint64_t arithmetic_fingerprint(const Program& program) {
   for (ValueId id = 0; id < std::ssize(hashes); ++id) {
     const Instruction& instruction = program[id];
     const Opcode opcode = instruction.opcode;
+    if (opcode == Opcode::call) total = mix(total, instruction.immediate);
     const bool is_loop = opcode == Opcode::loop;
     const bool matters = is_float(instruction.kind) || is_loop || opcode == Opcode::end ||
                          opcode == Opcode::store || opcode == Opcode::store_tile;
@@ -30,6 +31,9 @@ std::uint64_t arithmetic_fingerprint(const Program& program) {
       total = mix(total, is_number ? number : hashes[operand]);
     }
     hashes[id] = total;
+  }
+  for (const Program& subroutine : program.subroutines) {
+    total = mix(total, arithmetic_fingerprint(subroutine));
   }
   return total;
 }

@@ -69,6 +69,7 @@ std::string attribute_text(const Program& program, const Instruction& instructio
     }
     case Opcode::argument:
     case Opcode::column:
+    case Opcode::call:
       return fmt::format(" #{}", immediate);
     case Opcode::table:
       return fmt::format(" in data + {}", immediate);
@@ -125,6 +126,9 @@ std::string to_string(const Program& program) {
     }
     text += '\n';
     if (instruction.opcode == Opcode::loop || instruction.opcode == Opcode::branch) indent += 2;
+  }
+  for (std::size_t at = 0; at < program.subroutines.size(); ++at) {
+    text += fmt::format("subroutine #{}: {}", at, to_string(program.subroutines[at]));
   }
   return text;
 }

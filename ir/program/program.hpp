@@ -101,6 +101,7 @@ constexpr Kind kind_of(Type type) {
   X(fail_if)      /* (mask): if any lane is set, the function goes on, and reports `kBadIndex` */  \
   X(stop_if)      /* (scalar): if the byte at that address, which another thread may set, is not   \
                      0, the function returns `kStopped` at once */                                 \
+  X(call)         /* runs `subroutines[immediate]` with this function's arguments and scratch */   \
   /* Control. A block is: its opener, n `carry`s, its body, `end` with n operands, n `result`s.    \
      Nothing defined in a block is used after it, but by its `result`s. */                         \
   X(loop)         /* (first, limit): the scalar i, for i = first; i < limit; i += `immediate` */   \
@@ -138,6 +139,9 @@ struct Program {
   std::vector<ValueId> operands;
   std::vector<std::int64_t> data;  ///< Tables, each entry as a constant's `immediate`.
   std::vector<std::string> notes;  ///< Each one line of printable ASCII. Only dumps have any.
+  /// Code that many places share. It has the same lanes, and takes and gives values in memory. It
+  /// knows no tasks, and neither fails, stops nor calls.
+  std::vector<Program> subroutines;
 
   const Instruction& operator[](ValueId id) const {
     return instructions[static_cast<std::size_t>(id)];

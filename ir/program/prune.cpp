@@ -8,7 +8,8 @@ namespace {
 
 bool has_effect(Opcode opcode) {
   return opcode == Opcode::store || opcode == Opcode::stream || opcode == Opcode::store_tile ||
-         opcode == Opcode::prefetch || opcode == Opcode::fail_if || opcode == Opcode::stop_if;
+         opcode == Opcode::prefetch || opcode == Opcode::fail_if || opcode == Opcode::stop_if ||
+         opcode == Opcode::call;
 }
 
 /// What an instruction needs besides its operands.
@@ -60,7 +61,8 @@ Program prune(Program draft, std::span<const ValueId> order) {
                   .instructions = {},
                   .operands = {},
                   .data = std::move(draft.data),
-                  .notes = std::move(draft.notes)};
+                  .notes = std::move(draft.notes),
+                  .subroutines = std::move(draft.subroutines)};
   program.instructions.reserve(order.size());
   program.operands.reserve(draft.operands.size());
   std::vector<ValueId> renamed(needed.size());

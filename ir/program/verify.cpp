@@ -43,6 +43,7 @@ std::string_view signature_of(Opcode opcode) {
     case prefetch: return "-ss";
     case fail_if: return "-m";
     case stop_if: return "-s";
+    case call: return "-";
     case loop: return "sss";
     case branch: return "-?";
     case carry: case result: return "?r";
@@ -95,6 +96,24 @@ void verify_kinds(const Program& program, const Instruction& instruction) {
     ensure(is_of(signature[at + 1], kind, instruction.kind, before),
            "an operand is of the wrong kind");
     before = kind;
+  }
+}
+
+void verify_calls(const Program& program) {
+  for (const Instruction& instruction : program.instructions) {
+    if (instruction.opcode != Opcode::call) continue;
+    ensure(instruction.immediate >= 0 && instruction.immediate < std::ssize(program.subroutines),
+           "a call names no subroutine");
+  }
+  for (const Program& subroutine : program.subroutines) {
+    ensure(subroutine.lanes == program.lanes, "a subroutine has other lanes than its caller");
+    ensure(subroutine.subroutines.empty(), "a subroutine has subroutines");
+    for (const Instruction& instruction : subroutine.instructions) {
+      const Opcode opcode = instruction.opcode;
+      ensure(opcode != Opcode::first_task && opcode != Opcode::end_task &&
+                 opcode != Opcode::fail_if && opcode != Opcode::stop_if,
+             "a subroutine does what only a stage may");
+    }
   }
 }
 
@@ -161,6 +180,8 @@ void verify(const Program& program, const Machine& machine) {
     ensure(is_offered(program[id].opcode, machine), "the machine lacks an opcode");
   }
   ensure(scopes.all_closed(), "a block was left open");
+  verify_calls(program);
+  for (const Program& subroutine : program.subroutines) verify(subroutine, machine);
 }
 
 }  // namespace kiln::ir
