@@ -64,13 +64,17 @@ Strides viewed_strides(const Node& node, const ViewMap& view, const Strides& sou
 }
 
 /// What a node takes over from its operands as it is.
-void inherit(const Node& node, std::span<const Traits> all, Traits& traits) {
+void inherit(const Graph& graph, const Node& node, std::span<const Traits> all, Traits& traits) {
   traits.work = nominal_size(node.shape);
   traits.strides = Strides(node.shape.size());
   traits.has_seams = node.kind == NodeKind::reshape || node.kind == NodeKind::concat;
   for (const NodeId operand : node.operands) {
     const Traits& source = all[operand];
-    traits.work = std::max(traits.work, source.work);
+    const bool is_picked = node.kind == NodeKind::view ||
+                           (node.kind == NodeKind::gather && operand == node.operands[0]);
+    const double share =
+        is_picked ? nominal_size(node.shape) / nominal_size(graph[operand].shape) : 1;
+    traits.work = std::max(traits.work, share < 1 ? share * source.work : source.work);
     traits.level = std::max(traits.level, source.level);
     traits.inputs |= source.inputs;
     traits.has_seams |= source.has_seams;
@@ -177,7 +181,7 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides)
     const Node& node = graph[id];
     Traits& traits = all[id];
     if (traits.uses == 0) continue;
-    inherit(node, all, traits);
+    inherit(graph, node, all, traits);
     estimate_costs(graph, node, all, traits);
     traits.range = range_of(graph, node, all);
     if (node.kind == NodeKind::input) {

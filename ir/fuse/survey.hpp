@@ -20,8 +20,9 @@ struct Traits {
   AxisLabels labels{};
   /// Of the largest array beneath it, as the node's axes see it. Only their order counts.
   Strides strides{};
-  double footprint = 0;      ///< The elements of that array.
-  double work = 0;           ///< The elements of the largest node at or beneath it.
+  double footprint = 0;  ///< The elements of that array.
+  /// The elements of the largest node at or beneath it, less the share that slices leave out.
+  double work = 0;
   std::uint64_t inputs = 0;  ///< A bit for each input beneath it, modulo 64.
   /// Of computing an element once more, if the reductions beneath it are loaded.
   double cost = 0;

@@ -130,8 +130,7 @@ class Sweep {
   /// Whether no parallel loop would repeat the demand's work.
   [[nodiscard]] bool can_host(const Demand& demand) const {
     const DimSet free = dims_of(sketch_.indices[demand.index]);
-    const bool narrows =
-        graph_[demand.node].kind == NodeKind::reduce && sketch_.traits[demand.node].pieces == 0;
+    const bool narrows = sketch_.traits[demand.node].reduction >= 0;
     return narrows || (sketch_.stages[demand.stage].parallel | demand.loops).within(free);
   }
 
@@ -236,7 +235,9 @@ class Sweep {
         const int look_up = sketch_.demands[id].look_up = add_look_up(node, indices);
         Index index = sketch_.indices[own.index];
         index[node.axis] = {};
-        index[node.axis].add(Affine::kFirstTerm + look_up, {1});
+        // An axis of length 1 has no index but 0, which reductions and stores rely on.
+        if (graph_[node.operands[0]].shape[node.axis] != 1)
+          index[node.axis].add(Affine::kFirstTerm + look_up, {1});
         part.operands = {indices, operand(node.operands[0], intern(index))};
         break;
       }

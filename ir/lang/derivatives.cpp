@@ -137,6 +137,10 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
   }
   if (is_empty(y.shape()) || is_empty(x.shape())) return std::nullopt;
   if (record.rule == Tape::Rule::relu) return where(less(0.0, x), gradient, 0.0);
+  if (record.rule == Tape::Rule::squares) {
+    if (operand == 1) return std::nullopt;
+    return Tensor{&tape, record.operands[1]} * (gradient * 2.0);
+  }
   if (record.rule == Tape::Rule::layer_norm)
     return through_layer_norm(tracer, y, operand, gradient);
 

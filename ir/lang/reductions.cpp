@@ -45,43 +45,35 @@ struct Rows {
 /// Rows about their means. A mean is rounded, which matters where it is large beside the spread, so
 /// the pass that sums the squares also finds what it was off by. Both passes scale by powers of
 /// two, which a fused multiply-add does for nothing, so that no constant row overflows.
-class Moments {
- public:
-  explicit Moments(const Rows& given)
-      : rows_(given.are_wide_integers() ? given.of(given.below_peak()) : given.as_floats()),
-        limits_(rows_.x.type() == Type::f64 ? kDouble : kSingle) {
-    const Tensor x = rows_.x;
-    // Were it rounded up to infinity, no element would be near it.
-    const Tensor mean = rows_.mean(x * kShrink) * (1 / kShrink);
-    const Tensor largest = rows_.tracer.tensor(Number::of_real(limits_.largest), x.type());
-    rough_mean_ =
-        map(Op::stop_gradient, map(Op::minimum, map(Op::maximum, mean, 0.0 - largest), largest));
-    const Tensor is_huge = less(limits_.huge, map(Op::abs, rough_mean_));
-    const Tensor one = rows_.tracer.tensor(Number::of_real(1), x.type());
-    const Tensor down = lang::where(is_huge, 1 / limits_.huge, one);
-    const Tensor up = lang::where(is_huge, limits_.huge, one);
+struct Moments {
+  explicit Moments(const Rows& given) {
+    const Rows rows = given.are_wide_integers() ? given.of(given.below_peak()) : given.as_floats();
+    const Limits limits = rows.x.type() == Type::f64 ? kDouble : kSingle;
+    const Tensor rough_mean = map(Op::stop_gradient, finite_mean(rows, limits));
+    const Tensor is_huge = less(limits.huge, map(Op::abs, rough_mean));
+    const Tensor one = rows.tracer.tensor(Number::of_real(1), rows.x.type());
+    const Tensor down = lang::where(is_huge, 1 / limits.huge, one);
+    const Tensor up = lang::where(is_huge, limits.huge, one);
 
-    const Tensor offsets = (x * down) - (rough_mean_ * down);
-    const Tensor residue = rows_.mean(offsets);
-    const Tensor rough = sum(offsets * offsets, rows_.axes);
-    const Tensor corrected = rough - (sum(offsets, rows_.axes) * residue);
-    // What is left of equal offsets is only their rounding. It keeps its derivatives.
-    is_constant_ = less(corrected, rough * limits_.noise);
-    const Tensor exact =
-        corrected - lang::where(is_constant_, map(Op::stop_gradient, corrected), 0.0);
+    const Tensor offsets = (rows.x * down) - (rough_mean * down);
+    const Tensor residue = rows.mean(offsets);
+    const Tensor rough = sum(offsets * offsets, rows.axes);
+    const Tensor corrected = rough - (sum(offsets, rows.axes) * residue);
+    // Of equal offsets, only their rounding is left.
+    const Tensor is_constant = less(corrected, rough * limits.noise);
     const Tensor overflows = map(Op::isinf, rough) * map(Op::isfinite, residue);
-    squares_ = lang::where(overflows, rough, exact) * up * up;
-    residue_ = residue * up;
+    const Tensor scaled = lang::where(overflows, rough, lang::where(is_constant, 0.0, corrected));
+
+    const Tensor mean = rough_mean + (residue * up);
+    distances = rows.x - mean;
+    excess = lang::where(is_constant, 0.0, (residue * up) - (mean - rough_mean));
+    squares =
+        rows.x.tape->with_rule(scaled * up * up, Tape::Rule::squares, {rows.x, distances - excess});
   }
 
-  /// The sum of those of the distances from the mean.
-  [[nodiscard]] Tensor squares() const { return squares_; }
-  /// The distances from the mean, times a factor for each row.
-  [[nodiscard]] Tensor distances_times(Tensor factor) const {
-    const Tensor mean = rough_mean_ + residue_;
-    const Tensor rest = lang::where(is_constant_, 0.0, residue_ - (mean - rough_mean_));
-    return ((rows_.x - mean) * factor) - (rest * factor);
-  }
+  Tensor distances;  ///< From the float nearest to the mean.
+  Tensor excess;     ///< Their own mean.
+  Tensor squares;    ///< The sum of those of the distances from the true mean.
 
  private:
   struct Limits {
@@ -91,14 +83,11 @@ class Moments {
   };
   static constexpr Limits kSingle{std::numeric_limits<float>::max(), 0x1p60, 0x1p-19};
   static constexpr Limits kDouble{std::numeric_limits<double>::max(), 0x1p500, 0x1p-48};
-  static constexpr double kShrink = 0x1p-32;
 
-  Rows rows_;
-  Limits limits_;
-  Tensor rough_mean_;
-  Tensor residue_;  ///< What that is off by.
-  Tensor is_constant_;
-  Tensor squares_;
+  static Tensor finite_mean(const Rows& rows, const Limits& limits) {
+    const Tensor mean = rows.mean(rows.x * 0x1p-32) * 0x1p32;
+    return map(Op::minimum, map(Op::maximum, mean, -limits.largest), limits.largest);
+  }
 };
 
 Rows reduced_rows(const Call& call, Tensor x) { return {call.tracer, x, call.axes(1, x.rank())}; }
@@ -126,7 +115,7 @@ Tensor variance_of(const Call& call, const Rows& rows) {
     divisor = call.tracer.apply(Op::subtract, {divisor, ddof});
     divisor = call.tracer.apply(Op::maximum, {divisor, Number()});
   }
-  const Tensor squares = Moments(rows).squares();
+  const Tensor squares = Moments(rows).squares;
   return squares / call.tracer.tensor(divisor, squares.type());
 }
 
@@ -220,9 +209,9 @@ Term layer_norm(const Call& call) {
   const Rows rows = normalised_rows(call);
   const Tensor eps = epsilon(call, float_type(rows.x.type()));
   const Moments moments(rows);
-  const Tensor scale = inverse_root(rows, moments.squares(), eps);
-  return call.tracer.tape().with_rule(moments.distances_times(scale), Tape::Rule::layer_norm,
-                                      {rows.x, eps, scale}, rows.axes);
+  const Tensor scale = inverse_root(rows, moments.squares, eps);
+  return call.tracer.tape().with_rule((moments.distances * scale) - (moments.excess * scale),
+                                      Tape::Rule::layer_norm, {rows.x, eps, scale}, rows.axes);
 }
 
 Term rms_norm(const Call& call) {

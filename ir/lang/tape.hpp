@@ -40,6 +40,7 @@ class Tape {
     own,
     relu,        ///< Of operand 0.
     layer_norm,  ///< Of operand 0 over the axes in `immediate`. Then come `eps` and the scale.
+    squares,     ///< The sum of those of operand 1, which is operand 0 less its mean.
     table,       ///< A gather that `take` made.
   };
 

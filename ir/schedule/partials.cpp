@@ -50,7 +50,8 @@ void arrange_partials(Stage& stage, bool in_memory) {
   if (!in_memory) stage.move_outermost(stage.parallel - stage.crossed);
   for (Store& store : stage.stores) {
     if (!store.is_partial()) continue;
-    if (in_memory || !(store.dims - store.combines).within(stage.parallel)) {
+    const DimSet kept = store.dims - store.combines;
+    if ((in_memory && !kept.empty()) || !kept.within(stage.parallel)) {
       accumulate_in_memory(stage, store);
     } else {
       store.dims -= std::exchange(store.combines, {});

@@ -60,6 +60,13 @@ TEST_P(Views, LookUpsWithEveryTypeOfIndex) {
   }
 }
 
+TEST_P(Views, LookUpsAlongAnAxisOfOne) {
+  const std::vector<Input> inputs = {{"x", random_.whole(f32, {7, 30}, -99, 99)},
+                                     {"i", random_.whole(i32, {1}, -1, 1)}};
+  check({"take(argmin(x, 1, True), i, 1)", inputs});
+  check({"y = x[:1] * 2; y, take(y, i, 0)", inputs});
+}
+
 TEST_P(Views, APlainNumberIndexesAtEachCall) {
   check({"x[n], x[n - 1, ::2], take(x, 7, 1)",
          {{"x", random_.whole(f32, {12, 40}, -99, 99)}, {"n", number(-3)}},

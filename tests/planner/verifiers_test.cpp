@@ -57,7 +57,8 @@ TEST(Verifiers, FindFaultsInAProgram) {
   expect("lacks an operand", Opcode::fma, [](Instruction& fma) { fma.opcode = Opcode::sqrt; });
   expect("never began", Opcode::first_task, [](Instruction& task) { task.opcode = Opcode::end; });
 
-  Program wide = ir::compile(traced.request(avx512_machine())).programs[0];
+  const Traced logarithm("log(x)", inputs_from("x=f32:400"));
+  Program wide = ir::compile(logarithm.request(avx512_machine())).programs[0];
   EXPECT_THAT([&] { verify(wide, machine); }, ThrowsMessage<ir::Error>(HasSubstr("many lanes")));
   wide.lanes = machine.lanes;
   EXPECT_THAT([&] { verify(wide, machine); },
