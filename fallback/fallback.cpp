@@ -68,7 +68,7 @@ ir::Machine machine() {
           .fma = kBaselineHasFma,
           .wide_converts = true,
           .library = true,
-          .cheap_partials = true,
+          .masked_moves = true,
           .shuffles = false,
           .overlaps_chains = false,
           .speed = {.nanoseconds = 2,

@@ -66,7 +66,7 @@ class Planner {
   void for_each_instruction(Visit visit) {
     run_start_ = 0;
     for (ValueId id = 0; id < std::ssize(plan_); ++id) {
-      if (program_[id].opcode >= Opcode::loop) run_start_ = id + 1;
+      if (marks_block(program_[id].opcode)) run_start_ = id + 1;
       if (plan_[id] == Fusion::none) visit(id);
     }
   }

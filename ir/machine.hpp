@@ -19,7 +19,7 @@ struct Machine {
   bool wide_converts = false;   ///< Converts between `i64` and the floats, and unsigned too.
   bool estimates = false;       ///< Has `rsqrt_estimate`.
   bool library = false;         ///< Has `library`.
-  bool cheap_partials = false;  ///< A load or store of some lanes costs what a whole one does.
+  bool masked_moves = false;    ///< A load or store of some lanes costs what a whole one does.
   bool shuffles = true;         ///< Tiles and small strides cost less than going lane by lane.
   bool overlaps_chains = true;  ///< Instructions that do not depend on each other run at once.
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <optional>
 
-#include "backends/x86/pieces.hpp"
+#include "backends/x86/fragments.hpp"
 
 namespace kiln::x86 {
 namespace {
@@ -330,11 +330,11 @@ void Access::stream(const Address& address, std::span<const Chunk> chunks) {
     const Value branch = code_.open(aligned ? Form::branch : Form::rare_branch, kIdJnz);
     int offset = 0;
     for (const Chunk& chunk : chunks) {
-      const int piece = aligned ? kBlock : chunk.size;
-      for (int from = 0; from < chunk.size; from += piece, offset += piece) {
-        code_.store(
-            aligned ? kIdVmovntps : kIdVmovups,
-            {{code_.offset(start, offset), piece}, {part(code_, chunk.value, from, piece), piece}});
+      const int fragment = aligned ? kBlock : chunk.size;
+      for (int from = 0; from < chunk.size; from += fragment, offset += fragment) {
+        code_.store(aligned ? kIdVmovntps : kIdVmovups,
+                    {{code_.offset(start, offset), fragment},
+                     {part(code_, chunk.value, from, fragment), fragment}});
       }
     }
     code_.close(branch);

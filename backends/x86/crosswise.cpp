@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/x86/fragments.hpp"
 #include "backends/x86/lanewise.hpp"
-#include "backends/x86/pieces.hpp"
 
 namespace kiln::x86 {
 namespace {

@@ -104,7 +104,7 @@ ir::Machine machine(Isa isa) {
   machine.lanes = avx512 ? 16 : 8;
   machine.registers = avx512 ? 32 : 16;
   machine.estimates = true;
-  machine.exponent_ops = machine.wide_converts = machine.cheap_partials = avx512;
+  machine.exponent_ops = machine.wide_converts = machine.masked_moves = avx512;
   return machine;
 }
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <limits>
 
-#include "backends/x86/pieces.hpp"
+#include "backends/x86/fragments.hpp"
 
 namespace kiln::x86 {
 namespace {
@@ -162,13 +162,14 @@ Value Lanewise::apply(Opcode opcode, const Input& a, const Input& b, const Input
     case Opcode::rsqrt_estimate:
       return code_.vector(avx512 ? kIdVrsqrt14ps : kIdVrsqrtps, {value_of(a)});
     default:
-      if (opcode >= Opcode::eq && opcode <= Opcode::unordered) return compare(opcode, a, b);
+      if (is_comparison(opcode)) return compare(opcode, a, b);
       return arithmetic(opcode, a, b);
   }
 }
 
 Value Lanewise::arithmetic(Opcode opcode, const Input& a, const Input& b) {
-  const bool is_extremum = opcode >= Opcode::min && opcode <= Opcode::umax;
+  const bool is_extremum =
+      is_one_of(opcode, {Opcode::min, Opcode::max, Opcode::umin, Opcode::umax});
   if (kind_ == Kind::i64 && !code_.avx512()) {
     if (opcode == Opcode::mul) return multiply_64(a, b);
     if (is_extremum) {

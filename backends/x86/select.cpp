@@ -162,7 +162,8 @@ class Selector {
       case Opcode::result:
         return;
       default:
-        if (instruction.opcode >= Opcode::load) return access(instruction, operands);
+        if (has_address(instruction.opcode) || instruction.opcode == Opcode::table)
+          return access(instruction, operands);
         if (result != Kind::scalar) return lanewise(instruction, operands);
         return define_uniform(scalar_arithmetic(instruction.opcode, operands[0], operands[1]));
     }

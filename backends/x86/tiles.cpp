@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/x86/pieces.hpp"
+#include "backends/x86/fragments.hpp"
 #include "ir/program/program.hpp"
 
 namespace kiln::x86 {
@@ -101,10 +101,10 @@ class Transposer {
   Value load_blocks(int row, int column, int count) {
     Value value = kNone;
     for (int block = 0; block < blocks_; ++block) {
-      const Value piece =
+      const Value fragment =
           load_widened(code_, element_, in_row(row + block * side_, column), count, kBlock);
-      value =
-          block == 0 ? piece : insert(code_, value, {piece, kBlock}, block * kBlock, code_.width());
+      value = block == 0 ? fragment
+                         : insert(code_, value, {fragment, kBlock}, block * kBlock, code_.width());
     }
     return value;
   }

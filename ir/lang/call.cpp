@@ -24,37 +24,37 @@ Tensor Call::float_tensor(std::size_t at) const {
 }
 
 Type Call::type(std::size_t at) const {
-  if (arguments[at].kind != Term::Kind::type) refuse_argument(at, "an element type such as f32");
+  if (arguments[at].kind != Object::Kind::type) refuse_argument(at, "an element type such as f32");
   return arguments[at].type;
 }
 
 bool Call::flag(std::size_t at) const {
-  const Term value = value_or(at, Number::of_bool(false));
-  if (value.kind != Term::Kind::literal || value.number.is_real()) {
+  const Object value = value_or(at, Number::of_bool(false));
+  if (value.kind != Object::Kind::literal || value.number.is_real()) {
     refuse_argument(at, "True or False");
   }
   return value.number.integer() != 0;
 }
 
-std::span<const Term> Call::items(std::size_t at) const {
+std::span<const Object> Call::items(std::size_t at) const {
   return arguments[at].is_sequence() ? tracer.items(arguments[at]) : std::span(&arguments[at], 1);
 }
 
-std::int64_t Call::integer(const Term& term, std::string_view what) const {
-  if (!term.is_integer_literal()) {
+std::int64_t Call::integer(const Object& object, std::string_view what) const {
+  if (!object.is_integer_literal()) {
     refuse(Error::Kind::type, "{} must be an integer written in the kernel, not {}", what,
-           tracer.describe(term));
+           tracer.describe(object));
   }
   constexpr Number::Wide kHighest = std::numeric_limits<std::int64_t>::max();
-  return static_cast<std::int64_t>(std::clamp(term.number.integer(), -kHighest, kHighest));
+  return static_cast<std::int64_t>(std::clamp(object.number.integer(), -kHighest, kHighest));
 }
 
-std::size_t Call::axis(const Term& term, std::size_t rank) const {
-  const std::int64_t axis = integer(term, "an axis");
+std::size_t Call::axis(const Object& object, std::size_t rank) const {
+  const std::int64_t axis = integer(object, "an axis");
   const auto count = static_cast<std::int64_t>(rank);
   if (axis < -count || axis >= count) {
     refuse(Error::Kind::index, "{}: axis {} is out of range for a tensor of rank {}", function.name,
-           to_string(term.number), rank);
+           to_string(object.number), rank);
   }
   return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
 }
@@ -67,7 +67,7 @@ AxisSet Call::axes(std::size_t at, std::size_t rank) const {
     if (only == 0 || only == -1) return 0;
   }
   AxisSet axes = 0;
-  for (const Term& item : items(at)) {
+  for (const Object& item : items(at)) {
     const std::size_t next = axis(item, rank);
     if (contains(axes, next)) {
       refuse(Error::Kind::value, "{}: axis {} is named twice", function.name, next);
@@ -77,9 +77,9 @@ AxisSet Call::axes(std::size_t at, std::size_t rank) const {
   return axes;
 }
 
-Extent Call::extent(const Term& term) const {
-  if (const std::optional<Extent> symbol = tracer.symbol_of(term)) return *symbol;
-  const std::int64_t length = integer(term, "an extent that is not a dynamic axis's own");
+Extent Call::extent(const Object& object) const {
+  if (const std::optional<Extent> symbol = tracer.symbol_of(object)) return *symbol;
+  const std::int64_t length = integer(object, "an extent that is not a dynamic axis's own");
   if (length < 0)
     refuse(Error::Kind::value, "{}: the extent {} is negative", function.name, length);
   return length;

@@ -18,26 +18,26 @@ struct Function;
 struct Call {
   Tracer& tracer;
   const Function& function;
-  std::array<Term, kMaxParameters> arguments = {};
+  std::array<Object, kMaxParameters> arguments = {};
 
-  const Term& operator[](std::size_t at) const { return arguments[at]; }
-  [[nodiscard]] Term value_or(std::size_t at, Number otherwise) const {
-    return arguments[at].kind == Term::Kind::absent ? otherwise : arguments[at];
+  const Object& operator[](std::size_t at) const { return arguments[at]; }
+  [[nodiscard]] Object value_or(std::size_t at, Number otherwise) const {
+    return arguments[at].kind == Object::Kind::absent ? otherwise : arguments[at];
   }
   [[nodiscard]] Tensor tensor(std::size_t at) const;
   [[nodiscard]] Tensor float_tensor(std::size_t at) const;
   [[nodiscard]] Type type(std::size_t at) const;
   [[nodiscard]] bool flag(std::size_t at) const;
   /// The items of an argument that is a tuple or list; else the argument itself.
-  [[nodiscard]] std::span<const Term> items(std::size_t at) const;
+  [[nodiscard]] std::span<const Object> items(std::size_t at) const;
 
   /// An integer literal, clamped to `i64`. `what` names it in an error.
-  [[nodiscard]] std::int64_t integer(const Term& term, std::string_view what) const;
-  [[nodiscard]] std::size_t axis(const Term& term, std::size_t rank) const;
+  [[nodiscard]] std::int64_t integer(const Object& object, std::string_view what) const;
+  [[nodiscard]] std::size_t axis(const Object& object, std::size_t rank) const;
   /// One axis or a tuple of them; all of them for `None` or nothing.
   [[nodiscard]] AxisSet axes(std::size_t at, std::size_t rank) const;
   /// A literal that is not negative, or a dynamic extent.
-  [[nodiscard]] Extent extent(const Term& term) const;
+  [[nodiscard]] Extent extent(const Object& object) const;
 
   [[noreturn]] void refuse_argument(std::size_t at, std::string_view needed) const;
 };
@@ -52,7 +52,7 @@ struct Function {
 
   std::string_view name;
   const Parameters* parameters = nullptr;
-  Term (*define)(const Call& call) = nullptr;
+  Object (*define)(const Call& call) = nullptr;
   Op op = Op::add;                       ///< For definitions that serve several rows.
   Reduction reduction = Reduction::sum;  ///< The same.
 };

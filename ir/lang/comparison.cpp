@@ -17,27 +17,27 @@ struct Sided {
     return own_is_first ? map(op, own, other) : map(op, other, own);
   }
   /// Of two weak numbers.
-  [[nodiscard]] Tensor answer(const Term& own, const Term& other) const {
+  [[nodiscard]] Tensor answer(const Object& own, const Object& other) const {
     return tracer.tensor(own_is_first ? tracer.apply(op, {own, other})
                                       : tracer.apply(op, {other, own}));
   }
 };
 
 /// The number is brought to the integers' type, so that the elements need no converting.
-Tensor integers_with_number(const Sided& compare, Tensor x, const Term& number) {
+Tensor integers_with_number(const Sided& compare, Tensor x, const Object& number) {
   Tracer& tracer = compare.tracer;
   const Op op = compare.op;
-  const auto at_most = [&](const Term& a, const Term& b) {
+  const auto at_most = [&](const Object& a, const Object& b) {
     return tracer.apply(Op::less_equal, {a, b});
   };
-  const auto both = [&](const Term& a, const Term& b) {
+  const auto both = [&](const Object& a, const Object& b) {
     return tracer.apply(Op::bitwise_and, {a, b});
   };
 
   const bool is_real = tracer.sort_of(number) == Number::Sort::real;
   const bool rounds_up = (op == Op::less) == compare.own_is_first;  // x < 2.5 where x < 3.
-  const Term bound = is_real ? tracer.apply(rounds_up ? Op::ceil : Op::floor, {number}) : number;
-  Term decides =
+  const Object bound = is_real ? tracer.apply(rounds_up ? Op::ceil : Op::floor, {number}) : number;
+  Object decides =
       both(at_most(Number::lowest(x.type()), bound), at_most(bound, Number::highest(x.type())));
   if (is_real && (op == Op::equal || op == Op::not_equal)) {
     decides = both(decides, tracer.apply(Op::equal, {bound, number}));
@@ -47,7 +47,7 @@ Tensor integers_with_number(const Sided& compare, Tensor x, const Term& number) 
   return where(tracer.tensor(decides), by_element, compare.answer(Number(), number));
 }
 
-Tensor with_number(const Sided& compare, Tensor x, const Term& number) {
+Tensor with_number(const Sided& compare, Tensor x, const Object& number) {
   const Number::Sort sort = compare.tracer.sort_of(number);
   if (x.type() == Type::boolean && sort != Number::Sort::boolean) x = promote(x, Type::i32);
   if (size_of(x.type()) == 8 && sort == Number::Sort::real) x = promote(x, Type::f64);
@@ -68,7 +68,7 @@ bool outgrows_f32(Tensor x) {
 }
 
 /// An untyped tensor has 64 bits here, unless it is a float and meets one that has a type.
-Tensor operand(Tracer& tracer, const Term& own, const Term& other) {
+Tensor operand(Tracer& tracer, const Object& own, const Object& other) {
   const Tensor x = tracer.tensor(own);
   if (!x.tape->is_untyped(x) || x.tape->exact_range(x)) return x;
   if (is_integer(x.type())) return promote(x, Type::i64);
@@ -79,7 +79,7 @@ Tensor operand(Tracer& tracer, const Term& own, const Term& other) {
 
 }  // namespace
 
-Tensor compare(Tracer& tracer, Op op, const Term& a, const Term& b) {
+Tensor compare(Tracer& tracer, Op op, const Object& a, const Object& b) {
   if (a.is_weak()) return with_number({tracer, op, false}, operand(tracer, b, a), a);
   if (b.is_weak()) return with_number({tracer, op, true}, operand(tracer, a, b), b);
   const Tensor x = operand(tracer, a, b);
@@ -89,7 +89,7 @@ Tensor compare(Tracer& tracer, Op op, const Term& a, const Term& b) {
   if (is_signed(y.type()) && x.type() == Type::u64)
     return signed_with_u64({tracer, op, false}, y, x);
 
-  Type type = tracer.common_type(std::array<Term, 2>{x, y});
+  Type type = tracer.common_type(std::array<Object, 2>{x, y});
   if (is_float(type) && (outgrows_f32(x) || outgrows_f32(y))) type = Type::f64;
   const Tensor first = promote(x, type);
   return map(op, first, promote(y, type));

@@ -7,50 +7,50 @@
 namespace kiln::ir::lang::define {
 
 // elementwise.cpp
-Term operation(const Call& call);
-Term swapped_operation(const Call& call);
-Term positive(const Call& call);
-Term square(const Call& call);
-Term power(const Call& call);
-Term where(const Call& call);
-Term clip(const Call& call);
-Term relu(const Call& call);
-Term leaky_relu(const Call& call);
-Term elu(const Call& call);
-Term astype(const Call& call);
-Term bitcast(const Call& call);
-Term stop_gradient(const Call& call);
+Object operation(const Call& call);
+Object swapped_operation(const Call& call);
+Object positive(const Call& call);
+Object square(const Call& call);
+Object power(const Call& call);
+Object where(const Call& call);
+Object clip(const Call& call);
+Object relu(const Call& call);
+Object leaky_relu(const Call& call);
+Object elu(const Call& call);
+Object astype(const Call& call);
+Object bitcast(const Call& call);
+Object stop_gradient(const Call& call);
 
 // reductions.cpp
-Term total(const Call& call);
-Term extreme(const Call& call);
-Term quantifier(const Call& call);
-Term mean(const Call& call);
-Term variance(const Call& call);
-Term deviation(const Call& call);
-Term logsumexp(const Call& call);
-Term softmax(const Call& call);
-Term log_softmax(const Call& call);
-Term layer_norm(const Call& call);
-Term rms_norm(const Call& call);
+Object total(const Call& call);
+Object extreme(const Call& call);
+Object quantifier(const Call& call);
+Object mean(const Call& call);
+Object variance(const Call& call);
+Object deviation(const Call& call);
+Object logsumexp(const Call& call);
+Object softmax(const Call& call);
+Object log_softmax(const Call& call);
+Object layer_norm(const Call& call);
+Object rms_norm(const Call& call);
 
 // views.cpp
-Term transpose(const Call& call);
-Term reshape(const Call& call);
-Term flip(const Call& call);
-Term broadcast_to(const Call& call);
-Term arange(const Call& call);
-Term concatenate(const Call& call);
-Term stack(const Call& call);
+Object transpose(const Call& call);
+Object reshape(const Call& call);
+Object flip(const Call& call);
+Object broadcast_to(const Call& call);
+Object arange(const Call& call);
+Object concatenate(const Call& call);
+Object stack(const Call& call);
 /// The elements in C order, along one axis.
 Tensor flattened(Tensor x);
 
 // indexing.cpp
-Term getitem(const Call& call);
-Term take(const Call& call);
-Term take_along_axis(const Call& call);
+Object getitem(const Call& call);
+Object take(const Call& call);
+Object take_along_axis(const Call& call);
 
 // grad.cpp
-Term grad(const Call& call);
+Object grad(const Call& call);
 
 }  // namespace kiln::ir::lang::define

@@ -71,7 +71,7 @@ Tensor through_gather(Tracer& tracer, Tensor table, Tensor indices, std::size_t 
       size_of(indices.type()) == 8 || indices.type() == Type::u32 ? Type::i64 : Type::i32;
   Tensor wanted = g.tape->convert(Op::cast, indices, type);
   if (is_signed(indices.type())) {
-    const Tensor wrapped = wanted + tracer.tensor(tracer.term_of(length), type);
+    const Tensor wrapped = wanted + tracer.tensor(tracer.object_of(length), type);
     wanted = where(less(wanted, 0.0), wrapped, wanted);
   }
   const bool several = g.shape()[axis] != 1;  // Then they need an axis of their own.

@@ -5,21 +5,21 @@
 namespace kiln::ir::lang::define {
 namespace {
 
-const Term& value(const Call& call, std::size_t at) {
+const Object& value(const Call& call, std::size_t at) {
   if (!call[at].is_value()) call.refuse_argument(at, "a tensor or a number");
   return call[at];
 }
 
 /// A value as `type`, rounded as `astype` does. A weak number goes straight to the type where it
 /// can, so that `f64(0.1)` is not first rounded to `f32`.
-Tensor cast(Tracer& tracer, const Term& value, Type type) {
+Tensor cast(Tracer& tracer, const Object& value, Type type) {
   Type from = tracer.common_type({&value, 1});
   if (value.is_weak() && (is_float(from) || is_float(type))) from = Type::f64;
   if (value.is_weak() && from == Type::i32) from = type == Type::u64 ? Type::u64 : Type::i64;
   return tracer.tape().convert(Op::cast, tracer.tensor(value, from), type);
 }
 
-Term select(Tracer& tracer, const Term& condition, const Term& a, const Term& b) {
+Object select(Tracer& tracer, const Object& condition, const Object& a, const Object& b) {
   const Tensor mask = cast(tracer, condition, Type::boolean);
   const Type type = tracer.common_type(std::array{a, b});
   const Tensor chosen = tracer.tensor(a, type);
@@ -28,21 +28,21 @@ Term select(Tracer& tracer, const Term& condition, const Term& a, const Term& b)
 
 }  // namespace
 
-Term operation(const Call& call) {
+Object operation(const Call& call) {
   const auto count = static_cast<std::size_t>(info(call.function.op).arity);
   return call.tracer.apply(call.function.op, std::span(call.arguments).first(count));
 }
 
-Term swapped_operation(const Call& call) {
+Object swapped_operation(const Call& call) {
   return call.tracer.apply(call.function.op, {call[1], call[0]});
 }
 
-Term positive(const Call& call) { return value(call, 0); }
+Object positive(const Call& call) { return value(call, 0); }
 
-Term square(const Call& call) { return call.tracer.apply(Op::multiply, {call[0], call[0]}); }
+Object square(const Call& call) { return call.tracer.apply(Op::multiply, {call[0], call[0]}); }
 
-Term power(const Call& call) {
-  Term exponent = call[1];
+Object power(const Call& call) {
+  Object exponent = call[1];
   if (exponent.is_integer_literal() && exponent.number.integer() == 2) return square(call);
   if (exponent.is_integer_literal() && exponent.number.integer() < 0 && call[0].is_weak()) {
     exponent = Number::of_real(exponent.number.real());  // As in Python, 10 ** -3 is a float.
@@ -50,31 +50,31 @@ Term power(const Call& call) {
   return call.tracer.apply(Op::power, {call[0], exponent});
 }
 
-Term where(const Call& call) { return select(call.tracer, call[0], call[1], call[2]); }
+Object where(const Call& call) { return select(call.tracer, call[0], call[1], call[2]); }
 
-Term clip(const Call& call) {
-  Term x = value(call, 0);
+Object clip(const Call& call) {
+  Object x = value(call, 0);
   if (call[1].is_given()) x = call.tracer.apply(Op::maximum, {x, call[1]});
   if (call[2].is_given()) x = call.tracer.apply(Op::minimum, {x, call[2]});
   return x;
 }
 
-Term relu(const Call& call) {
-  const Term result = call.tracer.apply(Op::maximum, {call[0], Number()});
+Object relu(const Call& call) {
+  const Object result = call.tracer.apply(Op::maximum, {call[0], Number()});
   if (result.is_weak()) return result;
   return call.tracer.tape().with_rule(call.tracer.tensor(result), Tape::Rule::relu,
                                       {call.tensor(0)});
 }
 
-Term leaky_relu(const Call& call) {
+Object leaky_relu(const Call& call) {
   Tracer& tracer = call.tracer;
-  const Term negative = tracer.apply(Op::less, {call[0], Number()});
-  const Term scaled =
+  const Object negative = tracer.apply(Op::less, {call[0], Number()});
+  const Object scaled =
       tracer.apply(Op::multiply, {call[0], call.value_or(1, Number::of_real(0.01))});
   return select(tracer, negative, scaled, call[0]);
 }
 
-Term elu(const Call& call) {
+Object elu(const Call& call) {
   Tracer& tracer = call.tracer;
   const Tensor x = call.float_tensor(0);
   const Tensor positive = less(0.0, x);
@@ -84,9 +84,9 @@ Term elu(const Call& call) {
                 tracer.apply(Op::multiply, {curve, call.value_or(1, Number::of_integer(1))}));
 }
 
-Term astype(const Call& call) { return cast(call.tracer, value(call, 0), call.type(1)); }
+Object astype(const Call& call) { return cast(call.tracer, value(call, 0), call.type(1)); }
 
-Term bitcast(const Call& call) {
+Object bitcast(const Call& call) {
   const Tensor x = call.tensor(0);
   const Type type = call.type(1);
   if (size_of(type) != size_of(x.type())) {
@@ -96,7 +96,7 @@ Term bitcast(const Call& call) {
   return call.tracer.tape().convert(Op::bitcast, x, type);
 }
 
-Term stop_gradient(const Call& call) {
+Object stop_gradient(const Call& call) {
   if (call[0].is_weak()) return call[0];
   return map(Op::stop_gradient, call.tensor(0));
 }

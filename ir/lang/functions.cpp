@@ -180,14 +180,14 @@ void check_arguments(const Function& function, std::size_t positional,
   }
 }
 
-Term invoke(Tracer& tracer, const Function& function, std::span<const Term> arguments,
-            std::span<const std::size_t> named) {
+Object invoke(Tracer& tracer, const Function& function, std::span<const Object> arguments,
+              std::span<const std::size_t> named) {
   Call call{tracer, function};
   const std::size_t count = parameter_count(function);
   const std::span positional = arguments.first(arguments.size() - named.size());
   std::copy_n(positional.begin(), std::min(count, positional.size()), call.arguments.begin());
   if (positional.size() > count) {
-    call.arguments[count - 1] = tracer.sequence(Term::Kind::tuple, positional.subspan(count - 1));
+    call.arguments[count - 1] = tracer.sequence(Object::Kind::tuple, positional.subspan(count - 1));
   }
   for (std::size_t at = 0; at < named.size(); ++at) {
     call.arguments[named[at]] = arguments[positional.size() + at];

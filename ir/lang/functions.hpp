@@ -24,7 +24,7 @@ void check_arguments(const Function& function, std::size_t positional,
                      std::span<const std::size_t> named);
 
 /// Calls a function with arguments that have been checked: the positional ones, then the named.
-Term invoke(Tracer& tracer, const Function& function, std::span<const Term> arguments,
-            std::span<const std::size_t> named = {});
+Object invoke(Tracer& tracer, const Function& function, std::span<const Object> arguments,
+              std::span<const std::size_t> named = {});
 
 }  // namespace kiln::ir::lang

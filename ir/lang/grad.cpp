@@ -12,7 +12,7 @@ namespace {
 
 /// The gradient of `sum(y * dy)` with respect to `y`.
 Tensor seed(const Call& call, Tensor y) {
-  const Term given = call.value_or(2, Number::of_integer(1));
+  const Object given = call.value_or(2, Number::of_integer(1));
   Tensor dy = given.is_weak() ? call.tracer.tensor(given, y.type()) : call.float_tensor(2);
   dy = broadcast(gradient_as(dy, y.type()), broadcast_shape(std::array{y, dy}));
   const Shape shape = y.shape();
@@ -82,8 +82,8 @@ class Sweep {
 
 }  // namespace
 
-Term grad(const Call& call) {
-  if (call[1].kind != Term::Kind::tensor || !is_float(call.tensor(1).type())) {
+Object grad(const Call& call) {
+  if (call[1].kind != Object::Kind::tensor || !is_float(call.tensor(1).type())) {
     call.refuse_argument(1, "a float tensor (of rank 0, for a single number)");
   }
   const Tensor x = call.tensor(1);

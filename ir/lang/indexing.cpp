@@ -15,13 +15,13 @@ struct Picked {
   std::int64_t count = 0;
 };
 
-Picked resolve_slice(const Call& call, const Term& slice, std::int64_t length) {
-  const std::span<const Term> parts = call.tracer.items(slice);
+Picked resolve_slice(const Call& call, const Object& slice, std::int64_t length) {
+  const std::span<const Object> parts = call.tracer.items(slice);
   const std::int64_t step = parts[2].is_given() ? call.integer(parts[2], "a slice's step") : 1;
   if (step == 0) refuse(Error::Kind::value, "a slice's step cannot be 0");
   const std::int64_t low = step > 0 ? 0 : -1;
   const std::int64_t high = low + length;
-  const auto bound = [&](const Term& part, std::int64_t otherwise) {
+  const auto bound = [&](const Object& part, std::int64_t otherwise) {
     if (!part.is_given()) return otherwise;
     const std::int64_t given = call.integer(part, "a slice's bound");
     return std::clamp(given < 0 ? given + length : given, low, high);
@@ -33,46 +33,48 @@ Picked resolve_slice(const Call& call, const Term& slice, std::int64_t length) {
   return {first, count > 1 ? step : 1, count};
 }
 
-std::int64_t resolve_index(const Call& call, const Term& term, std::int64_t length) {
-  const std::int64_t index = call.integer(term, "an index here");
+std::int64_t resolve_index(const Call& call, const Object& object, std::int64_t length) {
+  const std::int64_t index = call.integer(object, "an index here");
   if (index < -length || index >= length) {
     refuse(Error::Kind::index, "index {} is out of range for a length of {}",
-           to_string(term.number), length);
+           to_string(object.number), length);
   }
   return index < 0 ? index + length : index;
 }
 
-Term item_of_sequence(const Call& call) {
-  const std::span<const Term> items = call.items(0);
+Object item_of_sequence(const Call& call) {
+  const std::span<const Object> items = call.items(0);
   const auto at = [&](std::int64_t index) { return items[static_cast<std::size_t>(index)]; };
-  if (call[1].kind != Term::Kind::slice) return at(resolve_index(call, call[1], std::ssize(items)));
+  if (call[1].kind != Object::Kind::slice)
+    return at(resolve_index(call, call[1], std::ssize(items)));
   const Picked picked = resolve_slice(call, call[1], std::ssize(items));
-  std::vector<Term> chosen;
+  std::vector<Object> chosen;
   chosen.reserve(static_cast<std::size_t>(picked.count));
   for (std::int64_t i = 0; i < picked.count; ++i)
     chosen.push_back(at(picked.first + (i * picked.step)));
   return call.tracer.sequence(call[0].kind, chosen);
 }
 
-bool is_whole_slice(const Call& call, const Term& item) {
-  return item.kind == Term::Kind::slice &&
-         std::ranges::none_of(call.tracer.items(item), &Term::is_given);
+bool is_whole_slice(const Call& call, const Object& item) {
+  return item.kind == Object::Kind::slice &&
+         std::ranges::none_of(call.tracer.items(item), &Object::is_given);
 }
 
 /// Applies integers, slices, `None` and `...` to the axes of `x` after the first `skipped`.
-Tensor basic_index(const Call& call, Tensor x, std::span<const Term> items, std::size_t skipped) {
+Tensor basic_index(const Call& call, Tensor x, std::span<const Object> items, std::size_t skipped) {
   const Shape from = x.shape();
-  const auto count = [&](Term::Kind kind) {
-    return static_cast<std::size_t>(std::ranges::count(items, kind, &Term::kind));
+  const auto count = [&](Object::Kind kind) {
+    return static_cast<std::size_t>(std::ranges::count(items, kind, &Object::kind));
   };
   const std::size_t used =
-      skipped + items.size() - count(Term::Kind::none) - count(Term::Kind::ellipsis);
-  if (count(Term::Kind::ellipsis) > 1) refuse(Error::Kind::index, "an index can have only one ...");
+      skipped + items.size() - count(Object::Kind::none) - count(Object::Kind::ellipsis);
+  if (count(Object::Kind::ellipsis) > 1)
+    refuse(Error::Kind::index, "an index can have only one ...");
   if (used > from.size()) {
     refuse(Error::Kind::index, "{} has {} axes, and was given {} indices", describe(x), from.size(),
            used);
   }
-  check_rank(from.size() + count(Term::Kind::none) - count(Term::Kind::literal));
+  check_rank(from.size() + count(Object::Kind::none) - count(Object::Kind::literal));
 
   ViewMap sources;
   Shape shape;
@@ -84,14 +86,14 @@ Tensor basic_index(const Call& call, Tensor x, std::span<const Term> items, std:
     }
   };
   keep(skipped);
-  for (const Term& item : items) {
-    if (item.kind == Term::Kind::none) {
+  for (const Object& item : items) {
+    if (item.kind == Object::Kind::none) {
       shape.push_back(1);
-    } else if (item.kind == Term::Kind::ellipsis) {
+    } else if (item.kind == Object::Kind::ellipsis) {
       keep(from.size() - used);
     } else if (is_whole_slice(call, item)) {
       keep(1);
-    } else if (item.kind == Term::Kind::tensor || item.is_sequence()) {
+    } else if (item.kind == Object::Kind::tensor || item.is_sequence()) {
       refuse(Error::Kind::type,
              "cannot index with {} here: only the first index may be a tensor, and none a list; "
              "see take and take_along_axis",
@@ -99,7 +101,7 @@ Tensor basic_index(const Call& call, Tensor x, std::span<const Term> items, std:
     } else if (const Extent extent = from[sources.size()]; extent.is_symbolic()) {
       refuse(Error::Kind::value, "cannot slice or index axis {} of {}: it is dynamic",
              sources.size(), describe(x));
-    } else if (item.kind == Term::Kind::slice) {
+    } else if (item.kind == Object::Kind::slice) {
       const Picked picked = resolve_slice(call, item, extent.length());
       sources.push_back({static_cast<int>(shape.size()), picked.step, picked.first});
       shape.push_back(picked.count);
@@ -111,13 +113,13 @@ Tensor basic_index(const Call& call, Tensor x, std::span<const Term> items, std:
   return x.tape->view(x, sources, shape);
 }
 
-Tensor index_tensor(const Call& call, const Term& term) {
-  const Type type = call.tracer.common_type({&term, 1});
+Tensor index_tensor(const Call& call, const Object& object) {
+  const Type type = call.tracer.common_type({&object, 1});
   if (!is_integer(type)) {
-    refuse(Error::Kind::type, "an index must be an integer, not {}{}", call.tracer.describe(term),
+    refuse(Error::Kind::type, "an index must be an integer, not {}{}", call.tracer.describe(object),
            type == Type::boolean ? "; to apply a mask use where" : "");
   }
-  return call.tracer.tensor(term, term.is_weak() ? Type::i64 : type);
+  return call.tracer.tensor(object, object.is_weak() ? Type::i64 : type);
 }
 
 Tensor gather(Tensor table, Tensor indices, std::size_t axis, Tape::Rule rule) {
@@ -154,27 +156,27 @@ Tensor look_up(Tensor table, Tensor indices, std::size_t axis) {
 
 }  // namespace
 
-Term getitem(const Call& call) {
+Object getitem(const Call& call) {
   if (call[0].is_sequence()) return item_of_sequence(call);
   const Tensor x = call.tensor(0);
-  const std::span<const Term> items =
-      call[1].kind == Term::Kind::tuple ? call.items(1) : std::span(&call[1], 1);
-  if (items.empty() || !items[0].is_value() || items[0].kind == Term::Kind::literal) {
+  const std::span<const Object> items =
+      call[1].kind == Object::Kind::tuple ? call.items(1) : std::span(&call[1], 1);
+  if (items.empty() || !items[0].is_value() || items[0].kind == Object::Kind::literal) {
     return basic_index(call, x, items, 0);
   }
   const Tensor indices = index_tensor(call, items[0]);
   return look_up(basic_index(call, x, items.subspan(1), 1), indices, 0);
 }
 
-Term take(const Call& call) {
+Object take(const Call& call) {
   const Tensor x = call[2].is_given() ? call.tensor(0) : flattened(call.tensor(0));
   const std::size_t axis = call[2].is_given() ? call.axis(call[2], x.rank()) : 0;
   if (call[1].is_integer_literal()) return basic_index(call, x, {&call[1], 1}, axis);
   return look_up(x, index_tensor(call, call[1]), axis);
 }
 
-Term take_along_axis(const Call& call) {
-  const Tensor x = call[2].kind == Term::Kind::none ? flattened(call.tensor(0)) : call.tensor(0);
+Object take_along_axis(const Call& call) {
+  const Tensor x = call[2].kind == Object::Kind::none ? flattened(call.tensor(0)) : call.tensor(0);
   const Tensor indices = index_tensor(call, call[1]);
   const std::size_t axis =
       call.axis(call[2].is_given() ? call[2] : Number::of_integer(-1), x.rank());

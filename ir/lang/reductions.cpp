@@ -22,7 +22,7 @@ struct Rows {
            !is_empty(x.shape());
   }
 
-  [[nodiscard]] Term length() const { return tracer.element_count(x.shape(), axes); }
+  [[nodiscard]] Object length() const { return tracer.element_count(x.shape(), axes); }
   [[nodiscard]] Tensor mean(Tensor terms) const {
     const Tensor total = sum(terms, axes);
     return total / tracer.tensor(length(), terms.type());
@@ -95,7 +95,7 @@ Rows reduced_rows(const Call& call, Tensor x) { return {call.tracer, x, call.axe
 /// For the functions whose axis is the last unless they are told otherwise.
 Rows normalised_rows(const Call& call) {
   Rows rows = reduced_rows(call, call.tensor(0));
-  if (call[1].kind == Term::Kind::absent) rows.axes = std::bit_floor(rows.axes);
+  if (call[1].kind == Object::Kind::absent) rows.axes = std::bit_floor(rows.axes);
   return rows;
 }
 
@@ -103,14 +103,14 @@ Tensor finish(const Call& call, const Rows& rows, Tensor result) {
   return call.flag(2) ? result : drop_axes(result, rows.axes);
 }
 
-Term reduce(const Call& call, const Rows& rows) {
+Object reduce(const Call& call, const Rows& rows) {
   return finish(call, rows, call.tracer.tape().reduce(call.function.reduction, rows.x, rows.axes));
 }
 
 Tensor variance_of(const Call& call, const Rows& rows) {
-  const Term ddof = call.value_or(3, Number());
+  const Object ddof = call.value_or(3, Number());
   if (!ddof.is_weak()) call.refuse_argument(3, "a plain number");
-  Term divisor = rows.length();
+  Object divisor = rows.length();
   if (call[3].is_given()) {
     divisor = call.tracer.apply(Op::subtract, {divisor, ddof});
     divisor = call.tracer.apply(Op::maximum, {divisor, Number()});
@@ -121,7 +121,7 @@ Tensor variance_of(const Call& call, const Rows& rows) {
 
 /// `eps` takes the type of the rows, whatever its own.
 Tensor epsilon(const Call& call, Type type) {
-  const Term eps = call.value_or(2, Number::of_real(1e-5));
+  const Object eps = call.value_or(2, Number::of_real(1e-5));
   if (eps.is_weak()) return call.tracer.tensor(eps, type);
   const Tensor given = call.tensor(2);
   if (given.rank() != 0) call.refuse_argument(2, "a number or a tensor of rank 0");
@@ -135,13 +135,13 @@ Tensor inverse_root(const Rows& rows, Tensor squares, Tensor eps) {
 
 }  // namespace
 
-Term total(const Call& call) {
+Object total(const Call& call) {
   Tensor x = call.tensor(0);
   if (!is_float(x.type())) x = promote(x, is_unsigned(x.type()) ? Type::u64 : Type::i64);
   return reduce(call, reduced_rows(call, x));
 }
 
-Term extreme(const Call& call) {
+Object extreme(const Call& call) {
   const bool wants_position = finds_position(call.function.reduction);
   if (wants_position && call[1].is_sequence()) call.refuse_argument(1, "one axis or None");
   if (!wants_position && call[1].is_value() && !call[1].is_integer_literal()) {
@@ -160,23 +160,23 @@ Term extreme(const Call& call) {
   return reduce(call, rows);
 }
 
-Term quantifier(const Call& call) {
+Object quantifier(const Call& call) {
   const Tensor truth = call.tracer.tape().convert(Op::cast, call.tensor(0), Type::boolean);
   return reduce(call, reduced_rows(call, truth));
 }
 
-Term mean(const Call& call) {
+Object mean(const Call& call) {
   const Rows rows = reduced_rows(call, call.tensor(0));
   const Tensor terms = rows.are_wide_integers() ? promote(rows.x, Type::f64) : rows.as_floats().x;
   return finish(call, rows, promote(rows.mean(terms), float_type(rows.x.type())));
 }
 
-Term variance(const Call& call) {
+Object variance(const Call& call) {
   const Rows rows = reduced_rows(call, call.tensor(0));
   return finish(call, rows, variance_of(call, rows));
 }
 
-Term deviation(const Call& call) {
+Object deviation(const Call& call) {
   const Rows rows = reduced_rows(call, call.tensor(0));
   const Tensor variance = variance_of(call, rows);
   // The root's slope at 0 would make the gradient of a constant row NaN.
@@ -185,7 +185,7 @@ Term deviation(const Call& call) {
   return finish(call, rows, lang::where(is_flat, 0.0, root));
 }
 
-Term logsumexp(const Call& call) {
+Object logsumexp(const Call& call) {
   const Rows rows = reduced_rows(call, call.tensor(0));
   const Tensor peak = rows.are_wide_integers() ? promote(rows.peak(), float_type(rows.x.type()))
                                                : rows.as_floats().peak();
@@ -193,19 +193,19 @@ Term logsumexp(const Call& call) {
   return finish(call, rows, lang::where(map(Op::isfinite, peak), result, peak));
 }
 
-Term softmax(const Call& call) {
+Object softmax(const Call& call) {
   const Rows rows = normalised_rows(call);
   const Tensor weights = map(Op::exp, rows.below_peak());
   return weights * (1 / sum(weights, rows.axes));
 }
 
-Term log_softmax(const Call& call) {
+Object log_softmax(const Call& call) {
   const Rows rows = normalised_rows(call);
   const Tensor shifted = rows.below_peak();
   return shifted - map(Op::log, sum(map(Op::exp, shifted), rows.axes));
 }
 
-Term layer_norm(const Call& call) {
+Object layer_norm(const Call& call) {
   const Rows rows = normalised_rows(call);
   const Tensor eps = epsilon(call, float_type(rows.x.type()));
   const Moments moments(rows);
@@ -214,7 +214,7 @@ Term layer_norm(const Call& call) {
                                       Tape::Rule::layer_norm, {rows.x, eps, scale}, rows.axes);
 }
 
-Term rms_norm(const Call& call) {
+Object rms_norm(const Call& call) {
   const Rows rows = normalised_rows(call).as_floats();
   const Tensor eps = epsilon(call, rows.x.type());
   return rows.x * inverse_root(rows, sum(rows.x * rows.x, rows.axes), eps);

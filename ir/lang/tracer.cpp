@@ -53,29 +53,29 @@ Type float_type(Type type) {
   return size_of(type) == 8 ? Type::f64 : Type::f32;
 }
 
-Term Tracer::array(Input input) {
+Object Tracer::array(Input input) {
   ++input_count_;
   return tape_.input(std::move(input));
 }
 
-Term Tracer::number(std::string name, Sort sort) {
+Object Tracer::number(std::string name, Sort sort) {
   ++input_count_;
-  return {Term::Kind::runtime, host_.add_argument(std::move(name), sort)};
+  return {Object::Kind::runtime, host_.add_argument(std::move(name), sort)};
 }
 
-Term Tracer::sequence(Term::Kind kind, std::span<const Term> items) {
+Object Tracer::sequence(Object::Kind kind, std::span<const Object> items) {
   tape_.spend(items.size());
-  Term sequence(kind, static_cast<std::int32_t>(items_.size()));
+  Object sequence(kind, static_cast<std::int32_t>(items_.size()));
   sequence.count = static_cast<std::uint32_t>(items.size());
   items_.insert(items_.end(), items.begin(), items.end());
   return sequence;
 }
 
-std::span<const Term> Tracer::items(const Term& sequence) const {
+std::span<const Object> Tracer::items(const Object& sequence) const {
   return std::span(items_).subspan(static_cast<std::size_t>(sequence.position), sequence.count);
 }
 
-Term Tracer::host_step(const Step& step) {
+Object Tracer::host_step(const Step& step) {
   std::uint64_t hash =
       mix(static_cast<std::uint64_t>(step.op) << 32U, static_cast<std::uint64_t>(step.source));
   hash = mix(hash, static_cast<std::uint64_t>(step.literal.to_immediate(Type::u64)));
@@ -89,40 +89,40 @@ Term Tracer::host_step(const Step& step) {
   const std::int32_t position =
       steps_.intern(hash, fresh, [&](std::int32_t known) { return host_[known] == step; });
   if (position == fresh) host_.add_step(step);
-  return {Term::Kind::runtime, position};
+  return {Object::Kind::runtime, position};
 }
 
-Term Tracer::term_of(Extent extent) {
+Object Tracer::object_of(Extent extent) {
   if (!extent.is_symbolic()) return Number::of_integer(extent.length());
   return host_step({.kind = Step::Kind::extent, .source = extent.symbol()});
 }
 
-std::optional<Extent> Tracer::symbol_of(const Term& term) const {
-  if (term.kind != Term::Kind::runtime || host_[term.position].kind != Step::Kind::extent)
+std::optional<Extent> Tracer::symbol_of(const Object& object) const {
+  if (object.kind != Object::Kind::runtime || host_[object.position].kind != Step::Kind::extent)
     return {};
-  return Extent::symbolic(host_[term.position].source);
+  return Extent::symbolic(host_[object.position].source);
 }
 
-Term Tracer::element_count(const Shape& shape, AxisSet axes) {
+Object Tracer::element_count(const Shape& shape, AxisSet axes) {
   const Number one = Number::of_integer(1);
-  Term count = one;
+  Object count = one;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (!contains(axes, axis)) continue;
-    const Term extent = term_of(shape[axis]);
+    const Object extent = object_of(shape[axis]);
     count = count.number == one ? extent : apply(Op::multiply, {count, extent});
   }
   return count;
 }
 
-Sort Tracer::sort_of(const Term& weak) const {
-  return weak.kind == Term::Kind::literal ? weak.number.sort() : host_[weak.position].sort;
+Sort Tracer::sort_of(const Object& weak) const {
+  return weak.kind == Object::Kind::literal ? weak.number.sort() : host_[weak.position].sort;
 }
 
-Type Tracer::common_type(std::span<const Term> values) {
+Type Tracer::common_type(std::span<const Object> values) {
   Type type = Type::boolean;
   Sort widest = Sort::boolean;
-  for (const Term& value : values) {
-    if (value.kind == Term::Kind::tensor) {
+  for (const Object& value : values) {
+    if (value.kind == Object::Kind::tensor) {
       type = promoted(type, Tensor{&tape_, value.position}.type());
     } else if (value.is_weak()) {
       widest = wider(widest, sort_of(value));
@@ -134,23 +134,23 @@ Type Tracer::common_type(std::span<const Term> values) {
   return widest == Sort::integer && type == Type::boolean ? Type::i32 : type;
 }
 
-Tensor Tracer::tensor(const Term& value) { return tensor(value, common_type({&value, 1})); }
+Tensor Tracer::tensor(const Object& value) { return tensor(value, common_type({&value, 1})); }
 
-Tensor Tracer::tensor(const Term& value, Type type) {
-  if (value.kind == Term::Kind::tensor) return promote({&tape_, value.position}, type);
-  if (value.kind == Term::Kind::runtime) {
+Tensor Tracer::tensor(const Object& value, Type type) {
+  if (value.kind == Object::Kind::tensor) return promote({&tape_, value.position}, type);
+  if (value.kind == Object::Kind::runtime) {
     return promote(tape_.slot({value.position, compute_type(type)}), type);
   }
   return tape_.constant(value.number, type);
 }
 
-Tensor Tracer::nearest(const Term& number, Type type) {
-  if (number.kind == Term::Kind::literal) return tensor(number.number.nearest(type), type);
+Tensor Tracer::nearest(const Object& number, Type type) {
+  if (number.kind == Object::Kind::literal) return tensor(number.number.nearest(type), type);
   return promote(tape_.slot({.step = number.position, .type = type, .nearest = true}), type);
 }
 
-Term Tracer::apply(Op op, std::span<const Term> operands) {
-  const bool are_numbers = std::ranges::all_of(operands, &Term::is_weak);
+Object Tracer::apply(Op op, std::span<const Object> operands) {
+  const bool are_numbers = std::ranges::all_of(operands, &Object::is_weak);
   if (is_comparison(op) && !are_numbers) return compare(*this, op, operands[0], operands[1]);
   const Type common = common_type(operands);
   if (are_numbers) {
@@ -159,16 +159,16 @@ Term Tracer::apply(Op op, std::span<const Term> operands) {
   }
   const Type type = operation_type(op, common);
   InlineVector<Tensor, 3> tensors;
-  for (const Term& operand : operands) tensors.push_back(tensor(operand, type));
+  for (const Object& operand : operands) tensors.push_back(tensor(operand, type));
   if (op == Op::fma && type == Type::boolean) return (tensors[0] * tensors[1]) + tensors[2];
   return tape_.map(op, tensors);
 }
 
-Term Tracer::apply_to_numbers(Op op, std::span<const Term> operands) {
-  const auto is_literal = [](const Term& term) { return term.kind == Term::Kind::literal; };
+Object Tracer::apply_to_numbers(Op op, std::span<const Object> operands) {
+  const auto is_literal = [](const Object& object) { return object.kind == Object::Kind::literal; };
   if (std::ranges::all_of(operands, is_literal)) {
     InlineVector<Number, 3> numbers;
-    for (const Term& operand : operands) numbers.push_back(operand.number);
+    for (const Object& operand : operands) numbers.push_back(operand.number);
     Number result;
     const Fault fault = compute(op, numbers, result);
     if (fault != Fault::none) throw arithmetic_error(fault, op, numbers);
@@ -176,47 +176,47 @@ Term Tracer::apply_to_numbers(Op op, std::span<const Term> operands) {
     return host_step({.literal = result});  // No literal of any interface is so long.
   }
   Step step{.kind = Step::Kind::operation, .sort = Sort::boolean, .op = op};
-  for (const Term& operand : operands) {
+  for (const Object& operand : operands) {
     step.sort = wider(step.sort, sort_of(operand));
-    const Term known = is_literal(operand)
-                           ? host_step({.sort = operand.number.sort(), .literal = operand.number})
-                           : operand;
+    const Object known = is_literal(operand)
+                             ? host_step({.sort = operand.number.sort(), .literal = operand.number})
+                             : operand;
     step.operands.push_back(known.position);
   }
   step.sort = result_sort(op, step.sort);
   return host_step(step);
 }
 
-std::string Tracer::describe(const Term& term) {
-  switch (term.kind) {
-    case Term::Kind::absent:
-    case Term::Kind::none:
+std::string Tracer::describe(const Object& object) {
+  switch (object.kind) {
+    case Object::Kind::absent:
+    case Object::Kind::none:
       return "None";
-    case Term::Kind::ellipsis:
+    case Object::Kind::ellipsis:
       return "...";
-    case Term::Kind::type:
-      return fmt::format("the type {}", name_of(term.type));
-    case Term::Kind::slice:
+    case Object::Kind::type:
+      return fmt::format("the type {}", name_of(object.type));
+    case Object::Kind::slice:
       return "a slice";
-    case Term::Kind::tuple:
+    case Object::Kind::tuple:
       return "a tuple";
-    case Term::Kind::list:
+    case Object::Kind::list:
       return "a list";
-    case Term::Kind::literal:
-      return "the number " + to_string(term.number);
-    case Term::Kind::runtime: {
-      const std::string name = host_.name_of(term.position);
-      if (symbol_of(term)) return "the dynamic extent " + name;
+    case Object::Kind::literal:
+      return "the number " + to_string(object.number);
+    case Object::Kind::runtime: {
+      const std::string name = host_.name_of(object.position);
+      if (symbol_of(object)) return "the dynamic extent " + name;
       return name.empty() ? "a number computed at each call from plain inputs or dynamic extents"
                           : name + ", a number that comes with each call";
     }
-    case Term::Kind::tensor:
+    case Object::Kind::tensor:
       break;
   }
-  return "the tensor " + lang::describe({&tape_, term.position});
+  return "the tensor " + lang::describe({&tape_, object.position});
 }
 
-Graph Tracer::finish(std::span<const Term> results) {
+Graph Tracer::finish(std::span<const Object> results) {
   if (results.empty()) refuse(Error::Kind::value, "a kernel needs at least one result");
   if (input_count_ + results.size() > kMaxOperands) {
     refuse(Error::Kind::limit, "the kernel has {} inputs and {} outputs; together the limit is {}",
@@ -224,7 +224,7 @@ Graph Tracer::finish(std::span<const Term> results) {
   }
   std::vector<Tensor> tensors;
   tensors.reserve(results.size());
-  for (const Term& result : results) {
+  for (const Object& result : results) {
     if (!result.is_value()) {
       refuse(Error::Kind::type, "a result must be a tensor or a number, not {}", describe(result));
     }

@@ -16,7 +16,7 @@ namespace kiln::ir::lang {
 inline constexpr std::size_t kMaxOperands = 256;
 
 /// Whatever an expression of the language can stand for.
-struct Term {
+struct Object {
   enum class Kind : std::uint8_t {
     absent,  ///< An optional argument that was left out.
     none,
@@ -30,12 +30,12 @@ struct Term {
     tensor,   ///< The tape's record `position`.
   };
 
-  Term() = default;
+  Object() = default;
   // NOLINTBEGIN(*-explicit-*)
-  Term(Kind kind, std::int32_t position = 0) : kind(kind), position(position) {}
-  Term(Type type) : kind(Kind::type), type(type) {}
-  Term(Number number) : kind(Kind::literal), number(number) {}
-  Term(Tensor tensor) : kind(Kind::tensor), position(tensor.position) {}
+  Object(Kind kind, std::int32_t position = 0) : kind(kind), position(position) {}
+  Object(Type type) : kind(Kind::type), type(type) {}
+  Object(Number number) : kind(Kind::literal), number(number) {}
+  Object(Tensor tensor) : kind(Kind::tensor), position(tensor.position) {}
   // NOLINTEND(*-explicit-*)
 
   [[nodiscard]] bool is_given() const { return kind != Kind::absent && kind != Kind::none; }
@@ -56,54 +56,54 @@ struct Term {
 /// The type that a tensor of this type takes where a float is needed.
 Type float_type(Type type);
 
-/// One evaluation of a kernel's definition: it turns terms into a graph and a host program.
+/// One evaluation of a kernel's definition: it turns objects into a graph and a host program.
 class Tracer {
  public:
   /// The kernel's inputs, which come before everything else.
-  Term array(Input input);
-  Term number(std::string name, Number::Sort sort);
+  Object array(Input input);
+  Object number(std::string name, Number::Sort sort);
 
-  Term sequence(Term::Kind kind, std::span<const Term> items);
+  Object sequence(Object::Kind kind, std::span<const Object> items);
   /// The items of a slice, tuple or list. The span lasts until the next `sequence`.
-  [[nodiscard]] std::span<const Term> items(const Term& sequence) const;
+  [[nodiscard]] std::span<const Object> items(const Object& sequence) const;
 
-  /// An extent as a weak integer, and the symbolic extent that a term is, if it is one.
-  Term term_of(Extent extent);
-  [[nodiscard]] std::optional<Extent> symbol_of(const Term& term) const;
+  /// An extent as a weak integer, and the symbolic extent that an object is, if it is one.
+  Object object_of(Extent extent);
+  [[nodiscard]] std::optional<Extent> symbol_of(const Object& object) const;
   /// The number of elements along the axes, as a weak integer.
-  Term element_count(const Shape& shape, AxisSet axes);
+  Object element_count(const Shape& shape, AxisSet axes);
 
-  [[nodiscard]] Number::Sort sort_of(const Term& weak) const;
+  [[nodiscard]] Number::Sort sort_of(const Object& weak) const;
   /// The type in which values meet.
-  [[nodiscard]] Type common_type(std::span<const Term> values);
+  [[nodiscard]] Type common_type(std::span<const Object> values);
   /// A value in the type that it has by itself, or promoted to `type`.
-  Tensor tensor(const Term& value);
-  Tensor tensor(const Term& value, Type type);
+  Tensor tensor(const Object& value);
+  Tensor tensor(const Object& value, Type type);
   /// A weak number as the value of the type that is nearest to it.
-  Tensor nearest(const Term& number, Type type);
+  Tensor nearest(const Object& number, Type type);
   /// An elementwise operation that is not `special`, with promotion and broadcasting.
-  Term apply(Op op, std::span<const Term> operands);
-  Term apply(Op op, std::initializer_list<Term> operands) {
+  Object apply(Op op, std::span<const Object> operands);
+  Object apply(Op op, std::initializer_list<Object> operands) {
     return apply(op, std::span(operands.begin(), operands.size()));
   }
 
   /// For messages: "x (f32 3x4)", "the number 2.5", "a tuple".
-  [[nodiscard]] std::string describe(const Term& term);
+  [[nodiscard]] std::string describe(const Object& object);
 
   Tape& tape() { return tape_; }
   /// Ends the trace. The host program is then complete too.
-  Graph finish(std::span<const Term> results);
+  Graph finish(std::span<const Object> results);
   HostProgram& host() { return host_; }
 
  private:
-  Term apply_to_numbers(Op op, std::span<const Term> operands);
-  Term host_step(const HostProgram::Step& step);
+  Object apply_to_numbers(Op op, std::span<const Object> operands);
+  Object host_step(const HostProgram::Step& step);
   void check_on_host(const Graph& graph);
 
   HostProgram host_;
   Tape tape_{host_};
   Interner steps_;
-  std::vector<Term> items_;
+  std::vector<Object> items_;
   std::size_t input_count_ = 0;
 };
 

@@ -52,7 +52,7 @@ std::vector<Tensor> parts_to_join(const Call& call) {
   call.tracer.tape().spend(call[0].count);
   const Type type = call.tracer.common_type(call.items(0));
   std::vector<Tensor> parts;
-  for (const Term& part : call.items(0)) parts.push_back(call.tracer.tensor(part, type));
+  for (const Object& part : call.items(0)) parts.push_back(call.tracer.tensor(part, type));
   return parts;
 }
 
@@ -81,7 +81,7 @@ Tensor flattened(Tensor x) {
   return x.tape->reshape(x, {static_cast<std::int64_t>(Factors(shape).products[0])});
 }
 
-Term transpose(const Call& call) {
+Object transpose(const Call& call) {
   const Tensor x = call.tensor(0);
   const Shape from = x.shape();
   const std::size_t rank = from.size();
@@ -101,12 +101,12 @@ Term transpose(const Call& call) {
   return x.tape->view(x, sources, shape);
 }
 
-Term reshape(const Call& call) {
+Object reshape(const Call& call) {
   const Tensor x = call.tensor(0);
   check_rank(call.items(1).size());
   Shape shape;
   std::optional<std::size_t> unknown;
-  for (const Term& item : call.items(1)) {
+  for (const Object& item : call.items(1)) {
     const bool is_unknown = item.is_integer_literal() && item.number.integer() == -1;
     if (is_unknown && unknown) refuse(Error::Kind::value, "reshape can work out only one -1");
     if (is_unknown) unknown = shape.size();
@@ -128,7 +128,7 @@ Term reshape(const Call& call) {
              : "the numbers of elements do not agree");
 }
 
-Term flip(const Call& call) {
+Object flip(const Call& call) {
   const Tensor x = call.tensor(0);
   const Shape shape = x.shape();
   const AxisSet axes = call.axes(1, shape.size());
@@ -143,11 +143,11 @@ Term flip(const Call& call) {
   return x.tape->view(x, sources, shape);
 }
 
-Term broadcast_to(const Call& call) {
+Object broadcast_to(const Call& call) {
   const Tensor x = call.tensor(0);
   check_rank(call.items(1).size());
   Shape shape;
-  for (const Term& item : call.items(1)) shape.push_back(call.extent(item));
+  for (const Object& item : call.items(1)) shape.push_back(call.extent(item));
   const Shape from = x.shape();
   const auto stretches = [](Extent own, Extent wanted) { return own == 1 || own == wanted; };
   if (from.size() > shape.size() ||
@@ -159,7 +159,7 @@ Term broadcast_to(const Call& call) {
   return broadcast(x, shape);
 }
 
-Term arange(const Call& call) {
+Object arange(const Call& call) {
   Tracer& tracer = call.tracer;
   const bool has_start = call[1].is_given();
   if (!has_start && !call[2].is_given() && tracer.symbol_of(call[0])) {
@@ -175,14 +175,14 @@ Term arange(const Call& call) {
       refuse(Error::Kind::limit, "arange counts in i32, so it cannot reach {}", end);
     }
   }
-  const Term counter = tracer.tape().iota(static_cast<std::int64_t>(count));
-  const Term scaled = tracer.apply(Op::multiply, {counter, Number::of_integer(step)});
+  const Object counter = tracer.tape().iota(static_cast<std::int64_t>(count));
+  const Object scaled = tracer.apply(Op::multiply, {counter, Number::of_integer(step)});
   return tracer.apply(Op::add, {scaled, Number::of_integer(start)});
 }
 
-Term concatenate(const Call& call) {
+Object concatenate(const Call& call) {
   std::vector<Tensor> parts = parts_to_join(call);
-  if (call[1].kind == Term::Kind::none) std::ranges::transform(parts, parts.begin(), flattened);
+  if (call[1].kind == Object::Kind::none) std::ranges::transform(parts, parts.begin(), flattened);
   const std::size_t axis = call.axis(call[1].is_given() ? call[1] : Number(), parts[0].rank());
   const Shape first = parts[0].shape();
   for (const Tensor part : parts) {
@@ -199,7 +199,7 @@ Term concatenate(const Call& call) {
   return join(std::move(parts), axis);
 }
 
-Term stack(const Call& call) {
+Object stack(const Call& call) {
   std::vector<Tensor> parts = parts_to_join(call);
   const Tensor first = parts[0];
   const std::size_t axis = call.axis(call.value_or(1, Number()), first.rank() + 1);

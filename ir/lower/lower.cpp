@@ -117,7 +117,7 @@ class Lowering {
     const std::int64_t ragged = length % width;
     // A vector that is moved back could leave its block, which the keeps of a split dim do not.
     const bool overlaps =
-        ragged != 0 && length > width && !machine.cheap_partials && dim.counter == kNoDim;
+        ragged != 0 && length > width && !machine.masked_moves && dim.counter == kNoDim;
     const std::int64_t whole = (overlaps ? length - width : length) / step * step;
 
     if (whole == step && !dim.is_blocked() && loop.accumulation.run == 0) {

@@ -106,7 +106,7 @@ Value select(const Value& mask, Operand a, Operand b) {
     const Value* value = side.value();
     return known_bits(value != nullptr ? *value : constant(mask, kind, side)) == 0;
   };
-  if (!is_mask(kind) && !machine_of(mask).cheap_partials && (is_zero(a) || is_zero(b))) {
+  if (!is_mask(kind) && !machine_of(mask).masked_moves && (is_zero(a) || is_zero(b))) {
     const Value ones = reinterpret(as_integer(fitted), kind);
     return is_zero(a) ? and_not(b, ones) : a & ones;
   }

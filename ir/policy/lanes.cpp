@@ -46,7 +46,7 @@ class Estimate {
 
   [[nodiscard]] double short_row_cost(DimSet dims, DimId lane) const {
     const bool in_parts =
-        !machine_.cheap_partials && dims.has(lane) && stage_.nominal_length(lane) < machine_.lanes;
+        !machine_.masked_moves && dims.has(lane) && stage_.nominal_length(lane) < machine_.lanes;
     return in_parts ? tuning::kShortRowCost * vectors(dims, lane) : 0;
   }
 

@@ -11,8 +11,6 @@
 namespace kiln::ir {
 namespace {
 
-bool is_source(Opcode opcode) { return opcode <= Opcode::scratch; }
-
 std::uint64_t hash_of(const Instruction& instruction, std::span<const ValueId> operands) {
   std::uint64_t hash = mix(static_cast<std::uint64_t>(instruction.opcode) << 8U |
                                static_cast<std::uint64_t>(instruction.kind),

@@ -40,11 +40,6 @@ std::string operand_text(const Program& program, ValueId id) {
   return fmt::format("v{}", id);
 }
 
-bool has_address(Opcode opcode) {
-  return opcode >= Opcode::load && opcode <= Opcode::prefetch && opcode != Opcode::table &&
-         opcode != Opcode::column;
-}
-
 std::string address_text(const Program& program, const Instruction& instruction) {
   const std::span<const ValueId> operands = program.operands_of(instruction);
   std::string text = operand_text(program, operands[0]);

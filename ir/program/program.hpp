@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <vector>
@@ -117,6 +119,26 @@ enum class Opcode : std::uint8_t {
   KILN_OPCODES(KILN_OPCODE_NAME)
 #undef KILN_OPCODE_NAME
 };
+
+constexpr bool is_one_of(Opcode opcode, std::initializer_list<Opcode> family) {
+  return std::find(family.begin(), family.end(), opcode) != family.end();
+}
+constexpr bool is_source(Opcode opcode) {
+  using enum Opcode;
+  return is_one_of(opcode, {constant, lane_data, argument, first_task, end_task, scratch});
+}
+constexpr bool is_comparison(Opcode opcode) {
+  using enum Opcode;
+  return is_one_of(opcode, {eq, lt, le, ne, nle, ult, unordered});
+}
+constexpr bool has_address(Opcode opcode) {
+  using enum Opcode;
+  return is_one_of(opcode, {load, store, stream, gather, load_tile, store_tile, prefetch});
+}
+constexpr bool marks_block(Opcode opcode) {
+  using enum Opcode;
+  return is_one_of(opcode, {loop, branch, carry, end, result});
+}
 
 inline constexpr int kMaxTileColumns = 16;
 

@@ -9,14 +9,14 @@
 namespace kiln::ir::text {
 namespace {
 
-using lang::Term;
+using lang::Object;
 
-Term attribute_of(lang::Tracer& tracer, const Term& term, Attribute attribute) {
-  const lang::Tensor x = tracer.tensor(term);
+Object attribute_of(lang::Tracer& tracer, const Object& object, Attribute attribute) {
+  const lang::Tensor x = tracer.tensor(object);
   const Shape shape = x.shape();
   switch (attribute) {
     case Attribute::transposed:
-      return lang::invoke(tracer, lang::find_function("transpose"), {&term, 1});
+      return lang::invoke(tracer, lang::find_function("transpose"), {&object, 1});
     case Attribute::dtype:
       return x.type();
     case Attribute::ndim:
@@ -26,14 +26,14 @@ Term attribute_of(lang::Tracer& tracer, const Term& term, Attribute attribute) {
     case Attribute::shape:
       break;
   }
-  InlineVector<Term, kMaxRank> extents;
-  for (const Extent extent : shape) extents.push_back(tracer.term_of(extent));
-  return tracer.sequence(Term::Kind::tuple, extents);
+  InlineVector<Object, kMaxRank> extents;
+  for (const Extent extent : shape) extents.push_back(tracer.object_of(extent));
+  return tracer.sequence(Object::Kind::tuple, extents);
 }
 
 class Evaluator {
  public:
-  Evaluator(const Source& source, lang::Tracer& tracer, std::span<const Term> inputs)
+  Evaluator(const Source& source, lang::Tracer& tracer, std::span<const Object> inputs)
       : source_(source), tracer_(tracer), inputs_(inputs) {}
 
   void run(const Instruction& instruction) {
@@ -43,14 +43,14 @@ class Evaluator {
       using enum Instruction::Kind;
       case number:    stack_.emplace_back(source_.numbers[operand]); break;
       case type:      stack_.emplace_back(static_cast<Type>(operand)); break;
-      case none:      stack_.emplace_back(Term::Kind::none); break;
-      case ellipsis:  stack_.emplace_back(Term::Kind::ellipsis); break;
+      case none:      stack_.emplace_back(Object::Kind::none); break;
+      case ellipsis:  stack_.emplace_back(Object::Kind::ellipsis); break;
       case input:     stack_.push_back(inputs_[operand]); break;
       case load:      stack_.push_back(variables_[operand]); break;
       case store:     variables_.push_back(stack_.back()); stack_.pop_back(); break;
-      case tuple:     gather(Term::Kind::tuple, count); break;
-      case list:      gather(Term::Kind::list, count); break;
-      case slice:     gather(Term::Kind::slice, count); break;
+      case tuple:     gather(Object::Kind::tuple, count); break;
+      case list:      gather(Object::Kind::list, count); break;
+      case slice:     gather(Object::Kind::slice, count); break;
       case keyword:   keywords_.push_back({stack_.size() - 1, operand}); break;
       case call:      invoke(lang::functions()[operand], count); break;
       case attribute:
@@ -58,7 +58,7 @@ class Evaluator {
     }  // clang-format on
   }
 
-  [[nodiscard]] std::span<const Term> results() const {
+  [[nodiscard]] std::span<const Object> results() const {
     return stack_.back().is_sequence() ? tracer_.items(stack_.back()) : stack_;
   }
 
@@ -68,12 +68,12 @@ class Evaluator {
     std::size_t parameter;
   };
 
-  void replace(std::size_t count, const Term& result) {
+  void replace(std::size_t count, const Object& result) {
     stack_.resize(stack_.size() - count);
     stack_.push_back(result);
   }
 
-  void gather(Term::Kind kind, std::size_t count) {
+  void gather(Object::Kind kind, std::size_t count) {
     replace(count, tracer_.sequence(kind, std::span(stack_).last(count)));
   }
 
@@ -88,15 +88,15 @@ class Evaluator {
 
   const Source& source_;
   lang::Tracer& tracer_;
-  std::span<const Term> inputs_;
-  std::vector<Term> stack_;
-  std::vector<Term> variables_;
+  std::span<const Object> inputs_;
+  std::vector<Object> stack_;
+  std::vector<Object> variables_;
   std::vector<Keyword> keywords_;
 };
 
 }  // namespace
 
-Graph evaluate(const Source& source, lang::Tracer& tracer, std::span<const Term> inputs) {
+Graph evaluate(const Source& source, lang::Tracer& tracer, std::span<const Object> inputs) {
   Evaluator evaluator(source, tracer, inputs);
   std::uint32_t position = 0;
   try {

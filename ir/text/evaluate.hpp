@@ -7,8 +7,8 @@
 
 namespace kiln::ir::text {
 
-/// Runs parsed text on a term for each of its inputs, and finishes the trace. An error says where
-/// in the text it arose.
-Graph evaluate(const Source& source, lang::Tracer& tracer, std::span<const lang::Term> inputs);
+/// Runs parsed text on an object for each of its inputs, and finishes the trace. An error says
+/// where in the text it arose.
+Graph evaluate(const Source& source, lang::Tracer& tracer, std::span<const lang::Object> inputs);
 
 }  // namespace kiln::ir::text

@@ -16,12 +16,12 @@ std::optional<Type> find_type(std::string_view name) {
   return std::nullopt;
 }
 
-std::optional<lang::Term> find_constant(std::string_view name, bool after_numpy_prefix) {
+std::optional<lang::Object> find_constant(std::string_view name, bool after_numpy_prefix) {
   if (name == "pi") return Number::of_real(std::numbers::pi);
   if (name == "inf") return Number::of_real(std::numeric_limits<double>::infinity());
   if (name == "nan") return Number::of_real(std::numeric_limits<double>::quiet_NaN());
   if (name == "True" || name == "False") return Number::of_bool(name == "True");
-  if (name == "None" || (after_numpy_prefix && name == "newaxis")) return lang::Term::Kind::none;
+  if (name == "None" || (after_numpy_prefix && name == "newaxis")) return lang::Object::Kind::none;
   if (after_numpy_prefix && name == "e") return Number::of_real(std::numbers::e);
   if (const std::optional<Type> type = find_type(name)) return *type;
   return std::nullopt;

@@ -14,7 +14,7 @@ namespace kiln::ir::text {
 std::optional<Type> find_type(std::string_view name);
 
 /// A number, a type or `None`. After `np.` there are a few more, which cannot clash with an input.
-std::optional<lang::Term> find_constant(std::string_view name, bool after_numpy_prefix);
+std::optional<lang::Object> find_constant(std::string_view name, bool after_numpy_prefix);
 
 /// Refuses an unknown name.
 Attribute find_attribute(std::string_view name);

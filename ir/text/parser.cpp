@@ -147,9 +147,9 @@ class Parser {
     emit(Kind::call, position, &function - lang::functions().data(), count);
   }
 
-  void emit_constant(const lang::Term& constant, std::uint32_t position) {
-    if (constant.kind == lang::Term::Kind::none) return emit(Kind::none, position);
-    if (constant.kind == lang::Term::Kind::type) {
+  void emit_constant(const lang::Object& constant, std::uint32_t position) {
+    if (constant.kind == lang::Object::Kind::none) return emit(Kind::none, position);
+    if (constant.kind == lang::Object::Kind::type) {
       return emit(Kind::type, position, static_cast<std::ptrdiff_t>(constant.type));
     }
     emit(Kind::number, position, std::ssize(source_.numbers));

@@ -13,7 +13,7 @@ namespace kiln::ir::text {
 inline constexpr std::size_t kMaxTextBytes = std::size_t{1} << 20U;
 inline constexpr int kMaxNesting = 200;
 
-/// One step of a stack machine whose values are the terms of the language.
+/// One step of a stack machine whose values are the objects of the language.
 struct Instruction {
   enum class Kind : std::uint8_t {
     number,     ///< Pushes `Source::numbers[operand]`.

@@ -6,7 +6,7 @@ namespace kiln::detail {
 namespace {
 
 using ir::Number;
-using ir::lang::Term;
+using ir::lang::Object;
 
 /// Each is a byte, and is followed by one number.
 enum class Verb : std::uint8_t {
@@ -75,7 +75,7 @@ void ScriptWriter::call(const ir::lang::Function& function, std::span<const std:
   write(bytes_, Verb::call, &function - ir::lang::functions().data());
 }
 
-std::span<const Term> ScriptPlayer::play(std::string_view script) {
+std::span<const Object> ScriptPlayer::play(std::string_view script) {
   stack_.clear();
   std::vector<std::size_t> named;
   while (!script.empty()) {
@@ -83,20 +83,20 @@ std::span<const Term> ScriptPlayer::play(std::string_view script) {
     const std::uint64_t operand = take_number(script);
     // clang-format off
     switch (verb) {
-      case Verb::none:     stack_.emplace_back(Term::Kind::none); break;
-      case Verb::ellipsis: stack_.emplace_back(Term::Kind::ellipsis); break;
+      case Verb::none:     stack_.emplace_back(Object::Kind::none); break;
+      case Verb::ellipsis: stack_.emplace_back(Object::Kind::ellipsis); break;
       case Verb::type:     stack_.emplace_back(static_cast<ir::Type>(operand)); break;
       case Verb::boolean:  stack_.emplace_back(Number::of_bool(operand != 0)); break;
       case Verb::natural:  stack_.emplace_back(Number::of_integer(operand)); break;
       case Verb::negative: stack_.emplace_back(Number::of_integer(-Number::Wide{operand})); break;
       case Verb::real:     stack_.emplace_back(Number::of_real(std::bit_cast<double>(operand))); break;
       case Verb::variable: stack_.push_back(variables_[operand]); break;
-      case Verb::slice:    pack(Term::Kind::slice, operand); break;
-      case Verb::tuple:    pack(Term::Kind::tuple, operand); break;
+      case Verb::slice:    pack(Object::Kind::slice, operand); break;
+      case Verb::tuple:    pack(Object::Kind::tuple, operand); break;
       case Verb::keyword:  named.push_back(operand); break;
       case Verb::keep:     keep(); break;
       case Verb::dynamic_length:
-        stack_.push_back(tracer_.term_of(ir::Extent::symbolic(static_cast<int>(operand))));
+        stack_.push_back(tracer_.object_of(ir::Extent::symbolic(static_cast<int>(operand))));
         break;
       case Verb::call:
         stack_ = {ir::lang::invoke(tracer_, ir::lang::functions()[operand], stack_, named)};
@@ -114,8 +114,8 @@ std::int32_t ScriptPlayer::keep() {
   return static_cast<std::int32_t>(variables_.size() - 1);
 }
 
-void ScriptPlayer::pack(Term::Kind kind, std::size_t count) {
-  const Term sequence = tracer_.sequence(kind, std::span(stack_).last(count));
+void ScriptPlayer::pack(Object::Kind kind, std::size_t count) {
+  const Object sequence = tracer_.sequence(kind, std::span(stack_).last(count));
   stack_.resize(stack_.size() - count);
   stack_.push_back(sequence);
 }

@@ -15,7 +15,7 @@ namespace kiln::detail {
 
 class ScriptWriter {
  public:
-  /// These push one term. A variable is an input, or else what `keep` took.
+  /// These push one object. A variable is an input, or else what `keep` took.
   void none();
   void ellipsis();
   void type(ir::Type type);
@@ -23,7 +23,7 @@ class ScriptWriter {
   void variable(std::int32_t position);
   void dynamic_length(int symbol);
 
-  /// These replace the terms on top by one.
+  /// These replace the objects on top by one.
   void slice();
   void tuple(std::size_t count);
   /// Takes the whole stack. `named` has the parameter of each of the last arguments.
@@ -40,21 +40,21 @@ class ScriptWriter {
 
 class ScriptPlayer {
  public:
-  ScriptPlayer(ir::lang::Tracer& tracer, std::vector<ir::lang::Term> inputs)
+  ScriptPlayer(ir::lang::Tracer& tracer, std::vector<ir::lang::Object> inputs)
       : tracer_(tracer), variables_(std::move(inputs)) {}
 
   /// Starts on an empty stack, and gives what is left there.
-  std::span<const ir::lang::Term> play(std::string_view script);
+  std::span<const ir::lang::Object> play(std::string_view script);
 
   /// As `ScriptWriter::keep`. Returns the variable's position.
   std::int32_t keep();
 
  private:
-  void pack(ir::lang::Term::Kind kind, std::size_t count);
+  void pack(ir::lang::Object::Kind kind, std::size_t count);
 
   ir::lang::Tracer& tracer_;
-  std::vector<ir::lang::Term> variables_;
-  std::vector<ir::lang::Term> stack_;
+  std::vector<ir::lang::Object> variables_;
+  std::vector<ir::lang::Object> stack_;
 };
 
 /// Appends 7 bits a byte, so that small numbers are short.

@@ -19,10 +19,10 @@ namespace detail {
 namespace {
 
 using ir::Number;
-using ir::lang::Term;
+using ir::lang::Object;
 
-std::vector<Term> declare(ir::lang::Tracer& tracer, std::span<const Parameter> parameters) {
-  std::vector<Term> inputs;
+std::vector<Object> declare(ir::lang::Tracer& tracer, std::span<const Parameter> parameters) {
+  std::vector<Object> inputs;
   inputs.reserve(parameters.size());
   for (const auto& [name, number, type, shape] : parameters) {
     inputs.push_back(number ? tracer.number(std::string(name), *number)
@@ -78,12 +78,12 @@ class Session {
     return perform(step);
   }
 
-  ir::Type type_of(const Expr& expr) { return tracer_.common_type(std::array{term_of(expr)}); }
+  ir::Type type_of(const Expr& expr) { return tracer_.common_type(std::array{object_of(expr)}); }
 
   /// A weak number has rank 0.
   std::vector<Expr> shape_of(const Expr& expr) {
-    const Term term = term_of(expr);
-    const ir::Shape shape = term.is_weak() ? ir::Shape() : tracer_.tensor(term).shape();
+    const Object object = object_of(expr);
+    const ir::Shape shape = object.is_weak() ? ir::Shape() : tracer_.tensor(object).shape();
     std::vector<Expr> lengths;
     for (const ir::Extent extent : shape) {
       lengths.push_back(extent.is_symbolic() ? dynamic_length(extent.symbol()) : extent.length());
@@ -100,9 +100,9 @@ class Session {
  private:
   /// A step joins the script only if it succeeds, and gives more than a literal.
   Expr perform(ScriptWriter& step) {
-    const Term result = player_.play(step.bytes()).back();
+    const Object result = player_.play(step.bytes()).back();
     if (!result.is_value()) ir::refuse(ir::Error::Kind::type, "the result is no tensor or number");
-    if (result.kind == Term::Kind::literal) return literal(result.number);
+    if (result.kind == Object::Kind::literal) return literal(result.number);
     step.keep();
     script_ += step.bytes();
     return variable(player_.keep());
@@ -114,7 +114,7 @@ class Session {
     return perform(step);
   }
 
-  Term term_of(const Expr& expr) {
+  Object object_of(const Expr& expr) {
     ScriptWriter step;
     push(expr, step);
     return player_.play(step.bytes()).back();

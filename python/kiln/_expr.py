@@ -90,6 +90,11 @@ def _plain(value: object, function: str, nested: bool = False) -> object:
             return value.item()
         dtype = type_name(value.dtype)
         return _native.call("astype", [value.item(), dtype], {})
+    if isinstance(value, int) and not -(2**63) <= value < 2**64 and value.bit_length() < 1024:
+        # The extension takes 64 bits at a time, and its arithmetic on numbers holds more.
+        high, low = divmod(value, 2**62)
+        shifted = _native.call("multiply", [_plain(high, function), 2**62], {})
+        return _native.call("add", [shifted, low], {})
     if value is None or value is ... or isinstance(value, int | float | TypeName):
         return value
     if isinstance(value, slice):

@@ -62,7 +62,7 @@ Sketch::Sketch(const ir::Machine& machine) : ProgramBuilder(machine, std::min(ma
 
 ValueId Sketch::apply(Opcode opcode, std::initializer_list<ValueId> operands) {
   const Kind last = kind(std::data(operands)[operands.size() - 1]);
-  const bool compares = opcode >= Opcode::eq && opcode <= Opcode::unordered;
+  const bool compares = is_comparison(opcode);
   return emit(opcode, compares ? mask_for(last) : last, operands);
 }
 

@@ -20,7 +20,7 @@ inline Graph graph_of(std::string_view kernel, lang::Tracer& tracer) {
       {"q", Type::u8, {4}},         {"big", Type::u64, {4}},
       {"rows", Type::f32, {n0, 4}}, {"other", Type::f32, {Extent::symbolic(1), 4}}};
   const text::Source source = text::parse(kernel);
-  std::vector<lang::Term> inputs;
+  std::vector<lang::Object> inputs;
   for (const std::string& name : source.inputs) {
     const auto known = std::ranges::find(arrays, name, &Input::name);
     if (name == "n" || name == "s") {

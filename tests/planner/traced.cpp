@@ -16,7 +16,7 @@ ir::Machine avx512_machine() {
           .exponent_ops = true,
           .wide_converts = true,
           .estimates = true,
-          .cheap_partials = true};
+          .masked_moves = true};
 }
 
 ir::Machine interpreter_machine() {
@@ -42,7 +42,7 @@ Traced::Traced(const std::string& text, const std::vector<Input>& given) : exten
 
   const ir::text::Source source = ir::text::parse(text);
   ir::lang::Tracer tracer;
-  std::vector<ir::lang::Term> terms;
+  std::vector<ir::lang::Object> terms;
   for (const std::string& name : source.inputs) {
     const Input& input = inputs.emplace_back(*std::ranges::find(given, name, &Input::name));
     ir::Shape shape(input.tensor.shape.begin(), input.tensor.shape.end());

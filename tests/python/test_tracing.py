@@ -22,6 +22,7 @@ PLAIN_NUMPY = [
     lambda x, i: (np.clip(x, -1, 1), np.clip(x, a_min=0, a_max=None), x.clip(max=0.5)),
     lambda x, i: (np.where(x > 0, x, 0), np.maximum(x, 0), np.arctan2(1, x), np.isnan(x)),
     lambda x, i: (x[1:-1, ::2], x[None, ..., -1], x[::-1], x[2], x[i], x[np.int64(1), : 10**30]),
+    lambda x, i: (x * 10**25, x / -(3**70), i < 10**25, i == -(2**64), x > 2**64 + 1),
     lambda x, i: (x.T, x.reshape(-1, 3), x.reshape((24,)), x.transpose(1, 0), np.transpose(x)),
     lambda x, i: (np.reshape(x, (np.prod(x.shape),)), np.flip(x, 1), np.broadcast_to(i, (2, 6))),
     lambda x, i: (np.concatenate([x, -x], axis=1), np.stack((i, i), -1), np.stack([*x])),

@@ -18,8 +18,8 @@ constexpr int picks(int a, int b, int c, int d) { return a | b << 2 | c << 4 | d
 
 /// The `size` bytes (16 or 32) of `value` from `offset`, at the bottom of a register.
 Value part(CodeBuilder& code, Value value, int offset, int size);
-/// Puts `piece`, of 16 or 32 bytes, at `offset` in a vector of `width` bytes.
-Value insert(CodeBuilder& code, Value into, const Source& piece, int offset, int width);
+/// Puts `fragment`, of 16 or 32 bytes, at `offset` in a vector of `width` bytes.
+Value insert(CodeBuilder& code, Value into, const Source& fragment, int offset, int width);
 /// A whole vector of the lower halves of two.
 Value join(CodeBuilder& code, Value low, Value high);
 /// Element `e` of the result is element `map[e]` of all of `sources` in a row. AVX-512 only.
@@ -38,7 +38,7 @@ class Slicer {
   void store(const Address& address, int from, int size);
 
  private:
-  void store_piece(const Address& address, int from, int size);
+  void store_fragment(const Address& address, int from, int size);
 
   CodeBuilder* code_;
   std::array<Value, 4> blocks_;

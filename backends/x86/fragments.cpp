@@ -1,4 +1,4 @@
-#include "backends/x86/pieces.hpp"
+#include "backends/x86/fragments.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -109,11 +109,11 @@ Value part(CodeBuilder& code, Value value, int offset, int size) {
   return code.vector(extract, size, {{value, code.width()}}).with(offset / size).unfolded();
 }
 
-Value insert(CodeBuilder& code, Value into, const Source& piece, int offset, int width) {
-  const Mnemonic mnemonic = !code.avx512()          ? kIdVinsertf128
-                            : piece.width == kBlock ? kIdVinsertf32x4
-                                                    : kIdVinsertf64x4;
-  return code.vector(mnemonic, width, {into, piece}).with(offset / piece.width);
+Value insert(CodeBuilder& code, Value into, const Source& fragment, int offset, int width) {
+  const Mnemonic mnemonic = !code.avx512()             ? kIdVinsertf128
+                            : fragment.width == kBlock ? kIdVinsertf32x4
+                                                       : kIdVinsertf64x4;
+  return code.vector(mnemonic, width, {into, fragment}).with(offset / fragment.width);
 }
 
 Value join(CodeBuilder& code, Value low, Value high) {
@@ -167,9 +167,9 @@ Value load_bytes(CodeBuilder& code, const Address& address, int size) {
   }
   Value block = kNone;
   for (int done = 0; done < size;) {
-    const int piece = power_within(size - done);
-    block = load_element(code, block, code.offset(address, done), piece, done / piece);
-    done += piece;
+    const int fragment = power_within(size - done);
+    block = load_element(code, block, code.offset(address, done), fragment, done / fragment);
+    done += fragment;
   }
   return block;
 }
@@ -184,14 +184,14 @@ void Slicer::store(const Address& address, int from, int size) {
   } else {
     for (int done = 0; done < size;) {
       const int aligned = (from + done) | kBlock;
-      const int piece = std::min(power_within(size - done), aligned & -aligned);
-      store_piece(code_->offset(address, done), from + done, piece);
-      done += piece;
+      const int fragment = std::min(power_within(size - done), aligned & -aligned);
+      store_fragment(code_->offset(address, done), from + done, fragment);
+      done += fragment;
     }
   }
 }
 
-void Slicer::store_piece(const Address& address, int from, int size) {
+void Slicer::store_fragment(const Address& address, int from, int size) {
   CodeBuilder& code = *code_;
   const Source memory{address, size};
   if (size == kBlock && from != 0) {
