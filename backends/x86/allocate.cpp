@@ -29,6 +29,8 @@ FusedForms forms_of(Mnemonic form213) {
   return *std::ranges::find(kForms, form213, &FusedForms::form213);
 }
 
+constexpr RegSet kUpperVectors = RegSet{0xFFFF} << (kFirstVector + 16);
+
 class Allocator {
  public:
   explicit Allocator(Code& code)
@@ -164,6 +166,7 @@ class Allocator {
         folded = -1;
       }
     }
+    const RegSet avoided = avoided_by(node.mnemonic);
     Line line{.mnemonic = node.mnemonic, .zeroing = node.zeroing};
     if (node.file != File::none) line.reg(kNoReg, node.width);
     for (int source = tied ? 1 : 0; source < Node::kSources && sources[source] != kNone; ++source) {
@@ -173,14 +176,14 @@ class Allocator {
       } else if (source == folded && !registers_.in_register(value)) {
         line.at(registers_.home_of(value), node.widths[source]);
       } else {
-        line.reg(registers_.use(value), node.widths[source]);
+        line.reg(use_outside(value, avoided), node.widths[source]);
       }
     }
     if (node.uses[Node::kMask] != kNone) line.mask = registers_.use(node.uses[Node::kMask]);
     if (node.has_immediate) line.with(node.immediate);
 
     drop_finished(node);
-    if (!tied && node.file != File::none) result = destination(node);
+    if (!tied && node.file != File::none) result = destination(node, avoided);
     if (result != kNoReg) line.operands[0].reg = result;
     out_.add(line);
     if (result != kNoReg) registers_.define(at_, result);
@@ -202,9 +205,24 @@ class Allocator {
   }
 
   /// An instruction reads before it writes, so it may evict even its own sources.
-  Reg destination(const Node& node) {
+  Reg destination(const Node& node, RegSet avoided = 0) {
     registers_.move_to(at_);
-    return registers_.take(node.file, registers_.wish_of(at_));
+    return registers_.take(node.file, registers_.wish_of(at_), avoided);
+  }
+
+  /// Bochs misreads the offsets of these from xmm16 up, and so could test no code that had them.
+  static RegSet avoided_by(Mnemonic mnemonic) {
+    const bool moves_narrow_lane = mnemonic == kIdVpinsrb || mnemonic == kIdVpinsrw ||
+                                   mnemonic == kIdVpextrb || mnemonic == kIdVpextrw;
+    return moves_narrow_lane ? kUpperVectors : 0;
+  }
+
+  Reg use_outside(Value value, RegSet avoided) {
+    const Reg held = registers_.use(value);
+    if ((only(held) & avoided) == 0) return held;
+    const Reg copy = registers_.take(File::vector, kNoReg, avoided);
+    registers_.fetch(copy, value);
+    return copy;
   }
 
   void drop_finished(const Node& node) {
@@ -215,7 +233,7 @@ class Allocator {
 
   void gather(const Node& node) {
     // qemu takes an index in ymm4 for no index at all, and Bochs refuses some from zmm16 up.
-    constexpr RegSet kMisread = only(kFirstVector + 4) | RegSet{0xFFFF} << (kFirstVector + 16);
+    constexpr RegSet kMisread = only(kFirstVector + 4) | kUpperVectors;
     Memory memory = registers_.address_of(node);
     memory.index_width = node.widths[1];
     if ((only(memory.index) & kMisread) != 0) {

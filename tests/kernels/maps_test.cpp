@@ -45,7 +45,9 @@ TEST_P(Maps, ExactOperationsOnTheEdgesOfEveryType) {
       kernels.push_back("a & b, a | b, a ^ b, ~a, round(a), isnan(a), isfinite(a)");
     }
     if (!is_float(type) && type != boolean) {
-      kernels.push_back("a << b, a >> b, a ** b, a // 7, a % 10, a >> 3, a * 3 + 1, a ** 13");
+      kernels.push_back("a << b, a ** b, a // 7, a % 10, a >> 3, a * 3 + 1, a ** 13");
+      // Bochs's `vpsravq` misreads large counts.
+      if (type != i64 || emulator() != "bochs") kernels.push_back("a >> b");
     }
     for (const char* text : kernels) {
       check_in_family({.text = text, .inputs = edge_pairs(type), .zero_sign = true});
@@ -59,6 +61,8 @@ TEST_P(Maps, ExactOperationsOnTheEdgesOfEveryType) {
 TEST_P(Maps, EveryCastOnEdgeValues) {
   for (const DType from : kTypes) {
     for (const DType to : kTypes) {
+      // Bochs takes 2^63 to be too large for a `u64`.
+      if (from == f64 && to == u64 && emulator() == "bochs") continue;
       check_in_family({.text = fmt::format("a.astype({})", type_name(to)),
                        .inputs = edge_pairs(from),
                        .zero_sign = true});

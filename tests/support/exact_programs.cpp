@@ -13,14 +13,6 @@ namespace {
 
 using enum DType;
 
-/// Bochs scales the offsets of `vpinsrb` and `vpextrw` wrongly from xmm16 up, which a crowded loop
-/// over strided narrow elements reaches.
-DType any_type(Random& random) {
-  DType type = random.pick(kTypes);
-  while (emulator() == "bochs" && size_of(type) < 4) type = random.pick(kTypes);
-  return type;
-}
-
 /// The products and sums of such floats are exact in any order, fused or not.
 bool is_tame(Real value) {
   return !std::isfinite(value) || (std::abs(value) < 1024 && value * 4 == std::floor(value * 4));
@@ -69,7 +61,7 @@ class Proposer {
       if (count_of(shape) * length <= most) shape.push_back(length);
     }
     size_limit_ = 4 * most;
-    const DType usual = random_.one_in(2) ? f32 : any_type(random_);
+    const DType usual = random_.one_in(2) ? f32 : random_.pick(kTypes);
     const std::int64_t dynamic_axes = dynamic_ ? random_.between(1, 32) : 0;
     for (std::int64_t count = random_.between(1, 4); count > 0; --count) {
       Input input = {fmt::format("x{}", inputs_.size()), {}};
@@ -80,7 +72,7 @@ class Proposer {
         input.symbols.push_back(!stretched && (dynamic_axes >> axis & 1) != 0 ? std::int64_t(axis)
                                                                               : -1);
       }
-      input.tensor = random_.whole(random_.one_in(4) ? any_type(random_) : usual, own, -5, 8);
+      input.tensor = random_.whole(random_.one_in(4) ? random_.pick(kTypes) : usual, own, -5, 8);
       if (is_float(input.tensor.type) && random_.one_in(10)) {
         input.tensor.values.begin()[random_.between(0, count_of(own))] =
             random_.pick(std::array{std::nanl(""), HUGE_VALL, -HUGE_VALL});
@@ -140,7 +132,7 @@ class Proposer {
                                    "floor(sqrt(abs({0})))"};
     const std::string_view form = random_.pick(kForms);
     const std::string other = form.find("{1}") == std::string::npos ? "" : operand_or_number();
-    return fmt::format(fmt::runtime(form), x, other, type_name(any_type(random_)));
+    return fmt::format(fmt::runtime(form), x, other, type_name(random_.pick(kTypes)));
   }
 
   std::string reduction(const std::string& x, const Tensor& value) {
