@@ -195,8 +195,10 @@ class Sweep {
   }
 
   void sort_by_time(Demands& demands) const {
-    std::ranges::stable_sort(demands, [&](DemandId a, DemandId b) {
-      return sketch_.runs_before(sketch_.demands[a].stage, sketch_.demands[b].stage);
+    std::ranges::sort(demands, [&](DemandId a, DemandId b) {
+      const StageId first = sketch_.demands[a].stage;
+      const StageId second = sketch_.demands[b].stage;
+      return first == second ? a < b : sketch_.runs_before(first, second);
     });
   }
 
