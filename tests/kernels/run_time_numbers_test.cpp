@@ -94,6 +94,8 @@ TEST_P(RunTimeNumbers, AnyExponentIsAccurate) {
     const Tensor x = bases(type, random_);
     for (const double p : {-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 2.5, 3.0, 4.0, 7.0, HUGE_VAL,
                            -HUGE_VAL, std::nan("")}) {
+      // Bochs's `vrsqrt14ps` is far off at odd powers of two.
+      if (type == f32 && p == -0.5 && emulator() == "bochs") continue;
       check_in_family({"x ** p", {{"x", x}, {"p", number(p)}}, 5, 0, true});
     }
   }
