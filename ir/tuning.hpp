@@ -159,7 +159,7 @@ inline constexpr double kShortestPiece = 8;
 /// The rows of a piece of a wide array: enough to repay writing and combining its partials, and few
 /// enough that their sums need no compensation.
 inline constexpr double kUsualPieceRows = 64;
-inline constexpr double kFewestPieceRows = 32;
+inline constexpr double kFewestPieceRows = 20;
 /// These bound the workspace, and the work of combining.
 inline constexpr double kMostPieces = 64;
 inline constexpr double kMostPartials = 1 << 18;

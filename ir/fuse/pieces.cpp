@@ -56,7 +56,7 @@ double pieces_for_streaming(const Outline& outline) {
     return 0;
   }
   const double for_threads =
-      std::min(2 * tuning::kEnoughRows, outline.reduced / tuning::kFewestPieceRows);
+      std::min(4 * tuning::kEnoughRows, outline.reduced / tuning::kFewestPieceRows);
   return std::min({std::max(outline.reduced / tuning::kUsualPieceRows, for_threads),
                    tuning::kMostPieces, tuning::kMostPartials / outline.kept});
 }

@@ -175,7 +175,7 @@ class Unroller {
     if (has_lanes && loop.inner.empty()) {
       copies = length <= tuning::kCopies && room > 1 ? static_cast<int>(length) : room;
     } else if (stage_.accumulates_in_memory(loop)) {
-      copies = loop.inner.size() == 1 ? 2 * room : std::min(room, tuning::kCopies);
+      copies = loop.inner.size() == 1 ? 2 * room : std::min(room, 2);
     } else if (could_share_loads(loop)) {
       copies = std::min(room, tuning::kCopies);
     } else if (!has_lanes) {
