@@ -140,6 +140,14 @@ inline constexpr std::int64_t kLongSumTurns = 256;
 /// An interpreter's lane counts are multiples of this, and a repeated row takes no larger a share.
 inline constexpr std::int64_t kInterpreterGranule = 16;
 
+// Lowering
+
+/// A stage with more long functions than this shares their code, which would otherwise take far
+/// longer to compile than the calls cost.
+inline constexpr std::int64_t kMostWrittenOut = 64;
+/// So many vectors repay work on an operand that stays the same, such as a divisor's reciprocal.
+inline constexpr double kVectorsToRepay = 16;
+
 // Pieces and tasks
 
 /// Long enough to hide its own set-up, and short enough to balance the threads.

@@ -19,13 +19,12 @@ std::vector<bool> find_numbers(const Plan& plan, const Stage& stage) {
 }
 
 bool is_steady(const Term& operand, const Term& user, const Stage& stage) {
-  constexpr double kVectorsToRepay = 16;
   DimSet inside;
   for (auto dim = stage.order.rbegin(); dim != stage.order.rend() && !operand.free.has(*dim);
        ++dim) {
     if (user.free.has(*dim) && !stage.counters.has(*dim)) inside |= {*dim};
   }
-  return stage.nominal_size(inside) >= kVectorsToRepay * stage.lanes;
+  return stage.nominal_size(inside) >= tuning::kVectorsToRepay * stage.lanes;
 }
 
 }  // namespace kiln::ir

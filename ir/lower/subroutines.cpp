@@ -9,7 +9,6 @@
 namespace kiln::ir {
 namespace {
 
-constexpr std::int64_t kMostWrittenOut = 64;
 constexpr std::int64_t kMostOperands = 2;
 constexpr std::int64_t kWidestLane = 8;
 
@@ -59,7 +58,7 @@ std::int64_t bytes_for_calls(const Stage& stage) {
   const std::int64_t count = std::ranges::count_if(stage.terms, [](const Term& term) {
     return term.kind == TermKind::map && math::may_be_long(term.op, term.operand_type);
   });
-  if (count <= kMostWrittenOut) return 0;
+  if (count <= tuning::kMostWrittenOut) return 0;
   return kMostOperands * std::int64_t{kMaxCopies} * stage.lanes * kWidestLane;
 }
 
