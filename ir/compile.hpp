@@ -21,6 +21,9 @@ struct Request {
   Accuracy accuracy = Accuracy::precise;
   bool explain = false;  ///< Also describe the plan, and put notes in the programs.
   std::function<void(Draft&)> policy = {};  ///< Schedules each stage, in place of the machine's.
+  /// For a machine on which a wide access must be aligned, and in the order of `strides`: a power
+  /// of two, up to 16, that divides the array's address and its dynamic strides; or `kByValue`.
+  std::span<const int> alignments = {};
 };
 
 struct Compiled {

@@ -10,6 +10,9 @@
 
 namespace kiln::ir {
 
+/// In place of an alignment: the input is a number, and its argument is that, not its address.
+inline constexpr int kByValue = 0;
+
 /// All that running a compiled kernel needs to know of its plan.
 ///
 /// A stage's `arguments` are: the address of element 0 of each input of the graph, and of each
