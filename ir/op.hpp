@@ -29,6 +29,7 @@ namespace kiln::ir {
   X(invert,        1, bits,     exact,        1) \
   X(left_shift,    2, integer,  exact,        1) \
   X(right_shift,   2, integer,  exact,        1) \
+  X(bitwise_count, 1, bits,     exact,       12) \
   X(abs,           1, any,      exact,        1) \
   X(sign,          1, number,   exact,        4) \
   X(minimum,       2, any,      exact,        2) \

@@ -53,6 +53,16 @@ Value multiply_integers(const Value& a, const Value& b) {
   return a * b;
 }
 
+/// Adds neighbouring groups of bits, which double in size at each step.
+Value count_bits(const Value& x, int bits) {
+  constexpr std::uint64_t kOnes = ~std::uint64_t{0};
+  const Value pairs = x - ((x >> 1) & (kOnes / 3));
+  const Value nibbles = (pairs & (kOnes / 5)) + ((pairs >> 2) & (kOnes / 5));
+  Value count = (nibbles + (nibbles >> 4)) & (kOnes / 17);
+  for (int shift = 8; shift < bits; shift *= 2) count = count + (count >> shift);
+  return count & 0x7f;
+}
+
 /// The operations that may leave the range of a narrow type.
 Value unwrapped(const Call& call, std::span<const Value> operands) {
   const Value& a = operands.front();
@@ -136,6 +146,7 @@ Value apply_to_bools(const Call& call, std::span<const Value> operands) {
       return ~a | b;
     case Op::invert:
       return ~a;
+    case Op::bitwise_count:
     case Op::abs:
     case Op::floor:
     case Op::ceil:
@@ -175,6 +186,8 @@ Value apply_to_integers(const Call& call, std::span<const Value> operands) {
       return is_signed(type) ? ~a : a ^ (~std::uint64_t{0} >> (64 - 8 * size_of(type)));
     case Op::right_shift:
       return is_signed(type) ? shift_right_signed(a, b) : a >> b;
+    case Op::bitwise_count:
+      return count_bits(call.ranges[0].low >= 0 ? a : max(a, -a), 8 * size_of(type));
     case Op::remainder:
       return divide_integers(call, a, b);
     case Op::sign:

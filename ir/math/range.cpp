@@ -93,6 +93,8 @@ Range of_integers(const Call& call) {
       return b.low >= 0 ? towards_zero : Range{};
     case Op::right_shift:
       return towards_zero;
+    case Op::bitwise_count:
+      return {0, 8.0 * size_of(call.operand), false};
     case Op::remainder:
       return {std::min(b.low + 1, 0.0), std::max(b.high - 1, 0.0), false};
     case Op::bitwise_and:

@@ -129,6 +129,7 @@ Wide on_integers(Op op, Wide a, Wide b) {
     case Op::invert:       return ~a;
     case Op::left_shift:   return a << shift;
     case Op::right_shift:  return a >> shift;
+    case Op::bitwise_count: return std::popcount(static_cast<std::uint64_t>(a < 0 ? -a : a));
     case Op::abs:          return a < 0 ? -a : a;
     case Op::sign:         return std::clamp<Wide>(a, -1, 1);
     case Op::minimum:      return std::min(a, b);
@@ -234,7 +235,7 @@ TEST_P(Exact, IntegersWrapAndNeverTrap) {
     for (const Op op : {Op::add, Op::subtract, Op::multiply, Op::floor_divide, Op::remainder,
                         Op::power, Op::negative, Op::bitwise_and, Op::bitwise_or, Op::bitwise_xor,
                         Op::invert, Op::left_shift, Op::right_shift, Op::abs, Op::sign, Op::minimum,
-                        Op::maximum, Op::round}) {
+                        Op::maximum, Op::round, Op::bitwise_count}) {
       expect_arithmetic(GetParam(), op, type, any);
       expect_arithmetic(GetParam(), op, type, bounded);
     }
