@@ -11,9 +11,16 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(kiln_test_support STATIC ${sources})
 target_include_directories(kiln_test_support PUBLIC ${PROJECT_SOURCE_DIR}
                                                     ${PROJECT_SOURCE_DIR}/jit/include)
-target_link_libraries(kiln_test_support PUBLIC GTest::gmock GTest::gtest_main kiln_fmt)
+target_link_libraries(kiln_test_support PUBLIC GTest::gmock GTest::gtest_main kiln_fmt ${CMAKE_DL_LIBS})
 # Tests take longer to compile than to run.
 target_compile_options(kiln_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+
+add_subdirectory(cuda/standin)
+if(TARGET kiln_standin)
+  set_property(SOURCE support/card.cpp PROPERTY COMPILE_DEFINITIONS
+               KILN_STANDIN_FILE="${PROJECT_BINARY_DIR}/standin/libcuda.so.1")
+  add_dependencies(kiln_test_support kiln_standin)
+endif()
 
 function(kiln_discover_tests name)
   gtest_discover_tests(
@@ -44,6 +51,12 @@ kiln_test(backends backends kiln_fallback kiln_llvm_loader $<TARGET_NAME_IF_EXIS
 kiln_test(kernels kernels kiln_jit)
 kiln_test(planner planner kiln_jit)
 kiln_test(jit jit kiln_jit)
+if(TARGET kiln_standin)
+  kiln_test(cuda cuda kiln_jit kiln_standin)
+else()
+  add_test(NAME cuda COMMAND sh -c "echo 'there is no stand-in for the CUDA driver'; exit 77")
+  set_tests_properties(cuda PROPERTIES LABELS cuda SKIP_RETURN_CODE 77)
+endif()
 
 if(KILN_PYTHON)
   add_subdirectory(python)

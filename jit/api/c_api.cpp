@@ -52,6 +52,7 @@ kiln_status to_c(Status status) {
     case Status::number_out_of_range: return KILN_ERROR_VALUE;
     case Status::index_out_of_range:  return KILN_ERROR_INDEX;
     case Status::stopped:             return KILN_ERROR_STOPPED;
+    case Status::device_failed:       return KILN_ERROR_TARGET;
   }
   return KILN_ERROR_INTERNAL;
 }
@@ -127,6 +128,7 @@ kiln::Options options_from(const kiln_options* theirs) {
   if (theirs == nullptr) return options;
   const auto ours = read_struct<kiln_options>(theirs, known_size(theirs, "options"));
   options.threads = ours.threads;
+  options.offload = ours.offload != 0;
   if (ours.target != nullptr) options.target = kiln::parse_target(ours.target);
   if (ours.accuracy != nullptr) options.accuracy = kiln::parse_accuracy(ours.accuracy);
   return options;

@@ -47,10 +47,18 @@ bool is_on_host(const DLTensor& tensor) {
   return device == kDLCPU || device == kDLCUDAHost || device == kDLROCMHost;
 }
 
+bool is_on_card(const DLTensor& tensor) {
+  const auto [device, number] = tensor.device;
+  return (device == kDLCUDA || device == kDLCUDAManaged) && number >= 0;
+}
+
 Problem convert_tensor(const kiln_argument& from, Argument* to) {
   if (from.tensor == nullptr) return {Error::Kind::value, "has a null tensor"};
   const DLTensor& tensor = *from.tensor;
-  if (!is_on_host(tensor)) return {Error::Kind::value, "is not in the CPU's memory (kDLCPU)"};
+  if (!is_on_host(tensor) && !is_on_card(tensor)) {
+    return {Error::Kind::value,
+            "is not in the CPU's memory (kDLCPU) or in an NVIDIA card's (kDLCUDA)"};
+  }
   const std::optional<DType> type = from_dlpack(tensor.dtype);
   if (!type) return {Error::Kind::type, "has an element type that kiln lacks"};
   if (tensor.ndim > KILN_MAX_RANK) return {Error::Kind::limit, "has more than 8 axes"};
@@ -78,6 +86,7 @@ Problem convert_tensor(const kiln_argument& from, Argument* to) {
     }
     view = view.dynamic(axis, from.dynamic[axis] - 1);
   }
+  if (is_on_card(tensor)) view = view.on_device(tensor.device.device_id, from.stream);
   new (to) Argument(view);
   return {};
 }

@@ -125,7 +125,6 @@ Prepared Kernel::prepare(std::span<const Argument> arguments) const {
 }
 
 std::string Kernel::dump(std::span<const Argument> arguments, Level level, Target target) const {
-  if (target == Target::automatic) target = state_->options.target;
   return with_public_errors([&] { return detail::dump(*state_, arguments, level, target); });
 }
 

@@ -69,6 +69,8 @@ const char* describe(Status status) noexcept {
       return "an index is out of range";
     case Status::stopped:
       return "the run was stopped before it finished";
+    case Status::device_failed:
+      return "the GPU's driver refused the run";
   }
   return "unknown status";
 }

@@ -1,14 +1,19 @@
 // The host's workspace holds, from its start, the plan's temporaries and then each part's frame and
 // scratch. From its end it holds each part's binding, which has to be placed before the other sizes
 // are known. Every part binds for itself, so parts share nothing that needs synchronising.
+//
+// A device's workspace is its own memory, so there the binding lies on the stack.
 #include "jit/api/prepared.hpp"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
+#include "backends/cuda/module.hpp"
 #include "jit/os/float_state.hpp"
 #include "jit/run/arena.hpp"
 #include "jit/run/binding.hpp"
+#include "jit/run/device.hpp"
 #include "jit/run/pool.hpp"
 
 namespace kiln {
@@ -23,15 +28,53 @@ struct PreparedState {
 
 namespace {
 
+/// Enough for hundreds of arrays with dynamic axes.
+constexpr std::size_t kMostDeviceBinding = std::size_t{32} << 10;
+
+int stages_of(const Code& code) {
+  return code.module ? 1 : static_cast<int>(code.launch.stages.size());
+}
+
+[[gnu::noinline]] Status run_on_device(const Code& code, std::span<const Argument> arguments,
+                                       const void* const* data, std::span<std::byte> workspace,
+                                       Part part, const StopFlag& stop) {
+  const DefaultFloatControl float_control;
+  alignas(kAlignment) std::array<std::byte, kMostDeviceBinding> memory;  // NOLINT(*-member-init)
+  Binding binding(code, arguments, memory.data());
+  if (const Status status = binding.bind(data); status != Status::ok) return status;
+  const std::optional<cuda::Stream> stream = stream_of(arguments);
+  if (!stream) return Status::mismatch;
+  void* start = workspace.data();
+  std::size_t room = workspace.size();
+  const std::size_t bytes = device_bytes(code, binding);
+  if (bytes > 0 && std::align(kAlignment, bytes, start, room) == nullptr) {
+    return Status::small_workspace;
+  }
+  if (is_set(stop)) return Status::stopped;
+  if (part.index > 0) return Status::ok;
+
+  const cuda::Visit visit(code.module->device());
+  if (visit.result() != cuda::kSuccess) return Status::device_failed;
+  const auto address = reinterpret_cast<cuda::Address>(start);
+  if (unusable_array(code, binding, *stream)) return Status::mismatch;
+  if (bytes > 0 && !cuda::holds(code.module->device(), address, *stream)) {
+    return Status::small_workspace;
+  }
+  const DeviceOutcome outcome = queue_stages(code, binding, address, *stream);
+  if (outcome.result != cuda::kSuccess || outcome.cannot_wait) return Status::device_failed;
+  return outcome.has_bad_index ? Status::index_out_of_range : Status::ok;
+}
+
 /// Runs one part, or if there is none then everything.
 Status run(const Code& code, std::span<const Argument> arguments, const void* const* data,
            std::span<std::byte> workspace, const Part* only, const StopFlag& stop) {
-  const auto stages = static_cast<int>(code.launch.stages.size());
+  const int stages = stages_of(code);
   const Part part = only != nullptr ? *only : Part();
   if (only != nullptr &&
       (part.stage < 0 || part.stage >= stages || part.index < 0 || part.index >= part.count)) {
     return Status::no_such_part;
   }
+  if (code.module) return run_on_device(code, arguments, data, workspace, part, stop);
 
   const std::size_t binding_bytes = Binding::bytes_for(code);
   void* start = workspace.data();
@@ -83,11 +126,24 @@ Prepared prepare(const KernelState& kernel, std::span<const Argument> arguments)
   state->arguments = with_outputs(kernel, arguments);
   state->code = code_for(kernel, state->arguments);
 
+  if (!state->code->executable && !state->code->module) {
+    refuse(Error::Kind::value,
+           "a prepared run allocates nothing, so it cannot copy host arrays to the cuda target: "
+           "prepare it for arrays on a device, or for a target of the CPU");
+  }
+
   const std::size_t binding_bytes = Binding::bytes_for(*state->code);
   Arena arena;
   Binding binding(*state->code, state->arguments, arena.reserve(binding_bytes));
   if (binding.measure() != Status::ok || binding.needs().bytes(1) > PTRDIFF_MAX) {
     refuse(Error::Kind::limit, "the arrays are too large: the work's size overflows");
+  }
+  if (state->code->module) {
+    if (binding_bytes > kMostDeviceBinding) {
+      refuse(Error::Kind::limit, "the kernel has too many arguments to be prepared for a device");
+    }
+    state->shared_bytes = kAlignment + device_bytes(*state->code, binding);
+    return Prepared(std::move(state));
   }
   state->shared_bytes = kAlignment + binding.needs().workspace_bytes;
   state->part_bytes = binding_bytes + binding.needs().thread_bytes;
@@ -97,7 +153,7 @@ Prepared prepare(const KernelState& kernel, std::span<const Argument> arguments)
 }  // namespace detail
 
 int Prepared::stages() const noexcept {
-  return static_cast<int>(state_->code->launch.stages.size());
+  return detail::stages_of(*state_->code);
 }
 
 std::size_t Prepared::workspace_bytes(int parts) const noexcept {

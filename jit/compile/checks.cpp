@@ -55,6 +55,21 @@ Reach checked_reach(const KernelState& kernel, std::size_t at, const View& view)
        name_of_argument(kernel, at), layout_text(view));
 }
 
+std::string place_text(const View& view) {
+  return view.device() < 0 ? "in the host's memory" : fmt::format("on device {}", view.device());
+}
+
+void check_places(const KernelState& kernel, std::span<const Argument> arguments) {
+  const auto first = std::ranges::find(arguments, false, &Argument::is_number);
+  for (auto other = first; other != arguments.end(); ++other) {
+    if (other->is_number() || other->view().device() == first->view().device()) continue;
+    fail(Error::Kind::value,
+         "{} is {}, but {} is {}: all the arrays of a call must be in one place, so copy one",
+         name_of_argument(kernel, first - arguments.begin()), place_text(first->view()),
+         name_of_argument(kernel, other - arguments.begin()), place_text(other->view()));
+  }
+}
+
 void check_output(const KernelState& kernel, std::size_t at, const Argument& output, DType type,
                   const Dims& shape) {
   const View& view = output.view();
@@ -90,6 +105,7 @@ void check_inputs(const KernelState& kernel, std::span<const Argument> inputs) {
     fail(Error::Kind::type, "the kernel takes {}, but was given {}", inputs_text(kernel),
          inputs.size());
   }
+  check_places(kernel, inputs);
   struct Use {
     std::int64_t length = -1;
     std::size_t input = 0;
@@ -120,6 +136,7 @@ void check_outputs(const KernelState& kernel, const Trace& trace,
          inputs_text(kernel), counted(trace.results.size(), "result"),
          counted(arguments.size() - at, "output"));
   }
+  check_places(kernel, arguments);
   const Extents extents = trace.signature.extents(arguments);
   for (const Trace::Result& result : trace.results) {
     check_output(kernel, at, arguments[at], result.type, lengths_of(result.shape, extents));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cuda/module.hpp"
 #include "jit/run/arena.hpp"
 #include "jit/run/pool.hpp"
 
@@ -25,16 +26,22 @@ std::vector<View> Trace::result_views(std::span<const Argument> inputs) const {
     }
     views.emplace_back(result.type, shape, strides);
   }
+  // All the arrays are in one place, so the first says where the results belong.
+  const auto array = std::ranges::find(inputs, false, &Argument::is_number);
+  if (array != inputs.end() && array->view().device() >= 0) {
+    for (View& view : views) view = view.on_device(array->view().device(), array->view().stream());
+  }
   return views;
 }
 
 Code::Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::Launch its_launch,
-           std::unique_ptr<ir::Executable> its_executable, std::span<const Argument> arguments)
+           std::unique_ptr<ir::Executable> its_executable, std::shared_ptr<const cuda::Module> its_module, std::span<const Argument> arguments)
     : trace(std::move(its_trace)),
       signature(std::move(its_signature)),
       launch(std::move(its_launch)),
       executable(std::move(its_executable)),
-      frame_bytes(executable->frame_bytes()) {
+      module(std::move(its_module)),
+ frame_bytes(executable ? executable->frame_bytes() : 0) {
   const ir::Graph& graph = trace->traced.graph;
   const std::size_t inputs = signature.input_count();
   address_count = graph.inputs.size() + graph.results.size();
@@ -68,9 +75,9 @@ Code::Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::
   offsets.end = aligned(offsets.strides + dynamic * address_count * sizeof(ir::Strides));
   if (!signature.is_dynamic()) needs = needs_given({});
 
-  is_code = true;
+  is_code = executable || module;
   // The trace counts again here, because code keeps it after the cache has let it go.
-  bytes = sizeof(Code) + trace->bytes + executable->footprint_bytes() +
+  bytes = sizeof(Code) + trace->bytes + (executable ? executable->footprint_bytes() : 0) + (module ? module->footprint_bytes() : 0) +
           signature.forms().size_bytes() + cache::bytes_of(reaches) +
           cache::bytes_of(launch.stages) + cache::bytes_of(launch.formulas) +
           cache::bytes_of(launch.in_place);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -12,6 +13,10 @@
 #include "jit/compile/signature.hpp"
 #include "jit/compile/trace.hpp"
 #include "jit/run/overlap.hpp"
+
+namespace kiln::cuda {
+class Module;
+}  // namespace kiln::cuda
 
 // The two kinds of thing that the cache holds.
 namespace kiln::detail {
@@ -47,11 +52,13 @@ struct Needs {
   }
 };
 
-/// A kernel, compiled for one signature of its inputs and outputs.
+/// A kernel, compiled for one signature of its inputs and outputs. It has an `executable` for the
+/// CPU, or a `module` for a device's arrays. For host arrays that go to the `cuda` target it has
+/// neither and no stages, and serves to check them.
 struct Code : cache::Entry {
   /// `arguments` are any that have the signature.
   Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::Launch its_launch,
-       std::unique_ptr<ir::Executable> its_executable, std::span<const Argument> arguments);
+       std::unique_ptr<ir::Executable> its_executable, std::shared_ptr<const cuda::Module> its_module, std::span<const Argument> arguments);
 
   [[nodiscard]] Needs needs_given(std::span<const std::int64_t> formulas) const noexcept;
 
@@ -59,6 +66,9 @@ struct Code : cache::Entry {
   Signature signature;
   ir::Launch launch;
   std::unique_ptr<ir::Executable> executable;
+  std::shared_ptr<const cuda::Module> module;
+  /// Whether `offload` has found that the GPU cannot take it.
+  mutable std::atomic<bool> stays_on_cpu = false;
 
   /// Code for the same trace gives the same bits if this is the same, whatever its strides.
   std::uint64_t rounding = 0;

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "backends/cuda/module.hpp"
 #include "ir/compile.hpp"
 #include "ir/graph/print.hpp"
 #include "ir/interner.hpp"
@@ -88,15 +89,20 @@ std::shared_ptr<const Trace> make_trace(const KernelState& kernel, const Signatu
 ir::Compiled plan_and_lower(const Trace& trace, const Signature& signature, Target target,
                             Accuracy accuracy, bool explain) {
   std::vector<ir::Strides> strides;
-  for (const Form& input : signature.forms().first(signature.input_count())) {
-    if (!input.is_number) strides.push_back(input.strides);
-  }
+  std::vector<int> alignments;
+  const auto add_arrays = [&](std::span<const Form> forms) {
+    for (const Form& form : forms) {
+      if (form.is_number) continue;
+      strides.push_back(form.strides);
+      if (target == Target::cuda) alignments.push_back(form.alignment);
+    }
+  };
+  add_arrays(signature.forms().first(signature.input_count()));
   strides.resize(trace.traced.graph.inputs.size());  // The host's slots have no axes.
-  for (const Form& output : signature.forms().subspan(signature.input_count())) {
-    strides.push_back(output.strides);
-  }
+  if (target == Target::cuda) alignments.resize(strides.size(), ir::kByValue);
+  add_arrays(signature.forms().subspan(signature.input_count()));
   const ir::Machine machine = machine_of(target);
-  return ir::compile({trace.traced.graph, strides, machine, to_ir(accuracy), explain});
+  return ir::compile({trace.traced.graph, strides, machine, to_ir(accuracy), explain, {}, alignments});
 }
 
 /// The end of the kernel's text, where its result is, and its inputs' shapes, on one line.
@@ -131,20 +137,38 @@ std::uint64_t rounding_of(const ir::Graph& graph, const ir::Compiled& compiled) 
   return hash;
 }
 
-std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr<const Trace> trace,
-                                      const Signature& signature,
-                                      std::span<const Argument> arguments) {
-  const DefaultFloatEnvironment float_environment;
-  const Target target = kernel.options.target;
+void check_usable(Target target) {
   if (const std::string_view obstacle = obstacle_to(target); !obstacle.empty()) {
     throw Error(Error::Kind::target,
                 fmt::format("cannot run the {} target: {}", name_of(target), obstacle));
   }
+}
+
+std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr<const Trace> trace,
+                                      const Signature& signature,
+                                      std::span<const Argument> arguments) {
+  const DefaultFloatEnvironment float_environment;
+  const View& output = arguments.back().view();
+  const cuda::Device* device = output.device() >= 0 ? &open_device(output.device()) : nullptr;
+  const Target target = device != nullptr ? Target::cuda : kernel.options.target;
+  if (device == nullptr) check_usable(target);
+  if (device == nullptr && target == Target::cuda) {
+    return std::make_shared<Code>(std::move(trace), signature, ir::Launch(), nullptr, nullptr,
+                                  arguments);
+  }
+
   ir::Compiled compiled = plan_and_lower(*trace, signature, target, kernel.options.accuracy, false);
-  auto executable = generate(target, compiled.programs, name_for_perf(kernel, signature));
+  std::unique_ptr<ir::Executable> executable;
+  std::shared_ptr<const cuda::Module> module;
+  if (device != nullptr) {
+    module = std::make_shared<cuda::Module>(*device, cuda::write_ptx(compiled.programs),
+                                            output.stream());
+  } else {
+    executable = generate(target, compiled.programs, name_for_perf(kernel, signature));
+  }
   const std::uint64_t rounding = rounding_of(trace->traced.graph, compiled);
   auto code = std::make_shared<Code>(std::move(trace), signature, std::move(compiled.launch),
-                                     std::move(executable), arguments);
+                                     std::move(executable), std::move(module), arguments);
   code->rounding = rounding;
   return code;
 }
@@ -162,6 +186,7 @@ Signature with_results(Signature signature, const Trace& trace,
   for (const Trace::Result& result : trace.results) {
     signature.add_output(arguments[at++].view(), result.shape);
   }
+  if (arguments.back().view().device() >= 0) signature.add_alignments(arguments);
   return signature;
 }
 
@@ -237,10 +262,20 @@ std::string dump(const KernelState& kernel, std::span<const Argument> arguments,
                  Target target) {
   const DefaultFloatEnvironment float_environment;
   const auto trace = trace_for(kernel, inputs_among(kernel, arguments));
-  const Signature signature = signature_of_call(kernel, *trace, with_outputs(kernel, arguments));
+  std::vector<Argument> all = with_outputs(kernel, arguments);
+  Signature signature = signature_of_call(kernel, *trace, all);
   if (level == Level::graph) return ir::to_string(trace->traced.graph);
 
+  const bool is_on_device = all.back().view().device() >= 0;
+  if (target == Target::automatic) target = is_on_device ? Target::cuda : kernel.options.target;
   target = target_to_dump(target, level);
+  if (target == Target::cuda && !is_on_device) {
+    // The host's addresses say nothing of those on a device.
+    for (Argument& each : all) {
+      if (!each.is_number()) each = each.view().with_data<void>(nullptr);
+    }
+    signature.add_alignments(all);
+  }
   const ir::Compiled compiled =
       plan_and_lower(*trace, signature, target, kernel.options.accuracy, true);
   if (level == Level::plan) return compiled.plan;

@@ -31,14 +31,15 @@ std::shared_ptr<const Code> code_for(const KernelState& kernel,
 std::shared_ptr<const Code> cached_code_for(const KernelState& kernel,
                                             std::span<const Argument> arguments);
 
-/// Code for the same trace as `code`, for arguments that differ from its own only in their strides.
+/// Code for the same trace as `code`, for arguments that differ from its own only in their strides
+/// and their place.
 std::shared_ptr<const Code> restrided_code_for(const KernelState& kernel, const Code& code,
                                                std::span<const Argument> arguments);
 
 /// The arguments, followed by outputs in the best layout if they are only the inputs.
 std::vector<Argument> with_outputs(const KernelState& kernel, std::span<const Argument> arguments);
 
-/// As `Kernel::dump`, for a target that is not `automatic`.
+/// As `Kernel::dump`.
 std::string dump(const KernelState& kernel, std::span<const Argument> arguments, Level level,
                  Target target);
 

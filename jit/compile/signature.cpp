@@ -1,6 +1,7 @@
 #include "jit/compile/signature.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace kiln::detail {
 namespace {
@@ -29,9 +30,23 @@ std::int64_t stride_in_signature(const View& view, const Form& form, std::size_t
   return view.byte_strides()[axis];
 }
 
+/// A dynamic stride is mostly a length times the stride of a dynamic axis. No more is assumed of it
+/// than that gives, so that a new length needs no new code.
+int alignment_of(const View& view, const Form& form) {
+  if (form.is_empty) return kWidestAccess;
+  const bool strides_vary = std::ranges::count(form.strides, ir::kDynamicStride) > 0;
+  std::uint64_t bits = reinterpret_cast<std::uintptr_t>(view.data()) | kWidestAccess;
+  for (std::size_t axis = 0; strides_vary && axis < view.rank(); ++axis) {
+    if (form.strides[axis] == ir::kDynamicStride || form.shape[axis].is_symbolic()) {
+      bits |= static_cast<std::uint64_t>(view.byte_strides()[axis]);
+    }
+  }
+  return 1 << std::countr_zero(bits);
+}
+
 bool same_kind(const Form& form, const Argument& argument) {
   return argument.view().type() == form.type && argument.view().rank() == form.shape.size() &&
-         argument.is_number() == form.is_number && (argument.view().writable() || !form.is_output);
+         argument.is_number() == form.is_number && argument.view().device() == form.device && (argument.view().writable() || !form.is_output);
 }
 
 bool fits(const Form& form, const View& view, Extents& extents) {
@@ -51,7 +66,7 @@ bool fits(const Form& form, const View& view, Extents& extents) {
       return false;
     }
   }
-  return true;
+  return form.alignment == 0 || alignment_of(view, form) >= form.alignment;
 }
 
 }  // namespace
@@ -63,6 +78,7 @@ void Signature::add_input(const Argument& input) {
     const bool varies = view.symbol(axis) >= 0 && view.shape()[axis] > 0;
     shape.push_back(varies ? ir::Extent::symbolic(view.symbol(axis)) : view.shape()[axis]);
     is_dynamic_ |= varies;
+    has_details_ |= varies;
   }
   add(input, shape);
   ++input_count_;
@@ -73,11 +89,19 @@ void Signature::add_output(const View& output, const ir::Shape& result) {
   forms_.back().is_output = true;
 }
 
+void Signature::add_alignments(std::span<const Argument> arguments) {
+  for (std::size_t at = 0; at < forms_.size(); ++at) {
+    if (!forms_[at].is_number) forms_[at].alignment = alignment_of(arguments[at].view(), forms_[at]);
+  }
+  has_details_ = true;
+}
+
 void Signature::add(const Argument& argument, const ir::Shape& shape) {
   const bool is_empty = std::find(shape.begin(), shape.end(), 0) != shape.end();
-  Form form = {argument.view().type(), argument.is_number(), false, is_empty, shape, {}};
+  const View& view = argument.view();
+  Form form = {view.type(), argument.is_number(), false, is_empty, view.device(), shape, {}};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    form.strides.push_back(stride_in_signature(argument.view(), form, axis));
+    form.strides.push_back(stride_in_signature(view, form, axis));
   }
   forms_.push_back(form);
 }
@@ -95,7 +119,7 @@ void Signature::add(const Argument& argument, const ir::Shape& shape) {
 }
 
 bool Signature::matches(std::span<const Argument> arguments) const noexcept {
-  if (is_dynamic_) return accepts(arguments) && has_same_marks(arguments);
+  if (has_details_) return accepts(arguments) && has_same_details(arguments);
   // The short way, which most calls take.
   if (arguments.size() != forms_.size()) return false;
   const Argument* argument = arguments.data();
@@ -113,11 +137,12 @@ bool Signature::matches(std::span<const Argument> arguments) const noexcept {
   return true;
 }
 
-[[gnu::noinline]] bool Signature::has_same_marks(
+[[gnu::noinline]] bool Signature::has_same_details(
     std::span<const Argument> arguments) const noexcept {
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const Form& form = forms_[at];
     const View& view = arguments[at].view();
+    if (form.alignment != 0 && alignment_of(view, form) != form.alignment) return false;
     for (std::size_t axis = 0; axis < view.rank(); ++axis) {
       const ir::Extent extent = form.shape[axis];
       const int symbol = extent.is_symbolic() ? extent.symbol() : -1;
@@ -149,7 +174,7 @@ std::vector<std::int64_t> Signature::key(std::int64_t kernel) const {
   words.push_back(kernel);
   for (const Form& form : forms_) {
     const auto rank = static_cast<std::int64_t>(form.shape.size());
-    words.push_back(rank << 16 | static_cast<int>(form.type) << 8 | (form.is_number ? 1 : 0));
+    words.push_back((std::int64_t{form.device} + 1) << 32 | form.alignment << 24 | rank << 16 | static_cast<int>(form.type) << 8 | (form.is_number ? 1 : 0));
     for (const ir::Extent extent : form.shape) words.push_back(extent.length());
     words.insert(words.end(), form.strides.begin(), form.strides.end());
   }

@@ -11,14 +11,19 @@
 
 namespace kiln::detail {
 
+/// The most bytes that a GPU's thread moves at once, from an address that is a multiple of them.
+inline constexpr int kWidestAccess = 16;
+
 /// All that compiled code assumes about one argument.
 struct Form {
   DType type = DType::f32;
   bool is_number = false;
   bool is_output = false;
   bool is_empty = false;
+  int device = -1;
   ir::Shape shape;
   ir::Strides strides;  ///< 0 where they cannot matter, and `kDynamicStride` where they may vary.
+  int alignment = 0;  ///< As `ir::Request::alignments` has it, or 0 for code that needs none.
 };
 
 /// The value of each symbol, or 0 if there is none.
@@ -32,6 +37,8 @@ class Signature {
   void add_input(const Argument& input);
   /// An output's dynamic axes are those of its result.
   void add_output(const View& output, const ir::Shape& result);
+  /// Makes the arrays' alignments part of the signature, as code for a GPU needs.
+  void add_alignments(std::span<const Argument> arguments);
 
   [[nodiscard]] std::span<const Form> forms() const { return forms_; }
   [[nodiscard]] std::size_t input_count() const { return input_count_; }
@@ -49,12 +56,14 @@ class Signature {
 
  private:
   void add(const Argument& argument, const ir::Shape& shape);
-  /// Whether the arguments' marks make just the same lengths and strides dynamic.
-  [[nodiscard]] bool has_same_marks(std::span<const Argument> arguments) const noexcept;
+  /// Whether the arguments' marks make just the same lengths and strides dynamic, and their
+  /// addresses give just the same alignments.
+  [[nodiscard]] bool has_same_details(std::span<const Argument> arguments) const noexcept;
 
   std::vector<Form> forms_;
   std::size_t input_count_ = 0;
   bool is_dynamic_ = false;
+  bool has_details_ = false;  ///< Whether it is dynamic, or has alignments.
 };
 
 /// `shape`, with each symbol replaced by its value.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/backend.hpp"
+#include "backends/cuda/ptx.hpp"
 #include "jit/os/locks.hpp"
 
 namespace kiln::detail {
@@ -13,7 +14,7 @@ namespace {
 constexpr Target target_of(const Backend& backend) {
   return std::ranges::find(kTargets, backend.name, &NamedTarget::name)->value;
 }
-static_assert(kTargets.size() == kBackends.size() + 1 &&
+static_assert(kTargets.size() == kBackends.size() + 2 &&
               std::ranges::count(kBackends, Target::automatic, target_of) == 0);
 
 const Backend& backend_of(Target target) {
@@ -48,12 +49,22 @@ Target best_automatic_target() {
 }
 
 std::string_view obstacle_to(Target target) {
+  if (target == Target::cuda) {
+    const auto lock = hold(Lock::driver);
+    return cuda::why_unusable();
+  }
   const Backend& backend = backend_of(target);
   const auto lock = hold_to_ask(backend);
   return backend.why_unusable();
 }
 
+const cuda::Device& open_device(int number) {
+  const auto lock = hold(Lock::driver);
+  return cuda::open(number);
+}
+
 ir::Machine machine_of(Target target) {
+  if (target == Target::cuda) return cuda::machine();
   const Backend& backend = backend_of(target);
   const auto lock = hold_to_ask(backend);
   return backend.machine();
@@ -70,6 +81,11 @@ Target target_to_dump(Target target, Level level) {
   using enum Backend::Listing;
   if (level == Level::llvm)
     return target_of(*std::ranges::find(kBackends, llvm_ir, &Backend::listing));
+  if (level == Level::ptx) return Target::cuda;
+  if (target == Target::cuda) {
+    if (level != Level::assembly) return target;
+    throw Error(Error::Kind::value, "the cuda target has no assembly: ask for its ptx");
+  }
   const Backend& backend = backend_of(target);
   if (level != Level::assembly || backend.listing == assembly) return target;
   std::string others;
@@ -82,6 +98,7 @@ Target target_to_dump(Target target, Level level) {
 }
 
 std::string listing(Target target, std::span<const ir::Program> programs) {
+  if (target == Target::cuda) return cuda::write_ptx(programs).text;
   const Backend& backend = backend_of(target);
   const auto lock = hold_to_generate(backend);
   return backend.list(programs);

@@ -8,12 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cuda/driver.hpp"
 #include "ir/machine.hpp"
 #include "ir/program/executable.hpp"
 #include "ir/program/program.hpp"
 
 // The table of back ends, by the public names and under the right locks. No function here takes
-// `Target::automatic`, and all refuse a number that is no target.
+// `Target::automatic`, and all refuse a number that is no target. `cuda` has no row in that table,
+// since its code is launched on a stream and is no `ir::Executable`.
 namespace kiln::detail {
 
 struct NamedTarget {
@@ -27,9 +29,10 @@ inline constexpr auto kTargets = std::to_array<NamedTarget>({
     {Target::avx2, "avx2"},
     {Target::llvm, "llvm"},
     {Target::fallback, "fallback"},
+    {Target::cuda, "cuda"},
 });
 
-/// Those that this process can run, best first.
+/// Those of the CPU that this process can run, best first.
 std::vector<Target> usable_targets();
 /// The best of those that need not be asked for by name.
 Target best_automatic_target();
@@ -40,7 +43,10 @@ std::string_view obstacle_to(Target target);
 /// Throws if this build cannot even generate code for the target.
 ir::Machine machine_of(Target target);
 
-/// Unless `perf_name` is empty, profilers see the code under that name.
+/// Loads the driver, if need be. Throws if the device cannot run kernels.
+const cuda::Device& open_device(int number);
+
+/// For a target of the CPU. Unless `perf_name` is empty, profilers see the code under that name.
 std::unique_ptr<ir::Executable> generate(Target target, std::span<const ir::Program> programs,
                                          std::string_view perf_name);
 

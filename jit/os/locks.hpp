@@ -10,6 +10,7 @@ namespace kiln::detail {
 enum class Lock : std::uint8_t {
   setup,    ///< Around what is found out once, since a fork could also strand a `static`'s guard.
   backend,  ///< Around a back end that has locks of its own, as LLVM has.
+  driver,   ///< Around loading the GPU's driver and opening a device.
   pool,
   cache,  ///< Also around the scripts of traced functions.
   count,

@@ -103,6 +103,25 @@ Status Binding::bind(const void* const* data) noexcept {
          !code_.in_place[argument * (arguments_.size() - inputs) + output - inputs];
 }
 
+std::vector<std::size_t> Binding::clashing_inputs() const {
+  const std::size_t inputs = code_.signature.input_count();
+  std::vector<std::size_t> clashing;
+  for (std::size_t input = 0; input < inputs; ++input) {
+    std::size_t output = inputs;
+    while (output < arguments_.size() && !clash(input, output)) ++output;
+    if (output < arguments_.size()) clashing.push_back(input);
+  }
+  return clashing;
+}
+
+void Binding::attach_device(std::uint64_t workspace, std::uint64_t flag) noexcept {
+  words()[code_.address_count + ir::Launch::kWorkspace] = static_cast<std::int64_t>(workspace);
+  words()[code_.address_count + ir::Launch::kStopFlag] = static_cast<std::int64_t>(flag);
+  const std::size_t first_slot = code_.signature.input_count() - code_.number_count;
+  std::memcpy(words() + first_slot, table<std::uint64_t>(code_.offsets.host),
+              code_.trace->traced.host.slot_count() * sizeof(std::uint64_t));
+}
+
 ir::Error Binding::number_error() const {
   return code_.trace->traced.host.explain_failure(numbers(), extents());
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <kiln/prepared.hpp>
 #include <span>
+#include <vector>
 
 #include "jit/compile/code.hpp"
 #include "jit/run/stop.hpp"
@@ -31,11 +32,15 @@ class Binding {
 
   /// Whether an output and an earlier argument share memory in a way that the code cannot bear.
   [[nodiscard]] bool clash(std::size_t argument, std::size_t output) const noexcept;
+  /// Those that clash with any output, and so have to be copied.
+  [[nodiscard]] std::vector<std::size_t> clashing_inputs() const;
   [[nodiscard]] Reach reach(std::size_t argument) const noexcept { return reaches()[argument]; }
   void attach(std::byte* workspace, const StopFlag& stop) noexcept {
     set(code_.address_count + ir::Launch::kWorkspace, workspace);
     set(code_.address_count + ir::Launch::kStopFlag, &stop);
   }
+  /// As `cuda::Entry` wants the arguments: with the flag for a bad index, and numbers by value.
+  void attach_device(std::uint64_t workspace, std::uint64_t flag) noexcept;
 
   [[nodiscard]] const std::int64_t* stage_arguments() const noexcept { return words(); }
   [[nodiscard]] std::int64_t value(const ir::Quantity& quantity) const noexcept {

@@ -82,6 +82,20 @@ View with_gaps(const View& layout, Gaps gaps) {
   return changed;
 }
 
+bool has_gaps(const View& layout) noexcept {
+  std::int64_t covered = size_of(layout.type());
+  for (const Axis& axis : axes_by_step(layout)) {
+    if (std::abs(axis.stride) > covered) return true;
+    covered += (axis.length - 1) * std::abs(axis.stride);
+  }
+  return false;
+}
+
+View on_fresh_memory(const View& layout, int device, void* stream) {
+  const auto origin = static_cast<std::uintptr_t>(-reach_of(layout).value_or(Reach{}).low);
+  return layout.with_data(reinterpret_cast<void*>(origin)).on_device(device, stream);
+}
+
 void copy_elements(const View& from, std::byte* to, const Dims& to_strides,
                    const StopFlag& stop) noexcept {
   // Inner axes that are alike and leave no gap, in either direction, join one run of bytes.

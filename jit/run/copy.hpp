@@ -24,6 +24,13 @@ enum class Gaps : std::uint8_t {
 /// A layout without data, which keeps the order, direction, broadcasts and marks of the axes.
 View with_gaps(const View& layout, Gaps gaps);
 
+/// Whether any byte between its lowest and its highest belongs to no element.
+bool has_gaps(const View& layout) noexcept;
+
+/// The layout on a device, with an address that is as aligned as it will be once the array's lowest
+/// byte starts an allocation there. That settles its signature before any memory is taken.
+View on_fresh_memory(const View& layout, int device, void* stream);
+
 /// Copies the elements and none of the gaps, unless it is stopped. `to` has the address of element
 /// 0.
 void copy_elements(const View& from, std::byte* to, const Dims& to_strides,

@@ -9,7 +9,9 @@
 #include "jit/os/float_state.hpp"
 #include "jit/run/binding.hpp"
 #include "jit/run/copy.hpp"
+#include "jit/run/device.hpp"
 #include "jit/run/pool.hpp"
+#include "jit/run/trip.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -64,22 +66,6 @@ int run_stages(const Code& code, const Binding& binding, int threads, std::byte*
   return 0;
 }
 
-[[noreturn, gnu::cold]] void report(int failed) {
-  if ((failed & ir::kStopped) != 0) refuse(Error::Kind::stopped, describe(Status::stopped));
-  refuse(Error::Kind::index, "an index is out of range for the axis that it looks up");
-}
-
-std::vector<std::size_t> clashing_inputs(std::size_t inputs, std::size_t arguments,
-                                         const Binding& binding) {
-  std::vector<std::size_t> clashing;
-  for (std::size_t input = 0; input < inputs; ++input) {
-    std::size_t output = inputs;
-    while (output < arguments && !binding.clash(input, output)) ++output;
-    if (output < arguments) clashing.push_back(input);
-  }
-  return clashing;
-}
-
 /// Gives the sparse ones among `copied` the tightest layout whose code rounds as `code` does, and
 /// returns that code. If there is none, it changes nothing and returns null.
 std::shared_ptr<const Code> tighten(const KernelState& kernel, const Code& code,
@@ -107,7 +93,7 @@ std::shared_ptr<const Code> tighten(const KernelState& kernel, const Code& code,
                                                 std::int64_t most_nanoseconds,
                                                 const StopFlag& stop) {
   const std::vector copied =
-      clashing_inputs(code.signature.input_count(), arguments.size(), binding);
+      binding.clashing_inputs();
   std::int64_t nanoseconds = binding.needs().nanoseconds;
   bool any_sparse = false;
   for (const std::size_t input : copied) {
@@ -126,7 +112,7 @@ std::shared_ptr<const Code> tighten(const KernelState& kernel, const Code& code,
     const Reach reach = reach_of(layout).value_or(Reach{});
     std::byte* copy = memory[at].reserve(reach.high - reach.low) - reach.low;
     copy_elements(arguments[copied[at]].view(), copy, layout.byte_strides(), stop);
-    if (is_set(stop)) report(ir::kStopped);
+    if (is_set(stop)) report_failure(ir::kStopped);
     moved[copied[at]] = layout.with_data(copy);
   }
   launch(kernel, tighter ? *tighter : code, moved, caller, INT64_MAX, stop);
@@ -135,6 +121,11 @@ std::shared_ptr<const Code> tighten(const KernelState& kernel, const Code& code,
 
 }  // namespace
 
+void report_failure(int failed) {
+  if ((failed & ir::kStopped) != 0) refuse(Error::Kind::stopped, describe(Status::stopped));
+  refuse(Error::Kind::index, "an index is out of range for the axis that it looks up");
+}
+
 // NOLINTNEXTLINE(*-no-recursion)
 std::int64_t launch(const KernelState& kernel, const Code& code,
                     std::span<const Argument> arguments, Caller& caller,
@@ -142,20 +133,31 @@ std::int64_t launch(const KernelState& kernel, const Code& code,
   const DefaultFloatControl float_control;
   code.touch();
   Binding binding(code, arguments, caller.binding.reserve(Binding::bytes_for(code)));
-  if (const Status status = binding.bind(); status != Status::ok) [[unlikely]] {
+  const Status status = binding.bind();
+  const bool has_overlap = status != Status::ok;
+  if (has_overlap) [[unlikely]] {
     explain(status, kernel, code, arguments, binding);
+  }
+  if (!code.executable) [[unlikely]] {
+    if (!code.module) return launch_by_trip(kernel, code, arguments, most_nanoseconds, stop);
+    return launch_on_device(kernel, code, arguments, binding, has_overlap, most_nanoseconds, stop);
+  }
+  if (has_overlap) [[unlikely]] {
     return launch_on_copies(kernel, code, arguments, binding, caller, most_nanoseconds, stop);
   }
 
   const Needs& needs = binding.needs();
   if (needs.nanoseconds > most_nanoseconds) return needs.nanoseconds;
   const int threads = std::min(needs.threads, kernel.options.threads);
+  if (kernel.options.offload) [[unlikely]] {
+    if (offload(kernel, code, arguments, needs.nanoseconds, threads, stop)) return needs.nanoseconds;
+  }
   std::byte* workspace = caller.working.reserve(needs.bytes(threads));
   binding.attach(workspace, stop);
   const int failed = run_stages(code, binding, threads,
                                 workspace + needs.workspace_bytes + code.frame_bytes, stop);
   caller.working.trim();
-  if (failed != 0) report(failed);
+  if (failed != 0) report_failure(failed);
   return needs.nanoseconds;
 }
 

@@ -12,6 +12,9 @@ namespace kiln::detail {
 /// What `Kernel::call_if_brief` allows.
 inline constexpr std::int64_t kBriefNanoseconds = 10'000;
 
+/// Throws the error for what a `StageFunction` returned.
+[[noreturn, gnu::cold]] void report_failure(int failed);
+
 /// Runs code on arguments of its signature, on as many of the kernel's threads as pays. Returns the
 /// time that it should take, and does nothing if that is over `most_nanoseconds`.
 std::int64_t launch(const KernelState& kernel, const Code& code,

@@ -25,6 +25,7 @@ from ._kernel import _unpickle as _unpickle
 from ._kernel import compile as compile
 from ._kernel import jit as jit
 from ._process import cache_statistics as cache_statistics
+from ._process import devices as devices
 from ._process import set_cache_budget as set_cache_budget
 from ._process import targets as targets
 

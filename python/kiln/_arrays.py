@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _dlpack, _torch
+from . import _cupy, _dlpack, _torch
 from ._errors import Error, KilnTypeError, KilnValueError
 from ._subclasses import check_subclass as check_subclass
 from ._torch import announce_write as announce_write
@@ -20,6 +20,14 @@ NUMPY_NAMES = {
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
 }
+
+# Whose arrays a call's results are: the greatest of these among its inputs.
+NUMPY, OTHER_ON_DEVICE, CUPY, TORCH = range(4)
+
+# A DLPack capsule, and its library's current stream if it is on a device and there is such a thing.
+Shared = tuple[object, int | None]
+# What a library may raise when it is asked to share an array.
+_FAILURES = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
 
 
 def bfloat16() -> np.dtype[Any]:
@@ -33,8 +41,8 @@ def bfloat16() -> np.dtype[Any]:
     return dtype
 
 
-def admit(name: str, value: Any, is_output: bool) -> tuple[object, bool]:
-    """A DLPack capsule (None for a NumPy array), and whether the value is a PyTorch tensor."""
+def admit(name: str, value: Any, is_output: bool) -> tuple[int, Shared | None]:
+    """The value's library, and its memory unless the extension has a quicker way to that."""
     if isinstance(value, np.ndarray):
         # A module that nobody has imported has made no arrays, and importing it is slow.
         if "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray):
@@ -43,19 +51,36 @@ def admit(name: str, value: Any, is_output: bool) -> tuple[object, bool]:
                 f"pass {name}.filled(value), or {name}.data and {name}.mask as two arrays"
             )
         check_subclass(name, value)
-        return None, False
+        return NUMPY, None
     if not hasattr(type(value), "__dlpack__"):
         _check_not_a_stand_in(name, value)
         if not hasattr(value, "__dlpack__"):
             raise _not_an_array(name, value, is_output)
     try:
         if _torch.is_tensor(value):
-            return _torch.capsule(name, value), True
-        return _dlpack.capsule(name, value, is_output), False
+            _torch.check(name, value)
+            return TORCH, None
+        if _cupy.is_array(value):
+            return CUPY, _cupy.share(name, value)
+        is_on_card = _dlpack.is_on_card(name, value)
+        capsule = _dlpack.capsule(name, value, is_output, is_on_card)
+        return OTHER_ON_DEVICE if is_on_card else NUMPY, (capsule, None)
     except Error:
         raise
-    except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise KilnTypeError(f"{name} cannot be shared through DLPack: {error}") from error
+    except _FAILURES as error:
+        raise _not_shared(name, error) from error
+
+
+def share(name: str, value: Any) -> Shared:
+    """For a PyTorch tensor or a CuPy array that has been admitted, or is a new result."""
+    try:
+        return _torch.share(value) if _torch.is_tensor(value) else _cupy.share(name, value)
+    except _FAILURES as error:
+        raise _not_shared(name, error) from error
+
+
+def _not_shared(name: str, error: Exception) -> Error:
+    return KilnTypeError(f"{name} cannot be shared through DLPack: {error}")
 
 
 def _check_not_a_stand_in(name: str, value: object) -> None:
@@ -73,8 +98,24 @@ def _check_not_a_stand_in(name: str, value: object) -> None:
         )
 
 
-def new_tensor(type_name: str, shape: list[int], byte_strides: list[int]) -> tuple[object, object]:
-    return _torch.new_tensor(NUMPY_NAMES[type_name], shape, byte_strides)
+def new_tensor(type_name: str, shape: list[int], byte_strides: list[int], device: int) -> object:
+    return _torch.new_tensor(NUMPY_NAMES[type_name], shape, byte_strides, device)
+
+
+def new_cupy_array(type_name: str, shape: list[int], byte_strides: list[int], device: int) -> object:
+    dtype = bfloat16() if type_name == "bf16" else np.dtype(NUMPY_NAMES[type_name])
+    return _cupy.new_array(dtype, shape, byte_strides, device)
+
+
+def adopt(model: Any, results: Any) -> object:
+    """Results in kiln's own memory on a device, as arrays of the model's library."""
+    if not hasattr(model, "__array_namespace__"):
+        raise KilnTypeError(
+            f"a {type(model).__name__} has no __array_namespace__, so kiln cannot make a result of "
+            "its kind: pass out="
+        )
+    from_dlpack = model.__array_namespace__().from_dlpack
+    return tuple(map(from_dlpack, results)) if isinstance(results, tuple) else from_dlpack(results)
 
 
 def unusable_elements(name: str, array: Any) -> Error:

@@ -14,9 +14,9 @@ from . import _native
 from ._errors import KilnTypeError, KilnValueError
 from ._expr import Expr, result_values
 
-Target = Literal["avx512", "avx2", "llvm", "fallback"]
+Target = Literal["avx512", "avx2", "llvm", "fallback", "cuda"]
 Accuracy = Literal["precise", "fast", "coarse"]
-Level = Literal["graph", "plan", "program", "asm", "llvm"]
+Level = Literal["graph", "plan", "program", "asm", "llvm", "ptx"]
 DynamicAxes = Mapping[str, Mapping[int, str]]
 Function = Callable[..., Any]
 
@@ -31,6 +31,7 @@ class Settings(TypedDict):
     threads: int | None
     accuracy: str
     dynamic: DynamicAxes | None
+    offload: bool
 
 
 class Kernel(_native.Callable):
@@ -66,11 +67,11 @@ class Kernel(_native.Callable):
 
     @property
     def target(self) -> str:
-        """The target that runs the kernel."""
+        """The target that runs the kernel on the host's arrays."""
         return self._caller.options.target
 
     def dump(self, level: Level, /, *args: Any, **kwargs: Any) -> str:
-        """The kernel as "graph", "plan", "program", "asm" or "llvm", for a call's arguments.
+        """The kernel as "graph", "plan", "program", "asm", "llvm" or "ptx", for these arguments.
 
         Nothing runs, so the kernel's target need not be one that this machine has.
         """
@@ -132,16 +133,20 @@ def compile(
     threads: int | None = None,
     accuracy: Accuracy = "precise",
     dynamic: DynamicAxes | None = None,
+    offload: bool = False,
 ) -> Kernel:
     """Makes a kernel from text, such as "gelu(x + b)".
 
     Args:
         text: Assignments, then the results. Its inputs are ordered by first appearance.
         target: What runs it. By default `KILN_TARGET`, else the first of `kiln.targets()`.
+            Arrays on a GPU run there, whatever it is.
         threads: The most that a call may use. By default `KILN_THREADS`, else every usable core.
         accuracy: How closely `exp`, `tanh` and the like are computed.
         dynamic: Axes whose length may change without recompiling, as `{input: {axis: label}}`.
             Axes that must be equally long take the same label.
+        offload: Lets a call on host arrays run on a GPU if that should be faster. The bits may
+            then differ.
     """
     if not isinstance(text, str):
         raise KilnTypeError(
@@ -151,7 +156,7 @@ def compile(
         text.encode()
     except UnicodeEncodeError as error:
         raise KilnValueError(f"the kernel's text is not valid Unicode: {error}") from None
-    return Kernel(text, _settings(target, threads, accuracy, dynamic))
+    return Kernel(text, _settings(target, threads, accuracy, dynamic, offload))
 
 
 @overload
@@ -163,6 +168,7 @@ def jit(
     threads: int | None = None,
     accuracy: Accuracy = "precise",
     dynamic: DynamicAxes | None = None,
+    offload: bool = False,
 ) -> Kernel: ...
 @overload
 def jit(
@@ -171,6 +177,7 @@ def jit(
     threads: int | None = None,
     accuracy: Accuracy = "precise",
     dynamic: DynamicAxes | None = None,
+    offload: bool = False,
 ) -> Callable[[Function], Kernel]: ...
 def jit(
     function: Function | None = None,
@@ -180,6 +187,7 @@ def jit(
     threads: int | None = None,
     accuracy: Accuracy = "precise",
     dynamic: DynamicAxes | None = None,
+    offload: bool = False,
 ) -> Kernel | Callable[[Function], Kernel]:
     """Makes a kernel from a function: `@kiln.jit`, or `@kiln.jit(threads=1)`.
 
@@ -193,14 +201,16 @@ def jit(
             raise KilnTypeError(
                 f"jit takes a function, not a {type(function).__name__}; for text, use kiln.compile"
             )
-        return Kernel(function, _settings(target, threads, accuracy, dynamic))
+        return Kernel(function, _settings(target, threads, accuracy, dynamic, offload))
 
     return decorate if function is None else decorate(function)
 
 
 def _settings(
-    target: str | None, threads: int | None, accuracy: str, dynamic: DynamicAxes | None
+    target: str | None, threads: int | None, accuracy: str, dynamic: DynamicAxes | None, offload: bool
 ) -> Settings:
+    if not isinstance(offload, bool | np.bool_):
+        raise KilnTypeError(f"offload must be True or False, not {offload!r}")
     if dynamic is not None:
         try:
             dynamic = {
@@ -211,7 +221,7 @@ def _settings(
             raise KilnTypeError(
                 "dynamic maps inputs to their axes and labels, as in {'x': {0: 'rows'}}"
             ) from None
-    return {"target": target, "threads": threads, "accuracy": accuracy, "dynamic": dynamic}
+    return {"target": target, "threads": threads, "accuracy": accuracy, "dynamic": dynamic, "offload": bool(offload)}
 
 
 def _options(settings: Settings) -> _native.Options:
@@ -224,7 +234,7 @@ def _options(settings: Settings) -> _native.Options:
         raise KilnValueError(f"threads must be at least 1, not {threads}")
     target = settings["target"]
     return _native.Options(
-        target if target is None else str(target), count, str(settings["accuracy"])
+        target if target is None else str(target), count, str(settings["accuracy"]), settings["offload"]
     )
 
 
@@ -281,7 +291,8 @@ def _unpickle(state: dict[str, Any]) -> Kernel:
             f"this kernel was pickled in format {state['version']} by a later release of kiln, "
             f"and this one reads up to format {PICKLE_VERSION}: upgrade kiln-jit"
         )
-    settings = _settings(state["target"], state["threads"], state["accuracy"], state["dynamic"])
+    offload = state.get("offload", False)  # A release that lacks it ignores it, and stays right.
+    settings = _settings(state["target"], state["threads"], state["accuracy"], state["dynamic"], offload)
     return Kernel(state["text"] if "text" in state else state["function"], settings)
 
 

@@ -23,8 +23,13 @@ class CacheStatistics:
 
 
 def targets() -> list[str]:
-    """The targets that this process can run, best first."""
+    """The CPU's targets that this process can run, best first. For "cuda", see `devices`."""
     return _native.targets()
+
+
+def devices() -> list[str]:
+    """The names of the NVIDIA cards, in the order of their numbers. This loads their driver."""
+    return _native.devices()
 
 
 def cache_statistics() -> CacheStatistics:

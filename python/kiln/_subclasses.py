@@ -17,7 +17,8 @@ OPERATIONS = frozenset(
 # Classes whose operations mean what kiln's do, besides the built-in ones and NumPy's scalars.
 PLAIN = frozenset(
     """numpy.ndarray numpy.memmap numpy.recarray numpy.rec.recarray
-    torch.Tensor torch._C.TensorBase torch._C._TensorBase""".split()
+    torch.Tensor torch._C.TensorBase torch._C._TensorBase
+    cupy.ndarray cupy._core.core._ndarray_base""".split()
 )
 
 

@@ -25,7 +25,7 @@ def is_compiled(frame: FrameType) -> bool:
     return frame.f_code in getattr(sys.modules.get("torch._dynamo.utils"), "orig_code_map", ())
 
 
-def capsule(name: str, tensor: Any) -> object:
+def check(name: str, tensor: Any) -> None:
     torch = sys.modules["torch"]
     if (watcher := _watcher(torch)) is not None:
         raise KilnTypeError(
@@ -36,7 +36,13 @@ def capsule(name: str, tensor: Any) -> object:
         check_subclass(name, tensor, f"{name} as a plain torch.Tensor")
     if (flaw := _flaw(torch, name, tensor)) is not None:
         raise KilnTypeError(f"{name} {flaw}")
-    return torch.utils.dlpack.to_dlpack(tensor)
+
+
+def share(tensor: Any) -> tuple[object, int | None]:
+    """A capsule and the current stream, where PyTorch is too old to have DLPack's C functions."""
+    torch = sys.modules["torch"]
+    stream = torch.cuda.current_stream(tensor.device).cuda_stream if tensor.is_cuda else None
+    return torch.utils.dlpack.to_dlpack(tensor), stream
 
 
 def _watcher(torch: Any) -> str | None:
@@ -61,8 +67,8 @@ def _flaw(torch: Any, name: str, tensor: Any) -> str | None:
         or torch._is_functional_tensor(tensor)
     ):
         return _WRAPPED
-    if not tensor.is_cpu:
-        return f"is on the device {tensor.device}, and kiln runs on the CPU: pass {name}.cpu()"
+    if not tensor.is_cpu and not (tensor.is_cuda and torch.version.hip is None):
+        return f"is on the device {tensor.device}, where kiln cannot run: pass {name}.cpu()"
     if tensor.requires_grad and torch.is_grad_enabled():
         return (
             f"requires grad, and autograd cannot see into a kernel: pass {name}.detach(), "
@@ -93,12 +99,13 @@ def announce_write(tensor: object) -> None:
     sys.modules["torch"].autograd.graph.increment_version(tensor)
 
 
-def new_tensor(dtype_name: str, shape: list[int], byte_strides: list[int]) -> tuple[object, object]:
-    """The tensor and its capsule."""
+def new_tensor(dtype_name: str, shape: list[int], byte_strides: list[int], device: int) -> object:
+    """On the card with that number, or in the host's memory for -1."""
     torch = sys.modules["torch"]
     dtype = getattr(torch, dtype_name)
     strides = [stride // dtype.itemsize for stride in byte_strides]
-    tensor = torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
+    place = "cpu" if device < 0 else torch.device("cuda", device)
+    tensor = torch.empty_strided(shape, strides, dtype=dtype, device=place)
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         raise KilnTypeError(f"a new result {_WRAPPED}")
-    return tensor, torch.utils.dlpack.to_dlpack(tensor)
+    return tensor

@@ -12,10 +12,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
+#include <utility>
 
 #include "helpers.hpp"
 
@@ -126,25 +129,6 @@ void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
 }
 
-nb::tuple describe_capsule(const nb::capsule& capsule) {
-  struct Versioned {  // DLPack's DLManagedTensorVersioned.
-    std::uint32_t major, minor;
-    void* manager;
-    void (*deleter)(Versioned*);
-    std::uint64_t flags;
-    nb::dlpack::dltensor tensor;
-  };
-  const auto address = [](const nb::dlpack::dltensor& tensor) {
-    return reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
-  };
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
-    return nb::make_tuple(address(*static_cast<nb::dlpack::dltensor*>(capsule.data())), nb::none());
-  }
-  const auto* managed = static_cast<const Versioned*>(capsule.data("dltensor_versioned"));
-  if (managed->major != 1) throw nb::buffer_error("its version of DLPack is not 1");
-  return nb::make_tuple(address(managed->tensor), managed->flags);
-}
-
 void ArgumentList::add_input(nb::handle name, nb::handle object) {
   PyObject* const raw = object.ptr();
   if (PyArray_CheckExact(raw)) {
@@ -176,15 +160,42 @@ void ArgumentList::add_output(nb::handle object) {
 }
 
 nb::object ArgumentList::add_new_output(const View& layout) {
-  if (!any_torch_) {
+  if (library_ == Library::numpy) {
     nb::object array = new_numpy_array(layout);
     add_array(name_of_outputs(), array);
     return array;
   }
-  const nb::object made = helper("new_tensor")(name_of(layout.type()), as_list(layout.shape()),
-                                               as_list(layout.byte_strides()));
-  add_capsule(name_of_outputs(), made[0], made[1]);
-  return made[0];
+  if (library_ == Library::other) return add_device_buffer(layout);
+  nb::object array = helper(library_ == Library::torch ? "new_tensor" : "new_cupy_array")(
+      name_of(layout.type()), as_list(layout.shape()), as_list(layout.byte_strides()),
+      layout.device());
+  add_shared(name_of_outputs(), array, library_ == Library::torch ? nb::none() : helper("share")(name_of_outputs(), array));
+  return array;
+}
+
+nb::object ArgumentList::delivered(nb::object results) const {
+  return library_ == Library::other ? helper("adopt")(model_, results) : std::move(results);
+}
+
+nb::object ArgumentList::add_device_buffer(const View& layout) {
+  using Memory = std::shared_ptr<void>;
+  const auto bytes = static_cast<std::size_t>(layout.size() * size_of(layout.type()));
+  auto memory = std::make_unique<Memory>(kiln::detail::allocate_on_device(layout.device(), bytes));
+  void* const data = memory->get();
+  const nb::capsule owner(memory.get(),
+                          [](void* held) noexcept { delete static_cast<Memory*>(held); });
+  std::ignore = memory.release();
+
+  // In C order, which is the only one that every library takes.
+  const View packed(data, layout.type(), layout.shape());
+  arguments_.emplace_back(streams_.place(packed, layout.device(), std::nullopt));
+  const std::vector<std::size_t> shape(layout.shape().begin(), layout.shape().end());
+  const Code code = std::ranges::find(kElementTypes, layout.type(), &ElementType::type)->dlpack_code;
+  const nb::dlpack::dtype type = {static_cast<std::uint8_t>(code),
+                                  static_cast<std::uint8_t>(8 * size_of(layout.type())), 1};
+  return nb::ndarray<nb::array_api>(data, shape.size(), shape.data(), owner, nullptr, type,
+                                    nb::device::cuda::value, layout.device())
+      .cast();
 }
 
 void ArgumentList::announce_writes() const {
@@ -206,27 +217,63 @@ void ArgumentList::add_foreign(nb::handle name, nb::handle object, bool is_outpu
   const nb::object admitted = helper("admit")(name, object, is_output);
   if (PyArray_Check(object.ptr())) return add_array(name, object);
 
-  if (nb::cast<bool>(admitted[1])) {
-    any_torch_ = true;
-    if (is_output) torch_outputs_.push_back(object);
+  const auto library = static_cast<Library>(nb::cast<int>(admitted[0]));
+  if (library == Library::torch && is_output) torch_outputs_.push_back(object);
+  if (library > library_) {
+    library_ = library;
+    model_ = object;
   }
-  add_capsule(name, object, admitted[0]);
+  add_shared(name, object, admitted[1]);
 }
 
-void ArgumentList::add_capsule(nb::handle name, nb::handle object, nb::handle capsule) {
-  nb::ndarray<nb::ro>& tensor = borrowed_.emplace_back();
-  const bool imported = nb::try_cast(capsule, tensor, false);
-  const std::optional<DType> type = imported ? element_type(tensor.dtype()) : std::nullopt;
+void ArgumentList::add_shared(nb::handle name, nb::handle object, nb::handle shared) {
+  if (!shared.is_none()) return add_capsule(name, object, shared);
+  const ExchangeTable* const table = exchange_table_of(object);
+  ManagedTensor* managed = nullptr;
+  if (table == nullptr || table->share(object.ptr(), &managed) != 0) {
+    PyErr_Clear();  // The slow way fails too, and says why.
+    return add_capsule(name, object, helper("share")(name, object));
+  }
+  const nb::dlpack::dltensor& tensor = exchanged_.emplace_back(OwnedTensor(managed))->tensor;
+  void* stream = nullptr;
+  if (is_on_card(tensor) &&
+      table->current_stream(tensor.device.device_type, tensor.device.device_id, &stream) != 0) {
+    throw nb::python_error();
+  }
+  add_tensor(name, object, tensor, stream);
+}
+
+void ArgumentList::add_capsule(nb::handle name, nb::handle object, nb::handle shared) {
+  nb::ndarray<nb::ro>& array = borrowed_.emplace_back();
+  if (!nb::try_cast(shared[0], array, false)) refuse("unusable_elements", name, object);
+  const nb::dlpack::dltensor tensor = {.data = const_cast<void*>(array.data()),
+                                       .device = {array.device_type(), array.device_id()},
+                                       .ndim = static_cast<std::int32_t>(array.ndim()),
+                                       .dtype = array.dtype(),
+                                       .shape = const_cast<std::int64_t*>(array.shape_ptr()),
+                                       .strides = const_cast<std::int64_t*>(array.stride_ptr())};
+  std::optional<void*> stream;
+  if (!shared[1].is_none()) stream = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(shared[1]));
+  add_tensor(name, object, tensor, stream);
+}
+
+void ArgumentList::add_tensor(nb::handle name, nb::handle object,
+                              const nb::dlpack::dltensor& tensor, std::optional<void*> stream) {
+  const std::optional<DType> type = element_type(tensor.dtype);
   if (!type) refuse("unusable_elements", name, object);
-  check_rank(name, tensor.ndim());
-  Dims shape;
+  const auto rank = static_cast<std::size_t>(tensor.ndim);
+  check_rank(name, rank);
   Dims byte_strides;
-  for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
-    shape.push_back(static_cast<std::int64_t>(tensor.shape(axis)));
-    byte_strides.push_back(tensor.stride(axis) * size_of(*type));
+  for (const std::int64_t stride : std::span(tensor.strides, rank)) {
+    // As unsigned numbers, since that is how CuPy divides a negative stride by the element's size.
+    byte_strides.push_back(static_cast<std::int64_t>(static_cast<std::uint64_t>(stride) *
+                                                     static_cast<std::uint64_t>(size_of(*type))));
   }
   // `admit` lets only tensors that can be written be outputs.
-  arguments_.emplace_back(View(const_cast<void*>(tensor.data()), *type, shape, byte_strides));
+  const View view(static_cast<std::byte*>(tensor.data) + tensor.byte_offset, *type,
+                  std::span(tensor.shape, rank), byte_strides);
+  arguments_.emplace_back(is_on_card(tensor) ? streams_.place(view, tensor.device.device_id, stream)
+                                             : view);
 }
 
 }  // namespace kiln::python

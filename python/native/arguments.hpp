@@ -4,9 +4,14 @@
 #include <nanobind/ndarray.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <kiln/view.hpp>
+#include <optional>
 #include <span>
 #include <vector>
+
+#include "dlpack.hpp"
+#include "streams.hpp"
 
 namespace kiln::python {
 
@@ -14,9 +19,6 @@ namespace nb = nanobind;
 
 /// Loads NumPy's C API, which `ArgumentList` needs.
 void import_numpy();
-
-/// The address of a DLPack capsule's array, and its flags, or None if it is too old to have any.
-nb::tuple describe_capsule(const nb::capsule& capsule);
 
 /// One call's Python objects as kiln's arguments: the inputs, then the outputs. It copies no data,
 /// and keeps alive whatever it made on the way. The caller keeps the objects themselves alive.
@@ -26,25 +28,40 @@ class ArgumentList {
 
   void add_input(nb::handle name, nb::handle object);
   void add_output(nb::handle object);
-  /// Adds an unwritten output: a PyTorch tensor if any input was one, else a NumPy array.
+  /// Adds an unwritten output, of the kind that the inputs call for.
   nb::object add_new_output(const View& layout);
+  /// What the user gets for one of those, or a tuple of them, once the call has written them.
+  [[nodiscard]] nb::object delivered(nb::object results) const;
 
   [[nodiscard]] std::span<Argument> list() { return arguments_; }
+  [[nodiscard]] const Streams& streams() const { return streams_; }
 
   /// Whether autograd may have saved the old contents of an output, and how to tell it otherwise.
   [[nodiscard]] bool must_announce_writes() const { return !torch_outputs_.empty(); }
   void announce_writes() const;
 
  private:
+  /// Whose arrays the results are: the last of these that any input has. They are numbered as in
+  /// kiln/_arrays.py, where `other` is any other library's array on a device.
+  enum class Library : std::uint8_t { numpy, other, cupy, torch };
+
   void add_array(nb::handle name, nb::handle array);
   void add_foreign(nb::handle name, nb::handle object, bool is_output);
-  void add_capsule(nb::handle name, nb::handle object, nb::handle capsule);
+  /// `shared` is a DLPack capsule and a stream, or else None to try the class's exchange table.
+  void add_shared(nb::handle name, nb::handle object, nb::handle shared);
+  void add_capsule(nb::handle name, nb::handle object, nb::handle shared);
+  void add_tensor(nb::handle name, nb::handle object, const nb::dlpack::dltensor& tensor,
+                  std::optional<void*> stream);
+  nb::object add_device_buffer(const View& layout);
 
   std::vector<Argument> arguments_;
   std::vector<nb::object> boxed_scalars_;
   std::vector<nb::ndarray<nb::ro>> borrowed_;
+  std::vector<OwnedTensor> exchanged_;
   std::vector<nb::handle> torch_outputs_;
-  bool any_torch_ = false;
+  Streams streams_;
+  Library library_ = Library::numpy;
+  nb::handle model_;  ///< The first array of `library_`.
 };
 
 }  // namespace kiln::python

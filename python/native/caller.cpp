@@ -26,6 +26,12 @@ void check(const Kernel& kernel, std::span<const Argument> arguments) {
   std::ignore = kernel.estimate(arguments);
 }
 
+void run_in_order(const Kernel& kernel, ArgumentList& arguments) {
+  arguments.streams().before_call();
+  run(kernel, arguments.list());
+  arguments.streams().after_call();
+}
+
 }  // namespace
 
 /// The call that this thread is making, for the traced function to learn from and to report to.
@@ -77,7 +83,7 @@ nb::object Caller::call(const Call& call) {
       check(kernel, arguments.list());
       arguments.announce_writes();
     }
-    run(kernel, arguments.list());
+    run_in_order(kernel, arguments);
     return bound.out;
   }
 
@@ -90,8 +96,8 @@ nb::object Caller::call(const Call& call) {
     for (const View& layout : layouts) each.append(arguments.add_new_output(layout));
     results = nb::tuple(each);
   }
-  run(kernel, arguments.list());
-  return results;
+  run_in_order(kernel, arguments);
+  return arguments.delivered(std::move(results));
 }
 
 std::string Caller::dump(const Call& call, Level level) {

@@ -15,6 +15,7 @@
 #include "callable.hpp"
 #include "caller.hpp"
 #include "errors.hpp"
+#include "gil.hpp"
 #include "tracing.hpp"
 
 namespace kiln::python {
@@ -37,12 +38,12 @@ void bind_kernels(nb::module_& module) {
       .def(
           "__init__",
           [](Options* self, std::optional<std::string_view> target, int threads,
-             std::string_view accuracy) {
+             std::string_view accuracy, bool offload) {
             new (self) Options{.target = target ? parse_target(*target) : Target::automatic,
                                .threads = threads,
-                               .accuracy = parse_accuracy(accuracy)};
+                               .accuracy = parse_accuracy(accuracy), .offload = offload};
           },
-          nb::arg("target").none(), nb::arg("threads"), nb::arg("accuracy"))
+          nb::arg("target").none(), nb::arg("threads"), nb::arg("accuracy"), nb::arg("offload"))
       .def_prop_ro("target", [](const Options& self) { return name_of(self.target); });
 
   nb::enum_<Level>(module, "Level")
@@ -50,7 +51,8 @@ void bind_kernels(nb::module_& module) {
       .value("plan", Level::plan)
       .value("program", Level::program)
       .value("asm", Level::assembly)
-      .value("llvm", Level::llvm);
+      .value("llvm", Level::llvm)
+      .value("ptx", Level::ptx);
 
   nb::class_<Caller>(module, "Caller")
       .def(nb::init<std::string_view, const Options&>())
@@ -69,6 +71,12 @@ void bind_process(nb::module_& module) {
   module.def("targets", [] {
     std::vector<std::string_view> names;
     for (const Target target : targets()) names.push_back(name_of(target));
+    return names;
+  });
+  module.def("devices", [] {
+    const GilReleased released;
+    std::vector<std::string> names;
+    for (const Device& device : devices()) names.push_back(device.name);
     return names;
   });
   module.def("default_target", [] { return name_of(default_target()); });

@@ -65,7 +65,7 @@ TEST(CApi, GivesAStatusAndACauseForBadInput) {
   EXPECT_EQ(kiln_compile("x +", nullptr, &failed), KILN_ERROR_SYNTAX);
   EXPECT_EQ(kiln_compile(nullptr, nullptr, &failed), KILN_ERROR_VALUE);
   EXPECT_TRUE(last_error_has("text is null"));
-  kiln_options options = {sizeof(options), 1, "sse", nullptr};
+  kiln_options options = {sizeof(options), 1, "sse", nullptr, 0};
   EXPECT_EQ(kiln_compile("x", &options, &failed), KILN_ERROR_VALUE);
   EXPECT_TRUE(last_error_has("unknown target 'sse'"));
   options.size = 0;
@@ -81,7 +81,7 @@ TEST(CApi, GivesAStatusAndACauseForBadInput) {
     kiln_status status;
     const char* words;
   } cases[] = {
-      {[](auto& t, auto&) { t.device.device_type = kDLCUDA; }, KILN_ERROR_VALUE, "CPU"},
+      {[](auto& t, auto&) { t.device.device_type = kDLROCM; }, KILN_ERROR_VALUE, "CPU"},
       {[](auto& t, auto&) { t.dtype.code = kDLComplex; }, KILN_ERROR_TYPE, "element type"},
       {[](auto& t, auto&) { t.dtype.lanes = 4; }, KILN_ERROR_TYPE, "element type"},
       {[](auto& t, auto&) { t.dtype.bits = 64; }, KILN_ERROR_TYPE, "f64"},
@@ -114,7 +114,7 @@ TEST(CApi, GivesAStatusAndACauseForBadInput) {
 
 TEST(CApi, TakesStructsFromEarlierAndLaterReleases) {
   kiln_kernel* raw = nullptr;
-  const kiln_options earlier = {offsetof(kiln_options, target), 1, "not to be read", nullptr};
+  const kiln_options earlier = {offsetof(kiln_options, target), 1, "not to be read", nullptr, 7};
   ASSERT_EQ(kiln_compile("x + 1", &earlier, &raw), KILN_OK);
   const KernelHandle kernel(raw, kiln_kernel_free);
 

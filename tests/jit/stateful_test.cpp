@@ -122,7 +122,7 @@ class CKernel {
   CKernel(const Formula& formula, Target target, Random& random) {
     const std::string name(name_of(target));
     const kiln_options options = {sizeof(options), 1 + static_cast<int>(random() % 2), name.c_str(),
-                                  nullptr};
+                                  nullptr, 0};
     kiln_kernel* made = nullptr;
     EXPECT_EQ(kiln_compile(formula.text().c_str(), &options, &made), KILN_OK);
     kernel_ = {made, kiln_kernel_free};

@@ -118,7 +118,7 @@ def test_dlpack_outputs_must_be_writable(normal, refused):
         (np.ones(3, [("price", "f4")]), TypeError, ["x['price']"]),
         (np.ones(3, np.dtype("f4").newbyteorder()), TypeError, ["byte-swapped", "newbyteorder"]),
         (np.ma.array([1.0], mask=[True]), TypeError, ["masked", "x.filled"]),
-        (Foreign(np.ones(3), device=2), TypeError, ["GPU", "host"]),
+        (Foreign(np.ones(3), device=10), TypeError, ["GPU", "host"]),
         (Foreign(np.ones(3, object)), TypeError, ["DLPack"]),
         ([1.0, 2.0], TypeError, ["list", "numpy.asarray(x)"]),
         (None, TypeError, ["x is None"]),

@@ -7,7 +7,9 @@
 #include <kiln/process.hpp>
 #include <map>
 #include <set>
+#include <stdexcept>
 
+#include "tests/support/card.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace kiln::test {
@@ -51,7 +53,7 @@ class Operands {
   }
 
   std::vector<Tensor> call(const Kernel& kernel) const {
-    kernel.call(arguments_);
+    kernel.options().target == Target::cuda ? call_on_device(kernel) : kernel.call(arguments_);
     std::vector<Tensor> results;
     results.reserve(outputs_.size());
     for (const Array& output : outputs_) results.push_back(output.read());
@@ -87,6 +89,20 @@ class Operands {
   }
 
  private:
+  void call_on_device(const Kernel& kernel) const {
+    std::vector<Argument> moved = arguments_;
+    std::map<const void*, DeviceCopy> copies;  // One for an input and the output stored over it.
+    for (std::size_t at = 0; at < moved.size(); ++at) {
+      if (moved[at].is_number()) continue;
+      const View host = moved[at].view();
+      const auto offset = touches_ == Array::Touches::end ? 0 : size_of(host.type()) * (at % 3 + 1);
+      const DeviceCopy& copy = copies.try_emplace(host.data(), host, offset).first->second;
+      moved[at] = host.with_data(const_cast<void*>(copy.view().data())).on_device(0);
+    }
+    kernel.call(moved);
+    for (const auto& [host, copy] : copies) copy.copy_back();
+  }
+
   Array allocate(DType type, const Ints& shape, Layout layout) {
     return {type, shape, byte_strides(layout, shape, type, random_), touches_};
   }
@@ -169,15 +185,16 @@ std::string find_fault(const Case& test, Target target) {
                             threads == 1 ? Array::Touches::end : Array::Touches::start);
       operands = memory.description(kernel);
       std::vector<Tensor> got = memory.call(kernel);
-      std::string fault =
-          difference(got, want, threads == 1 ? test : Case{.text = "", .zero_sign = true});
-      if (threads > 1 && !fault.empty()) fault += ", which is what one thread gave";
+      // On a GPU, the alignment may change the order of a sum.
+      const bool repeats = threads > 1 && target != Target::cuda;
+      std::string fault = difference(got, want, repeats ? Case{.text = "", .zero_sign = true} : test);
+      if (repeats && !fault.empty()) fault += ", which is what one thread gave";
       if (fault.empty()) fault = memory.stray_write(test);
       if (!fault.empty()) return fault + operands;
       if (target == Target::llvm && got[0].values.size() < 10'000) break;  // No second compile.
-      want = std::move(got);
+      if (target != Target::cuda) want = std::move(got);
     }
-  } catch (const Error& error) {
+  } catch (const std::runtime_error& error) {
     return error.what() + operands;
   }
   return "";
@@ -202,7 +219,9 @@ std::vector<std::size_t> sample_of(const std::vector<Case>& family, Random& rand
 }
 
 void OnEveryTarget::SetUp() {
-  if (std::ranges::count(targets(), GetParam()) == 0) GTEST_SKIP() << "cannot run this target";
+  std::string obstacle = GetParam() == Target::cuda ? load_stand_in() : "";
+  if (obstacle.empty()) obstacle = why_unusable(GetParam());
+  if (!obstacle.empty()) GTEST_SKIP() << obstacle;
   // All targets get the same data, so that a failure on one can be compared with the others.
   const std::string name = name_of_test();
   random_ = random_for(name.substr(0, name.rfind('/')));
@@ -219,7 +238,8 @@ void OnEveryTarget::check(const Case& test) const {
 }
 
 bool OnEveryTarget::is_slow() const {
-  return setting("KILN_TEST_FULL", 0) == 0 && (GetParam() == Target::llvm || !emulator().empty());
+  return setting("KILN_TEST_FULL", 0) == 0 &&
+         (GetParam() == Target::llvm || GetParam() == Target::cuda || !emulator().empty());
 }
 
 void OnEveryTarget::check_in_family(const Case& test) {

@@ -38,6 +38,7 @@ std::string difference(const Tensor& got, const Tensor& want, const Case& tolera
 
 /// Runs the case twice, against either guard page and with one and three threads. Says what was
 /// wrong, if the results differ from the oracle's or each other or any other byte was written.
+/// For `cuda` the arrays are copies on the stand-in's device, first aligned and then less so.
 std::string find_fault(const Case& test, Target target);
 
 /// Runs a kernel once, with new packed outputs.
@@ -57,8 +58,8 @@ class OnEveryTarget : public testing::TestWithParam<Target> {
   void check(const Case& test) const;
   /// For one of the test's family of cases. If `is_slow`, a sample is checked as the test ends.
   void check_in_family(const Case& test);
-  /// Whether to check only a sample: under an emulator, and with LLVM, which takes long to compile.
-  /// Never if `KILN_TEST_FULL` is 1.
+  /// Whether to check only a sample: under an emulator or the stand-in for the CUDA driver, and with
+  /// LLVM, which takes long to compile. Never if `KILN_TEST_FULL` is 1.
   [[nodiscard]] bool is_slow() const;
   [[nodiscard]] Kernel compiled(const std::string& text) const;
 
@@ -71,9 +72,12 @@ class OnEveryTarget : public testing::TestWithParam<Target> {
 }  // namespace kiln::test
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
-#define KILN_TEST_ON_EVERY_TARGET(Suite)                                                      \
-  class Suite : public OnEveryTarget {};                                                      \
-  INSTANTIATE_TEST_SUITE_P(                                                                   \
-      , Suite, testing::Values(Target::avx512, Target::avx2, Target::llvm, Target::fallback), \
-      [](const auto& target) { return std::string(name_of(target.param)); })
+#define KILN_TEST_ON_TARGETS(Suite, ...)                          \
+  class Suite : public OnEveryTarget {};                          \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(__VA_ARGS__), \
+                           [](const auto& target) { return std::string(name_of(target.param)); })
+#define KILN_TEST_ON_EVERY_TARGET(Suite) \
+  KILN_TEST_ON_TARGETS(Suite, Target::avx512, Target::avx2, Target::llvm, Target::fallback)
+#define KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Suite) \
+  KILN_TEST_ON_TARGETS(Suite, Target::avx512, Target::avx2, Target::llvm, Target::fallback, Target::cuda)
 // NOLINTEND(bugprone-macro-parentheses)

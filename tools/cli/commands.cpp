@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
+#include <kiln/device.hpp>
 #include <kiln/kernel.hpp>
 #include <kiln/process.hpp>
 
@@ -29,7 +31,8 @@ Level parse_level(std::string_view name) {
   if (name == "plan") return Level::plan;
   if (name == "program") return Level::program;
   if (name == "llvm") return Level::llvm;
-  fail("cannot emit {}; the levels are graph, plan, program, asm and llvm", in_quotes(name));
+  if (name == "ptx") return Level::ptx;
+  fail("cannot emit {}; the levels are graph, plan, program, asm, llvm and ptx", in_quotes(name));
 }
 
 std::string duration_text(double seconds) {
@@ -47,15 +50,39 @@ std::int64_t bytes_in(std::span<const Array> arrays) {
   return bytes;
 }
 
+std::string bench_on_card(const Kernel& kernel, std::span<const Argument> arguments,
+                          std::int64_t read, std::int64_t moved) {
+  using Clock = std::chrono::steady_clock;
+  const Options options = kernel.options();
+  float one = 1;
+  compile("x", options)(View(&one, {}), View(&one, {}));  // Starts the driver and the device.
+  // The driver keeps what it has compiled, so only the first time says anything.
+  const Clock::time_point start = Clock::now();
+  static_cast<void>(kernel.estimate(arguments));
+  const double first = std::chrono::duration<double>(Clock::now() - start).count();
+  const double call = best_time([&] { kernel.call(arguments); });
+  return fmt::format(
+      "target    cuda, {}, on {}\n"
+      "compile   {}, once\n"
+      "call      {}, with the copies there and back\n"
+      "traffic   {:.1f} GB/s ({} bytes read, {} written)\n",
+      name_of(options.accuracy), devices().front().name, duration_text(first), duration_text(call),
+      static_cast<double>(moved) / call * 1e-9, read, moved - read);
+}
+
 }  // namespace
 
 std::string info() {
   std::string text = fmt::format("version   {}\ncpu       {}\nthreads   {}\n", version(),
                                  cpu_name(), default_threads());
-  for (const Target target : {Target::avx512, Target::avx2, Target::llvm, Target::fallback}) {
+  for (const Target target : {Target::avx512, Target::avx2, Target::llvm, Target::fallback, Target::cuda}) {
     const std::string reason = why_unusable(target);
     text += fmt::format("{:<10}{}\n", name_of(target),
                         reason.empty() ? "usable" : "unusable: " + reason);
+  }
+  for (int number = 0; const Device& device : devices()) {
+    text += fmt::format("device {:<3}{}, sm_{}, {:.1f} GiB\n", number++, device.name,
+                        device.capability, static_cast<double>(device.memory_bytes) / (1 << 30));
   }
   return text + fmt::format("default   {}\n", name_of(default_target()));
 }
@@ -101,6 +128,8 @@ std::string bench(const Invocation& invocation) {
   const std::int64_t read = bytes_in(operands.arrays);
   for (const View& view : kernel.results(operands.arguments)) operands.add(Array(Layout::of(view)));
   const std::int64_t moved = bytes_in(operands.arrays);
+
+  if (options.target == Target::cuda) return bench_on_card(kernel, operands.arguments, read, moved);
 
   const double call = best_time([&] { kernel.call(operands.arguments); });
   const double compiling = best_time(

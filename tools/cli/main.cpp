@@ -25,9 +25,9 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", std::string(version()));
     app_.require_subcommand(0, 1);
-    app_.add_subcommand("info", "Show the CPU, the threads and which targets can run");
+    app_.add_subcommand("info", "Show the CPU, the threads, the cards and which targets can run");
     add_kernel_command("dump", "Show what a kernel compiles to")
-        ->add_option("--emit", invocation_.emit, "graph, plan, program, asm (the default) or llvm");
+        ->add_option("--emit", invocation_.emit, "graph, plan, program, asm (the default), llvm or ptx");
     add_kernel_command("run", "Run a kernel, and print or save its results")
         ->add_option("-o,--output", invocation_.outputs,
                      "A .npy file to write; one for each result")
@@ -64,7 +64,7 @@ class CommandLine {
         ->expected(-1)
         ->take_all();
     command->add_option("-f,--file", file_, "Read the kernel from a file instead");
-    command->add_option("--target", invocation_.target, "avx512, avx2, llvm or fallback");
+    command->add_option("--target", invocation_.target, "avx512, avx2, llvm, fallback or cuda");
     command->add_option("--threads", invocation_.threads, "The most threads that a call may use");
     command->add_option("--accuracy", invocation_.accuracy,
                         "precise (the default), fast or coarse");

@@ -22,7 +22,7 @@ struct KernelState;
 }  // namespace detail
 
 /// The forms that a kernel passes through on its way to machine code.
-enum class Level : std::uint8_t { graph, plan, program, assembly, llvm };
+enum class Level : std::uint8_t { graph, plan, program, assembly, llvm, ptx };
 
 /// A function of arrays. It compiles on the first call with each signature (the arguments' types,
 /// shapes and strides). Copies share their compiled code, and many threads may call one at once.
@@ -43,10 +43,12 @@ class KILN_API Kernel {
 
   /// The same, for a number of arguments that is known only at run time. Outputs may overlap
   /// inputs in any way. A call that throws has written nothing, unless an index was out of range.
+  /// On a device's arrays it is queued on their stream, and waits only to report a bad index.
   void call(std::span<const Argument> arguments) const;
 
   /// The same, but soon after `stop` is set, by any thread or a signal handler, it throws an
-  /// `Error` of kind `stopped` and leaves the outputs unspecified. Compiling is not cut short.
+  /// `Error` of kind `stopped` and leaves the outputs unspecified. Compiling is not cut short,
+  /// nor is a kernel that a GPU has been given.
   void call(std::span<const Argument> arguments, const std::atomic<bool>& stop) const;
 
   /// Compiles and checks as `call` does, runs nothing, and gives a rough time for one thread.

@@ -29,7 +29,7 @@ typedef enum kiln_status {
   KILN_ERROR_VALUE = 3,      /* A shape, stride, number, pointer or option does not suit. */
   KILN_ERROR_INDEX = 4,      /* An index or an axis is out of range. */
   KILN_ERROR_LIMIT = 5,      /* The kernel or an array is past one of kiln's limits. */
-  KILN_ERROR_TARGET = 6,     /* This process cannot run the target. */
+  KILN_ERROR_TARGET = 6,     /* This process cannot run the target, or its driver failed. */
   KILN_ERROR_MEMORY = 7,     /* An allocation failed. */
   KILN_ERROR_INTERNAL = 8,   /* A fault in kiln itself. */
   KILN_ERROR_MISMATCH = 9,   /* A prepared run was given another signature, or no data. */
@@ -59,20 +59,28 @@ typedef struct kiln_argument {
   /* For each axis of an input: 0, or a number from 1 to 16 that makes its length dynamic. Axes
    * that must be equally long take the same number. */
   uint8_t dynamic[KILN_MAX_RANK];
+  /* For a tensor on a GPU (kDLCUDA): the cudaStream_t or CUstream on which the call runs. All the
+   * call's tensors must name the same device and stream. */
+  void* stream;
 } kiln_argument;
 
 static inline kiln_argument kiln_tensor(const DLTensor* tensor) {
-  const kiln_argument argument = {sizeof(kiln_argument), KILN_TENSOR, tensor, 0, 0, {0}};
+  const kiln_argument argument = {sizeof(kiln_argument), KILN_TENSOR, tensor, 0, 0, {0}, NULL};
+  return argument;
+}
+
+static inline kiln_argument kiln_tensor_on_stream(const DLTensor* tensor, void* stream) {
+  const kiln_argument argument = {sizeof(kiln_argument), KILN_TENSOR, tensor, 0, 0, {0}, stream};
   return argument;
 }
 
 static inline kiln_argument kiln_real(double value) {
-  const kiln_argument argument = {sizeof(kiln_argument), KILN_REAL, NULL, value, 0, {0}};
+  const kiln_argument argument = {sizeof(kiln_argument), KILN_REAL, NULL, value, 0, {0}, NULL};
   return argument;
 }
 
 static inline kiln_argument kiln_integer(int64_t value) {
-  const kiln_argument argument = {sizeof(kiln_argument), KILN_INTEGER, NULL, 0, value, {0}};
+  const kiln_argument argument = {sizeof(kiln_argument), KILN_INTEGER, NULL, 0, value, {0}, NULL};
   return argument;
 }
 
@@ -83,8 +91,9 @@ typedef struct kiln_kernel kiln_kernel;
 typedef struct kiln_options {
   uint32_t size;
   int32_t threads;      /* The most that a call may use, the caller's included. */
-  const char* target;   /* "avx512", "avx2", "llvm" or "fallback". */
+  const char* target;   /* "avx512", "avx2", "llvm", "fallback" or "cuda". */
   const char* accuracy; /* "precise", "fast" or "coarse". */
+  int32_t offload;      /* 1 lets a call on host tensors run on a GPU if that should be faster. */
 } kiln_options;
 
 /* Parses `text`. `options` may be NULL. Code is made by the first call with each signature. */
@@ -120,7 +129,8 @@ KILN_API kiln_status kiln_call(const kiln_kernel* kernel, const kiln_argument* a
 KILN_API kiln_status kiln_call_until(const kiln_kernel* kernel, const kiln_argument* arguments,
                                      size_t count, const volatile uint8_t* stop);
 
-/* Prepared kernels: a run allocates nothing, takes no lock and starts no thread. */
+/* Prepared kernels: a run allocates nothing, takes no lock and starts no thread. For tensors on a
+ * GPU, the workspace is that device's memory too. */
 
 typedef struct kiln_prepared kiln_prepared;
 

@@ -3,6 +3,7 @@
 // All of kiln's C++ interface.
 
 // IWYU pragma: begin_exports
+#include <kiln/device.hpp>
 #include <kiln/expr.hpp>
 #include <kiln/jit.hpp>
 #include <kiln/kernel.hpp>

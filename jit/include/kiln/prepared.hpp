@@ -25,6 +25,7 @@ enum class Status : std::uint8_t {
   number_out_of_range,  ///< A plain number does not suit the operation or the type that it meets.
   index_out_of_range,   ///< A look-up's index was out of range. The outputs are unspecified.
   stopped,              ///< The stop flag was set. The outputs are unspecified.
+  device_failed,        ///< The GPU's driver refused the run. The outputs are unspecified.
 };
 
 /// A sentence in static storage.
@@ -42,6 +43,9 @@ struct Part {
 ///
 /// To spread a run over the host's workers, give all of them the same arguments and workspace,
 /// and finish every part of a stage before starting the next. The bits are those of a whole run.
+///
+/// If it was prepared for a device's arrays, the workspace is that device's memory too, and is in use
+/// until the stream has done the run. There is then one stage, all of it in part 0.
 class KILN_API Prepared {
  public:
   /// These come from `Kernel::prepare`.

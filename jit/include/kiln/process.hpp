@@ -12,10 +12,11 @@ namespace kiln {
 /// The library's release, such as "0.1.0".
 KILN_API std::string_view version() noexcept;
 
-/// The targets that this process can run, best first.
+/// The CPU's targets that this process can run, best first. For `cuda`, see `devices`.
 KILN_API std::vector<Target> targets();
 
-/// Why this process cannot run `target`, as a clause in lower case; empty if it can.
+/// Why this process cannot run `target`, as a clause in lower case; empty if it can. Asking
+/// about `cuda` loads the driver.
 KILN_API std::string why_unusable(Target target);
 
 /// What `Target::automatic` stands for now.

@@ -81,6 +81,7 @@ enum class Target : std::uint8_t {
   avx2,
   llvm,
   fallback,
+  cuda,  ///< An NVIDIA card. Arrays on one choose it by themselves; the host's are copied.
 };
 
 /// How closely `exp`, `tanh` and the other approximated functions are computed.
@@ -92,6 +93,8 @@ struct Options {
   /// The most threads that a call may use, the caller's included. 0 means `default_threads()`.
   int threads = 0;
   Accuracy accuracy = Accuracy::precise;
+  /// Lets a call on host arrays run on a GPU if that should be faster. The bits may then differ.
+  bool offload = false;
 };
 
 /// The names that kernel text, the command line and Python use: "f32", "avx2", "fast".

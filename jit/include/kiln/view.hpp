@@ -117,6 +117,16 @@ class View {
     return view;
   }
 
+  /// The same array, in the memory of the NVIDIA card with this number. A call on it runs there, on
+  /// `stream`, which is a `cudaStream_t` or `CUstream`. All the call's arrays must name the same two.
+  [[nodiscard]] View on_device(int device, void* stream = nullptr) const {
+    if (device < 0) detail::refuse(Error::Kind::value, "a device's number cannot be negative");
+    View view = *this;
+    view.device_ = device;
+    view.stream_ = stream;
+    return view;
+  }
+
   /// The same array, with the length of `axis` left out of the signature, so that one compiled
   /// kernel serves every length. Axes that must be equally long take the same `symbol`, from 0 to
   /// `kMaxSymbols - 1`. A negative axis counts from the end. Outputs need no marks.
@@ -136,6 +146,9 @@ class View {
   [[nodiscard]] const void* data() const noexcept { return data_; }
   [[nodiscard]] DType type() const noexcept { return type_; }
   [[nodiscard]] bool writable() const noexcept { return writable_; }
+  /// -1 for the host's memory.
+  [[nodiscard]] int device() const noexcept { return device_; }
+  [[nodiscard]] void* stream() const noexcept { return stream_; }
   [[nodiscard]] std::size_t rank() const noexcept { return shape_.size(); }
   [[nodiscard]] const Dims& shape() const noexcept { return shape_; }
   [[nodiscard]] const Dims& byte_strides() const noexcept { return strides_; }
@@ -163,6 +176,8 @@ class View {
   DType type_;
   bool writable_;
   std::array<std::uint8_t, kMaxRank> marks_{};
+  int device_ = -1;
+  void* stream_ = nullptr;
   Dims shape_;
   Dims strides_;
 };
