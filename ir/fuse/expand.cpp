@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/fuse/facts.hpp"
+#include "ir/fuse/pads.hpp"
 #include "ir/plan/terms.hpp"
 
 namespace kiln::ir {
@@ -20,6 +21,7 @@ class Expander {
         accuracy_(accuracy),
         quantities_(quantities),
         term_of_(term_of),
+        dims_(stage.dims),
         terms_(stage) {}
 
   Store store_for(const Write& write) {
@@ -68,6 +70,8 @@ class Expander {
     const Node& node = graph_[demand.node];
     if (demand.source == Demand::Source::partials)
       return finished(combine_partials(demand), node.type);
+    if (demand.source == Demand::Source::fold)
+      return Pad(graph_, node).fold(index_at(demand.index)[0], dims_, terms_);
     if (demand.source == Demand::Source::temporary) {
       const TermId value = load(demand.buffer, demand.index);
       return is_integer(node.type) && terms_[value].type != node.type
@@ -91,12 +95,24 @@ class Expander {
       }
       case NodeKind::reduce:
         return finished(reduce_boxes(node, demand.parts), node.type);
+      case NodeKind::pad:
+        if (demand.look_up >= 0) return pad_element(node, demand);
+        break;
       case NodeKind::view:
       case NodeKind::reshape:
       case NodeKind::concat:
         break;
     }
     return term_of_[demand.parts[0].operands[0]];
+  }
+
+  TermId pad_element(const Node& node, const Demand& demand) {
+    const auto& operands = demand.parts[0].operands;
+    if (node.mode != PadMode::constant) return term_of_[operands[1]];
+    const TermId is_inside =
+        Pad(graph_, node).is_inside(index_at(demand.index)[node.axis], dims_, terms_);
+    return terms_.map(Op::where, compute_type(node.type),
+                      {is_inside, term_of_[operands[1]], term_of_[operands[2]]});
   }
 
   // Addresses
@@ -247,6 +263,7 @@ class Expander {
   Accuracy accuracy_;
   Quantities& quantities_;
   std::vector<TermId>& term_of_;  ///< For each demand.
+  std::span<const Dim> dims_;
   TermBuilder terms_;
 };
 

@@ -32,9 +32,13 @@ bool is_lone_product(const Graph& graph, std::span<const Traits> traits, NodeId 
 }
 
 bool is_repeated(const Graph& graph, const Node& node) {
-  return node.kind == NodeKind::constant ||
-         (node.kind == NodeKind::view &&
-          nominal_size(graph[node.operands[0]].shape) < nominal_size(node.shape));
+  if (node.kind != NodeKind::view) return node.kind == NodeKind::constant;
+  Shape stretched = node.shape;
+  for (const AxisSource& source : graph.views[node.immediate]) {
+    for (const AxisSource::Term term : source.terms()) stretched[term.axis] = 1;
+  }
+  return nominal_size(stretched) > 1 &&
+         nominal_size(graph[node.operands[0]].shape) < nominal_size(node.shape);
 }
 
 bool subtracts_own_maximum(const Graph& graph, const Node& node) {

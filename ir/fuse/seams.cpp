@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "ir/fuse/pads.hpp"
+
 namespace kiln::ir {
 
 /// Looks beneath a node for a seam that asks for one of a box's sides to be refined.
@@ -74,6 +76,12 @@ class Seams::Search {
       looked_up[node.axis] = {};
       looked_up[node.axis].add(Affine::kFirstTerm, {1});
       push(node.operands[0], std::move(looked_up));
+    } else if (node.kind == NodeKind::pad) {
+      std::optional<Affine> passed = Pad(seams_.graph_, node).pass(index[node.axis], dims_);
+      if (!passed) return;
+      Index inside = index;
+      inside[node.axis] = std::move(*passed);
+      push(node.operands[0], std::move(inside));
     } else {
       for (const NodeId operand : node.operands) push(operand, index);
     }
@@ -152,7 +160,8 @@ InlineVector<Quantity, kMaxRank> Seams::strides_in_memory(const Node& node) cons
   const ViewMap& view = graph_.views[node.immediate];
   InlineVector<Quantity, kMaxRank> strides(node.shape.size());
   for (std::size_t axis = 0; axis < view.size(); ++axis) {
-    if (view[axis].axis >= 0) strides[view[axis].axis] = {source[axis].constant * view[axis].step};
+    for (const auto [own, step] : view[axis].terms())
+      strides[own].constant += source[axis].constant * step;
   }
   return strides;
 }

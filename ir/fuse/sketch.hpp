@@ -23,6 +23,7 @@ struct Demand {
     operands,   ///< It is computed from its `parts`.
     temporary,  ///< It is loaded from `buffer`.
     partials,   ///< It is combined over `pieces` from `buffer`, and positions from the next buffer.
+    fold,       ///< It is not the element of a pad, but where the operand has that element.
   };
   /// A node has one part, except that a reduction has one for each of its boxes.
   struct Part {
@@ -38,7 +39,7 @@ struct Demand {
   Source source = Source::operands;
   BufferId buffer = -1;
   DimSet pieces{};
-  int look_up = -1;  ///< Of a gather.
+  int look_up = -1;  ///< Of a gather, or of a pad whose index is not affine.
   std::vector<Part> parts{};
 };
 

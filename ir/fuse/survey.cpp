@@ -56,9 +56,10 @@ void survey_input(const Node& node, const Strides& strides, Traits& traits) {
 Strides viewed_strides(const Node& node, const ViewMap& view, const Strides& source) {
   Strides strides(node.shape.size());
   for (std::size_t axis = 0; axis < view.size(); ++axis) {
-    if (view[axis].axis < 0) continue;
-    strides[view[axis].axis] =
-        clamped(static_cast<double>(source[axis]) * std::abs(static_cast<double>(view[axis].step)));
+    for (const auto [own, step] : view[axis].terms()) {
+      strides[own] = std::max(strides[own], clamped(static_cast<double>(source[axis]) *
+                                                    std::abs(static_cast<double>(step))));
+    }
   }
   return strides;
 }
@@ -129,6 +130,9 @@ math::Range range_of(const Graph& graph, const Node& node, std::span<const Trait
     case NodeKind::reshape:
     case NodeKind::gather:
       return ranges[0];
+    case NodeKind::pad:
+      return {std::min(ranges[0].low, ranges.back().low),
+              std::max(ranges[0].high, ranges.back().high), false};
     default:
       return math::range_of(node.type);
   }

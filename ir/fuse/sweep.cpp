@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "ir/fuse/facts.hpp"
+#include "ir/fuse/pads.hpp"
 #include "ir/fuse/placing.hpp"
 #include "ir/fuse/seams.hpp"
 #include "ir/fuse/storing.hpp"
@@ -235,18 +237,56 @@ class Sweep {
       case NodeKind::gather: {
         const DemandId indices = operand(node.operands[1], own.index);
         const int look_up = sketch_.demands[id].look_up = add_look_up(node, indices);
-        Index index = sketch_.indices[own.index];
-        index[node.axis] = {};
-        // An axis of length 1 has no index but 0, which reductions and stores rely on.
-        if (graph_[node.operands[0]].shape[node.axis] != 1)
-          index[node.axis].add(Affine::kFirstTerm + look_up, {1});
-        part.operands = {indices, operand(node.operands[0], intern(index))};
+        part.operands = {indices, operand(node.operands[0], looked_up(own, look_up))};
         break;
       }
+      case NodeKind::pad:
+        part = pass_through_pad(id);
+        break;
       case NodeKind::reduce:
         return pass_on_reduction(id, is_repeated && depends_on_order(node.reduction, node.type));
     }
     sketch_.demands[id].parts = {part};
+  }
+
+  /// Gives one operand if the index stays affine. Else the position, the operand and any constant.
+  Demand::Part pass_through_pad(DemandId id) {
+    const Demand own = sketch_.demands[id];
+    const Node& node = graph_[own.node];
+    const auto operand = [&](std::size_t which, IndexId index) {
+      return demand(node.operands[which], own.stage, index, own.loops);
+    };
+    const Pad pad(graph_, node);
+    const std::span<const Dim> dims = sketch_.stages[own.stage].dims.all();
+    Index index = sketch_.indices[own.index];
+    if (pad.is_filled(index[node.axis], dims)) return {{operand(1, own.index)}};
+    if (std::optional<Affine> passed = pad.pass(index[node.axis], dims)) {
+      index[node.axis] = std::move(*passed);
+      return {{operand(0, intern(index))}};
+    }
+
+    const Index position = {index[node.axis]};
+    const DemandId fold = find_demand({.node = own.node,
+                                       .stage = own.stage,
+                                       .index = intern(position),
+                                       .source = Demand::Source::fold});
+    const auto [first, last] = pad.reach(position[0], dims);
+    const int look_up = sketch_.demands[id].look_up =
+        find_look_up({fold, last - first + 1, sketch_.free_dims(position)});
+    Demand::Part part{{fold, operand(0, looked_up(own, look_up, first))}};
+    if (node.mode == PadMode::constant) part.operands.push_back(operand(1, own.index));
+    return part;
+  }
+
+  /// The index of a gather or a pad, with `first` plus the look-up on its axis.
+  IndexId looked_up(const Demand& demand, int look_up, std::int64_t first = 0) {
+    const Node& node = graph_[demand.node];
+    Index index = sketch_.indices[demand.index];
+    index[node.axis] = {first};
+    // An axis of length 1 has no index but 0, which reductions and stores rely on.
+    if (sketch_.look_ups[look_up].extent != 1)
+      index[node.axis].add(Affine::kFirstTerm + look_up, {1});
+    return intern(index);
   }
 
   void pass_on_reduction(DemandId id, bool in_sequence) {
@@ -289,26 +329,34 @@ class Sweep {
   int add_look_up(const Node& gather, DemandId indices) {
     const Node& source = graph_[gather.operands[1]];
     const Index& index = sketch_.indices[sketch_.demands[indices].index];
-    const LookUp look_up{indices, graph_[gather.operands[0]].shape[gather.axis],
+    return find_look_up({indices, graph_[gather.operands[0]].shape[gather.axis],
                          sketch_.free_dims(source.kind == NodeKind::view
                                                ? through_view(index, graph_.views[source.immediate])
-                                               : index)};
-    return find_or_add(known_look_ups_, sketch_.look_ups, look_up, mix(1, indices),
+                                               : index)});
+  }
+
+  int find_look_up(const LookUp& look_up) {
+    return find_or_add(known_look_ups_, sketch_.look_ups, look_up, mix(1, look_up.indices),
                        [&](const LookUp& other) {
-                         return other.indices == indices && other.extent == look_up.extent;
+                         return other.indices == look_up.indices && other.extent == look_up.extent;
                        });
   }
 
   DemandId demand(NodeId node, StageId stage, IndexId index, DimSet loops) {
     const std::size_t count = sketch_.demands.size();
-    const DemandId id =
-        find_or_add(known_demands_, sketch_.demands, {.node = node, .stage = stage, .index = index},
-                    mix(mix(mix(1, node), stage), index), [&](const Demand& other) {
-                      return other.node == node && other.stage == stage && other.index == index;
-                    });
+    const DemandId id = find_demand({.node = node, .stage = stage, .index = index});
     if (sketch_.demands.size() > count) demands_of_[node].push_back(id);
     sketch_.demands[id].loops |= loops;
     return id;
+  }
+
+  DemandId find_demand(const Demand& wanted) {
+    const auto key = [](const Demand& each) {
+      return std::tuple(each.node, each.stage, each.index, each.source == Demand::Source::fold);
+    };
+    return find_or_add(known_demands_, sketch_.demands, wanted,
+                       mix(mix(mix(1, wanted.node), wanted.stage), wanted.index),
+                       [&](const Demand& other) { return key(other) == key(wanted); });
   }
 
   IndexId intern(const Index& index) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <optional>
@@ -29,6 +30,11 @@ Fault integer_power(Wide base, Wide exponent, Wide& result) {
   return Fault::none;
 }
 
+int set_bits(Wide value) {
+  return std::popcount(static_cast<std::uint64_t>(value)) +
+         std::popcount(static_cast<std::uint64_t>(value >> 64));
+}
+
 /// The operations that cannot fail before their result's range is checked.
 std::optional<Wide> total_integer_op(Op op, Wide a, Wide b) {
   switch (op) {  // clang-format off
@@ -40,6 +46,7 @@ std::optional<Wide> total_integer_op(Op op, Wide a, Wide b) {
     case Op::bitwise_xor: return a ^ b;
     case Op::invert:      return ~a;
     case Op::abs:         return a < 0 ? -a : a;
+    case Op::bitwise_count: return set_bits(a < 0 ? -a : a);
     case Op::sign:        return std::clamp<Wide>(a, -1, 1);
     case Op::minimum:     return std::min(a, b);
     case Op::maximum:     return std::max(a, b);

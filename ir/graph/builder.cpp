@@ -25,7 +25,8 @@ std::uint64_t hash_of(const Node& node) {
 std::uint64_t hash_of(const ViewMap& sources) {
   std::uint64_t hash = 0;
   for (const AxisSource& source : sources) {
-    for (const std::int64_t word : {std::int64_t{source.axis}, source.step, source.offset}) {
+    for (const std::int64_t word :
+         {std::int64_t{source.axis}, source.step, source.offset, source.window_step}) {
       hash = mix(hash, static_cast<std::uint64_t>(word));
     }
   }
@@ -49,6 +50,46 @@ bool is_identity(const ViewMap& sources, const Shape& from, const Shape& to) {
     if (to[axis] != 1 && sources[axis] != AxisSource{static_cast<int>(axis), 1, 0}) return false;
   }
   return true;
+}
+
+/// Adds a term to a source, unless that would be its third.
+bool add_term(AxisSource& source, AxisSource::Term term) {
+  if (source.axis < 0 || source.axis == term.axis) {
+    source.axis = term.axis;
+    source.step += term.step;
+  } else if (source.window < 0 || source.window == term.axis) {
+    source.window = term.axis;
+    source.window_step += term.step;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// Without the terms that are always 0.
+AxisSource pruned(const AxisSource& source, const Shape& shape) {
+  AxisSource result{.offset = source.offset};
+  for (const AxisSource::Term term : source.terms()) {
+    if (term.step != 0 && shape[static_cast<std::size_t>(term.axis)] != 1) add_term(result, term);
+  }
+  return result;
+}
+
+/// The one view that does what a view of a view does, if there is one.
+std::optional<ViewMap> composed(const ViewMap& inner, const ViewMap& outer, const Shape& shape) {
+  ViewMap sources;
+  for (const AxisSource& first : inner) {
+    AxisSource both{.offset = first.offset};
+    for (const auto [axis, step] : first.terms()) {
+      const AxisSource& second = outer[static_cast<std::size_t>(axis)];
+      both.offset += step * second.offset;
+      for (const AxisSource::Term term : second.terms()) {
+        if (!add_term(both, {term.axis, step * term.step})) return std::nullopt;
+      }
+    }
+    sources.push_back(pruned(both, shape));
+  }
+  return sources;
 }
 
 /// The view that reshapes `from` to `to`, if they differ only by axes of length 1.
@@ -117,20 +158,12 @@ NodeId GraphBuilder::view(NodeId operand, ViewMap sources, const Shape& shape) {
   const std::optional<Number> value = constant_value(operand);
   if (value || is_empty(shape)) return constant(value.value_or(Number()), type, shape);
 
-  for (AxisSource& source : sources) {
-    if (source.axis < 0 || shape[static_cast<std::size_t>(source.axis)] == 1) {
-      source = {.offset = source.offset};
+  for (AxisSource& source : sources) source = pruned(source, shape);
+  if (const Node& inner = graph_[operand]; inner.kind == NodeKind::view) {
+    if (const auto both =
+            composed(graph_.views[static_cast<std::size_t>(inner.immediate)], sources, shape)) {
+      return view(inner.operands[0], *both, shape);
     }
-  }
-  if (graph_[operand].kind == NodeKind::view) {
-    ViewMap composed = graph_.views[static_cast<std::size_t>(graph_[operand].immediate)];
-    for (AxisSource& inner : composed) {
-      if (inner.axis < 0) continue;
-      const AxisSource& outer = sources[static_cast<std::size_t>(inner.axis)];
-      inner = {outer.axis, inner.step * outer.step, inner.offset + (inner.step * outer.offset)};
-    }
-    sources = composed;
-    operand = graph_[operand].operands[0];
   }
   if (is_identity(sources, graph_[operand].shape, shape)) return operand;
 
@@ -171,6 +204,23 @@ NodeId GraphBuilder::concat(NodeId first, NodeId second, int axis) {
   node.shape[at] = node.shape[at].length() + graph_[second].shape[at].length();
   const std::optional<Number> value = constant_value(first);
   if (is_empty(node.shape) || (value && value == constant_value(second))) {
+    return constant(value.value_or(Number()), node.type, node.shape);
+  }
+  return add(node);
+}
+
+NodeId GraphBuilder::pad(NodeId operand, const Padding& padding, NodeId fill) {
+  if (padding.before == 0 && padding.after == 0) return operand;
+  const auto at = static_cast<std::size_t>(padding.axis);
+  Node node = node_of(NodeKind::pad, graph_[operand].type, graph_[operand].shape, {operand});
+  if (fill >= 0 && node.shape[at] == 0) return fill;
+  if (fill >= 0) node.operands.push_back(fill);
+  node.mode = padding.mode;
+  node.axis = padding.axis;
+  node.immediate = padding.before;
+  node.shape[at] = padding.before + node.shape[at].length() + padding.after;
+  const std::optional<Number> value = constant_value(operand);
+  if (is_empty(node.shape) || (value && (fill < 0 || value == constant_value(fill)))) {
     return constant(value.value_or(Number()), node.type, node.shape);
   }
   return add(node);

@@ -21,6 +21,13 @@ constexpr bool contains(AxisSet axes, std::size_t axis) { return (axes >> axis &
 /// Whether an extent is 0.
 bool is_empty(const Shape& shape);
 
+/// How one axis is padded.
+struct Padding {
+  int axis;
+  std::int64_t before, after;
+  PadMode mode = PadMode::constant;
+};
+
 /// Builds a graph, folding and deduplicating as it goes. Every rewrite holds for every input, -0
 /// and NaN included. The caller has checked types and shapes; the builder checks only the limits.
 class GraphBuilder {
@@ -38,6 +45,8 @@ class GraphBuilder {
   NodeId reshape(NodeId operand, const Shape& shape);
   NodeId gather(NodeId table, NodeId indices, int axis);
   NodeId concat(NodeId first, NodeId second, int axis);
+  /// `fill` is for the mode `constant` alone, and has the shape of the result.
+  NodeId pad(NodeId operand, const Padding& padding, NodeId fill = -1);
   NodeId reduce(Reduction reduction, NodeId operand, AxisSet axes);
 
   /// The reference lasts until the next node is added.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/graph/padding.hpp"
 #include "ir/inline_vector.hpp"
 #include "ir/op.hpp"
 #include "ir/reduction.hpp"
@@ -25,6 +26,7 @@ enum class NodeKind : std::uint8_t {
   reshape,   ///< The operand's elements in C order. Symbolic axes pass through unchanged.
   gather,    ///< Look-up in operand 0 by the integers of operand 1: see below.
   concat,    ///< Two operands, joined along `axis`, which is not symbolic.
+  pad,       ///< Operand 0, from `immediate` on along `axis`, and continued as `mode` says.
   reduce,    ///< `reduction` over the axes in the bit set `immediate`, which stay, with length 1.
 };
 
@@ -32,17 +34,34 @@ enum class NodeKind : std::uint8_t {
 // (i0, i1 …) is the table's element at the same place, but with the index at (i0, i1 …) on `axis`.
 // So every other axis of the table has the node's extent; broadcasting views see to that.
 //
+// pad: the axis is not symbolic. In the mode `constant`, operand 1 has the node's shape and gives
+// the other elements.
+//
 // reduce: the operand has the node's type, except that `argmax` and `argmin` give `i64`: the
 // position in C order among the reduced axes, of which there may be none.
 //
 // Only inputs and constants have no elements: the builder folds whatever else would be empty, or
 // would reduce over nothing, to a constant.
 
-/// Where a view finds one index of its operand: `offset + step * (its own index on axis)`.
+/// Where a view finds one index of its operand: `offset + step * (its own index on axis)`, and for
+/// a sliding window also `+ window_step * (its own index on window)`.
 struct AxisSource {
-  int axis = -1;  ///< -1 if the index is just `offset`. No two sources name the same axis.
+  int axis = -1;  ///< -1 if the index is just `offset`. In a diagonal, two sources name one axis.
   std::int64_t step = 0;
   std::int64_t offset = 0;
+  int window = -1;  ///< Another axis, or -1.
+  std::int64_t window_step = 0;
+
+  struct Term {
+    int axis;
+    std::int64_t step;
+  };
+  [[nodiscard]] InlineVector<Term, 2> terms() const {
+    InlineVector<Term, 2> terms;
+    if (axis >= 0) terms.push_back({axis, step});
+    if (window >= 0) terms.push_back({window, window_step});
+    return terms;
+  }
 
   friend bool operator==(const AxisSource&, const AxisSource&) = default;
 };
@@ -55,6 +74,7 @@ struct Node {
   Op op = Op::add;
   Reduction reduction = Reduction::sum;
   Type type = Type::f32;
+  PadMode mode = PadMode::constant;
   int axis = 0;
   std::int64_t immediate = 0;
   InlineVector<NodeId, 3> operands;

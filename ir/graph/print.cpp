@@ -21,12 +21,13 @@ std::string joined(const Items& items, std::string_view separator, const Show& s
 }
 
 std::string index_text(const AxisSource& source) {
-  if (source.axis < 0) return std::to_string(source.offset);
-  const std::string scaled = source.step == 1 || source.step == -1
-                                 ? fmt::format("i{}", source.axis)
-                                 : fmt::format("{} * i{}", std::abs(source.step), source.axis);
-  if (source.step < 0) return fmt::format("{} - {}", source.offset, scaled);
-  return source.offset == 0 ? scaled : fmt::format("{} + {}", source.offset, scaled);
+  std::string text = source.offset != 0 || source.step <= 0 ? std::to_string(source.offset) : "";
+  for (const auto [axis, step] : source.terms()) {
+    if (!text.empty()) text += step < 0 ? " - " : " + ";
+    if (std::abs(step) != 1) text += fmt::format("{} * ", std::abs(step));
+    text += fmt::format("i{}", axis);
+  }
+  return text;
 }
 
 std::string constant_text(const Node& node) {
@@ -62,6 +63,9 @@ std::string definition(const Graph& graph, const Node& node, const std::string& 
       return fmt::format("gather({}) along i{}", operands, node.axis);
     case NodeKind::concat:
       return fmt::format("concat({}) along i{}", operands, node.axis);
+    case NodeKind::pad:
+      return fmt::format("pad({}) along i{}, from {}, {}", operands, node.axis, node.immediate,
+                         kPadModeNames[static_cast<std::size_t>(node.mode)]);
     case NodeKind::reduce:
       break;
   }

@@ -9,22 +9,6 @@
 namespace kiln::ir {
 namespace {
 
-struct Bounds {
-  std::int64_t low, high;
-};
-
-/// For an index whose variables are all dims of constant length.
-Bounds bounds_of(const Affine& affine, std::span<const Dim> dims) {
-  Bounds bounds{affine.constant, affine.constant};
-  for (const Affine::Part& part : affine.parts) {
-    const std::int64_t reach = part.coefficient * (dims[part.variable].length.constant - 1);
-    (reach < 0 ? bounds.low : bounds.high) += reach;
-  }
-  return bounds;
-}
-
-std::int64_t divide_down(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
-
 /// Leaves `position / length` in `position`, and gives the remainder.
 std::variant<Affine, Refinement, NotAffine> divide(Affine& position, std::int64_t length,
                                                    std::span<const Dim> dims) {
@@ -39,7 +23,7 @@ std::variant<Affine, Refinement, NotAffine> divide(Affine& position, std::int64_
     }
   }
   if (remainder.has_terms()) return NotAffine{};
-  const Bounds bounds = bounds_of(remainder, dims);
+  const Interval bounds = bounds_of(remainder, dims);
   quotient.constant = divide_down(bounds.low, length);
   if (divide_down(bounds.high, length) == quotient.constant) {
     remainder.constant -= quotient.constant * length;
@@ -115,9 +99,18 @@ Index through_view(const Index& index, const ViewMap& view) {
   Index result(view.size());
   for (std::size_t axis = 0; axis < view.size(); ++axis) {
     result[axis].constant = view[axis].offset;
-    if (view[axis].axis >= 0) result[axis].add(index[view[axis].axis], {view[axis].step});
+    for (const auto [own, step] : view[axis].terms()) result[axis].add(index[own], {step});
   }
   return result;
+}
+
+Interval bounds_of(const Affine& affine, std::span<const Dim> dims) {
+  Interval bounds{affine.constant, affine.constant};
+  for (const Affine::Part& part : affine.parts) {
+    const std::int64_t reach = part.coefficient * (dims[part.variable].length.constant - 1);
+    (reach < 0 ? bounds.low : bounds.high) += reach;
+  }
+  return bounds;
 }
 
 Affine packed_position(const Index& index, const Shape& shape, std::int64_t unit,
@@ -179,7 +172,7 @@ std::variant<Index, Refinement, NotAffine> through_reshape(const Index& index, c
 std::variant<int, Refinement, NotAffine> side_of(const Affine& position, std::int64_t boundary,
                                                  std::span<const Dim> dims) {
   if (position.has_terms()) return NotAffine{};
-  const Bounds bounds = bounds_of(position, dims);
+  const Interval bounds = bounds_of(position, dims);
   if (bounds.high < boundary) return 0;
   if (bounds.low >= boundary) return 1;
   // Cut the outermost loop where its iterations first reach across.
@@ -187,7 +180,7 @@ std::variant<int, Refinement, NotAffine> side_of(const Affine& position, std::in
       position.parts, {}, [](const Affine::Part& part) { return std::abs(part.coefficient); });
   Affine rest = position;
   rest.remove(outer.variable);
-  const Bounds first = bounds_of(rest, dims);
+  const Interval first = bounds_of(rest, dims);
   const std::int64_t gap = outer.coefficient > 0 ? boundary - first.high : first.low - boundary + 1;
   const std::int64_t at = gap <= 0 ? 1 : divide_up(gap, std::abs(outer.coefficient));
   return Refinement{Refinement::Kind::cut, outer.variable, at};

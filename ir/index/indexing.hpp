@@ -20,6 +20,19 @@ using AxisOrder = InlineVector<int, kMaxRank>;
 DimSet dims_of(const Index& index);
 std::uint64_t hash_of(const Index& index);
 
+/// The least and the greatest value of an index.
+struct Interval {
+  std::int64_t low, high;
+};
+
+/// For an index whose variables are all dims of constant length.
+Interval bounds_of(const Affine& affine, std::span<const Dim> dims);
+
+/// For a positive `b`.
+constexpr std::int64_t divide_down(std::int64_t a, std::int64_t b) {
+  return a / b - (a % b < 0 ? 1 : 0);
+}
+
 /// A change to one loop, after which an index can pass through a reshape or a concat.
 struct Refinement {
   enum class Kind : std::uint8_t {

@@ -24,6 +24,8 @@ Tensor Call::float_tensor(std::size_t at) const {
 }
 
 Type Call::type(std::size_t at) const {
+  if (arguments[at].kind == Object::Kind::word)
+    refuse_argument(at, "an element type, written bare as in f32,");
   if (arguments[at].kind != Object::Kind::type) refuse_argument(at, "an element type such as f32");
   return arguments[at].type;
 }
@@ -34,6 +36,19 @@ bool Call::flag(std::size_t at) const {
     refuse_argument(at, "True or False");
   }
   return value.number.integer() != 0;
+}
+
+std::size_t Call::choice(std::size_t at, std::span<const std::string_view> words) const {
+  if (arguments[at].kind == Object::Kind::absent) return 0;
+  const bool is_word = arguments[at].kind == Object::Kind::word;
+  std::string known;
+  for (std::size_t which = 0; which < words.size(); ++which) {
+    if (is_word && tracer.text_of(arguments[at]) == words[which]) return which;
+    if (which > 0) known += which + 1 < words.size() ? ", " : " or ";
+    known += fmt::format("\"{}\"", words[which]);
+  }
+  refuse(is_word ? Error::Kind::value : Error::Kind::type, "the {} of {} must be {}, not {}",
+         function.parameters->names[at], function.name, known, tracer.describe(arguments[at]));
 }
 
 std::span<const Object> Call::items(std::size_t at) const {
@@ -47,6 +62,16 @@ std::int64_t Call::integer(const Object& object, std::string_view what) const {
   }
   constexpr Number::Wide kHighest = std::numeric_limits<std::int64_t>::max();
   return static_cast<std::int64_t>(std::clamp(object.number.integer(), -kHighest, kHighest));
+}
+
+std::int64_t Call::integer_or(std::size_t at, std::int64_t otherwise) const {
+  if (arguments[at].kind == Object::Kind::absent) return otherwise;
+  return integer(arguments[at], fmt::format("the argument '{}' of {}",
+                                            function.parameters->names[at], function.name));
+}
+
+std::size_t Call::axis_or(std::size_t at, std::int64_t otherwise, std::size_t rank) const {
+  return axis(value_or(at, Number::of_integer(otherwise)), rank);
 }
 
 std::size_t Call::axis(const Object& object, std::size_t rank) const {
@@ -83,6 +108,22 @@ Extent Call::extent(const Object& object) const {
   if (length < 0)
     refuse(Error::Kind::value, "{}: the extent {} is negative", function.name, length);
   return length;
+}
+
+Shape Call::shape(std::size_t at) const {
+  check_rank(items(at).size());
+  Shape shape;
+  for (const Object& item : items(at)) shape.push_back(extent(item));
+  return shape;
+}
+
+std::int64_t Call::fixed_length(Tensor x, std::size_t axis) const {
+  const Extent extent = x.shape()[axis];
+  if (extent.is_symbolic()) {
+    refuse(Error::Kind::value, "{} cannot work along axis {} of {}: it is dynamic", function.name,
+           axis, describe(x));
+  }
+  return extent.length();
 }
 
 }  // namespace kiln::ir::lang

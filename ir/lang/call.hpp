@@ -9,7 +9,7 @@
 
 namespace kiln::ir::lang {
 
-inline constexpr std::size_t kMaxParameters = 4;
+inline constexpr std::size_t kMaxParameters = 5;
 
 struct Function;
 
@@ -28,16 +28,24 @@ struct Call {
   [[nodiscard]] Tensor float_tensor(std::size_t at) const;
   [[nodiscard]] Type type(std::size_t at) const;
   [[nodiscard]] bool flag(std::size_t at) const;
+  /// Which of the words an argument is; the first, if it is not given.
+  [[nodiscard]] std::size_t choice(std::size_t at, std::span<const std::string_view> words) const;
   /// The items of an argument that is a tuple or list; else the argument itself.
   [[nodiscard]] std::span<const Object> items(std::size_t at) const;
 
   /// An integer literal, clamped to `i64`. `what` names it in an error.
   [[nodiscard]] std::int64_t integer(const Object& object, std::string_view what) const;
+  [[nodiscard]] std::int64_t integer_or(std::size_t at, std::int64_t otherwise) const;
+  [[nodiscard]] std::size_t axis_or(std::size_t at, std::int64_t otherwise, std::size_t rank) const;
   [[nodiscard]] std::size_t axis(const Object& object, std::size_t rank) const;
   /// One axis or a tuple of them; all of them for `None` or nothing.
   [[nodiscard]] AxisSet axes(std::size_t at, std::size_t rank) const;
   /// A literal that is not negative, or a dynamic extent.
   [[nodiscard]] Extent extent(const Object& object) const;
+  /// One extent, or a tuple of them.
+  [[nodiscard]] Shape shape(std::size_t at) const;
+  /// Of an axis that the function cannot take if it is dynamic.
+  [[nodiscard]] std::int64_t fixed_length(Tensor x, std::size_t axis) const;
 
   [[noreturn]] void refuse_argument(std::size_t at, std::string_view needed) const;
 };

@@ -2,6 +2,8 @@
 
 // What the rows of the table in functions.cpp point at.
 
+#include <vector>
+
 #include "ir/lang/call.hpp"
 
 namespace kiln::ir::lang::define {
@@ -18,7 +20,6 @@ Object relu(const Call& call);
 Object leaky_relu(const Call& call);
 Object elu(const Call& call);
 Object astype(const Call& call);
-Object bitcast(const Call& call);
 Object stop_gradient(const Call& call);
 
 // reductions.cpp
@@ -44,6 +45,52 @@ Object concatenate(const Call& call);
 Object stack(const Call& call);
 /// The elements in C order, along one axis.
 Tensor flattened(Tensor x);
+/// `concatenate` of tensors of one type, and `broadcast_to`, with their errors.
+Tensor joined(std::vector<Tensor> parts, std::size_t axis);
+Tensor stretched(Tensor x, const Shape& shape);
+
+// shapes.cpp
+Object squeeze(const Call& call);
+Object expand_dims(const Call& call);
+Object swapaxes(const Call& call);
+Object moveaxis(const Call& call);
+Object ravel(const Call& call);
+Object repeat(const Call& call);
+Object tile(const Call& call);
+Object roll(const Call& call);
+Object diagonal(const Call& call);
+Object diff(const Call& call);
+Object tril(const Call& call);
+Object triu(const Call& call);
+
+// windows.cpp
+Object pad(const Call& call);
+Object sliding_window_view(const Call& call);
+
+// products.cpp
+Object matmul(const Call& call);
+Object dot(const Call& call);
+Object vecdot(const Call& call);
+Object outer(const Call& call);
+Object tensordot(const Call& call);
+Object einsum(const Call& call);
+
+// bits.cpp
+Object bitwise_count(const Call& call);
+Object bitcast(const Call& call);
+Object view(const Call& call);
+
+// creation.cpp
+Object zeros(const Call& call);
+Object ones(const Call& call);
+Object full(const Call& call);
+Object zeros_like(const Call& call);
+Object ones_like(const Call& call);
+Object full_like(const Call& call);
+Object eye(const Call& call);
+Object linspace(const Call& call);
+/// A value as an element of a tensor of that type.
+Tensor filling(Tracer& tracer, const Object& value, Type type);
 
 // indexing.cpp
 Object getitem(const Call& call);

@@ -11,7 +11,7 @@
 namespace kiln::ir::lang {
 namespace {
 
-Tensor padded(Tensor g, std::size_t axis, std::int64_t before, std::int64_t after) {
+Tensor between_zeros(Tensor g, std::size_t axis, std::int64_t before, std::int64_t after) {
   const auto pad = [&](std::int64_t count) {
     Shape shape = g.shape();
     shape[axis] = count;
@@ -27,12 +27,12 @@ Tensor scattered(Tensor g, std::size_t axis, std::int64_t first, std::int64_t st
   Shape shape = g.shape();
   std::int64_t count = shape[axis].length();
   if (step > 1) {
-    const Tensor spaced = padded(insert_axis(g, axis + 1), axis + 1, 0, step - 1);
+    const Tensor spaced = between_zeros(insert_axis(g, axis + 1), axis + 1, 0, step - 1);
     shape[axis] = count * step;
     count = std::min(count * step, length - first);
     g = narrow(g.tape->reshape(spaced, shape), axis, 0, count);
   }
-  return padded(g, axis, first, length - first - count);
+  return between_zeros(g, axis, first, length - first - count);
 }
 
 /// Sums over what the view broadcast, restores the order of the rest, and fills what the view left
@@ -146,7 +146,10 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
 
   switch (record.kind) {
     case NodeKind::view:
+      if (const auto share = pull_back_overlap(x, tape.sources(record), gradient)) return share;
       return through_view(x, tape.sources(record), gradient);
+    case NodeKind::pad:
+      return pull_back_pad(x, operand, tape.padding(record), gradient);
     case NodeKind::reshape:
       return tape.reshape(gradient, x.shape());
     case NodeKind::gather:

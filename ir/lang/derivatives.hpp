@@ -14,6 +14,12 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
 /// The same, if `y` is a map with no rule of its own.
 std::optional<Tensor> pull_back_map(Tensor y, std::size_t operand, Tensor gradient);
 
+/// The same for `x`, if `y` is what `windows` or `diagonal_of` makes of it; else nothing.
+std::optional<Tensor> pull_back_overlap(Tensor x, const ViewMap& sources, Tensor gradient);
+
+/// The same for `x`, if `y` is a pad.
+Tensor pull_back_pad(Tensor x, std::size_t operand, const Padding& padding, Tensor gradient);
+
 /// A gradient in another float type, rounded no more than to that type's compute type.
 Tensor gradient_as(Tensor gradient, Type type);
 

@@ -10,17 +10,8 @@ const Object& value(const Call& call, std::size_t at) {
   return call[at];
 }
 
-/// A value as `type`, rounded as `astype` does. A weak number goes straight to the type where it
-/// can, so that `f64(0.1)` is not first rounded to `f32`.
-Tensor cast(Tracer& tracer, const Object& value, Type type) {
-  Type from = tracer.common_type({&value, 1});
-  if (value.is_weak() && (is_float(from) || is_float(type))) from = Type::f64;
-  if (value.is_weak() && from == Type::i32) from = type == Type::u64 ? Type::u64 : Type::i64;
-  return tracer.tape().convert(Op::cast, tracer.tensor(value, from), type);
-}
-
 Object select(Tracer& tracer, const Object& condition, const Object& a, const Object& b) {
-  const Tensor mask = cast(tracer, condition, Type::boolean);
+  const Tensor mask = tracer.cast(condition, Type::boolean);
   const Type type = tracer.common_type(std::array{a, b});
   const Tensor chosen = tracer.tensor(a, type);
   return lang::where(mask, chosen, tracer.tensor(b, type));
@@ -84,17 +75,7 @@ Object elu(const Call& call) {
                 tracer.apply(Op::multiply, {curve, call.value_or(1, Number::of_integer(1))}));
 }
 
-Object astype(const Call& call) { return cast(call.tracer, value(call, 0), call.type(1)); }
-
-Object bitcast(const Call& call) {
-  const Tensor x = call.tensor(0);
-  const Type type = call.type(1);
-  if (size_of(type) != size_of(x.type())) {
-    refuse(Error::Kind::type, "cannot bitcast {} to {}: their elements have {} and {} bytes",
-           describe(x), name_of(type), size_of(x.type()), size_of(type));
-  }
-  return call.tracer.tape().convert(Op::bitcast, x, type);
-}
+Object astype(const Call& call) { return call.tracer.cast(value(call, 0), call.type(1)); }
 
 Object stop_gradient(const Call& call) {
   if (call[0].is_weak()) return call[0];

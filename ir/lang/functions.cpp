@@ -32,7 +32,28 @@ constexpr Parameters kBroadcast = {{"x", "shape"}, 2};
 constexpr Parameters kRange = {{"start", "stop", "step"}, 1};
 constexpr Parameters kJoin = {{"arrays", "axis"}, 1};
 constexpr Parameters kSubscript = {{"x", "index"}, 2};
-constexpr Parameters kTake = {{"x", "indices", "axis"}, 2};
+constexpr Parameters kTake = {{"x", "indices", "axis", "mode"}, 2};
+constexpr Parameters kTakeAlong = {{"x", "indices", "axis"}, 2};
+constexpr Parameters kNewAxes = {{"x", "axis"}, 2};
+constexpr Parameters kSwap = {{"x", "axis1", "axis2"}, 3};
+constexpr Parameters kMove = {{"x", "source", "destination"}, 3};
+constexpr Parameters kRepeat = {{"x", "repeats", "axis"}, 2};
+constexpr Parameters kTile = {{"x", "reps"}, 2};
+constexpr Parameters kRoll = {{"x", "shift", "axis"}, 2};
+constexpr Parameters kDiagonal = {{"x", "offset", "axis1", "axis2"}, 1};
+constexpr Parameters kDiff = {{"x", "n", "axis", "prepend", "append"}, 1};
+constexpr Parameters kTriangle = {{"x", "k"}, 1};
+constexpr Parameters kPad = {{"x", "pad_width", "mode", "constant_values"}, 2};
+constexpr Parameters kWindows = {{"x", "window_shape", "axis"}, 2};
+constexpr Parameters kVecdot = {{"a", "b", "axis"}, 2};
+constexpr Parameters kTensordot = {{"a", "b", "axes"}, 2};
+constexpr Parameters kEinsum = {{"subscripts", "operands"}, 2, true};
+constexpr Parameters kOfShape = {{"shape", "dtype"}, 1};
+constexpr Parameters kFull = {{"shape", "fill_value", "dtype"}, 2};
+constexpr Parameters kLike = {{"x", "dtype"}, 1};
+constexpr Parameters kFullLike = {{"x", "fill_value", "dtype"}, 2};
+constexpr Parameters kEye = {{"N", "M", "k", "dtype"}, 1};
+constexpr Parameters kLinspace = {{"start", "stop", "num", "endpoint", "dtype"}, 2};
 constexpr Parameters kGrad = {{"y", "x", "dy"}, 2};
 
 /// The functions that are more than a row of `KILN_OPS`.
@@ -52,6 +73,7 @@ constexpr auto kComposites = std::to_array<Function>({
     {"elu",             &kElu,        define::elu},
     {"astype",          &kConversion, define::astype},
     {"bitcast",         &kConversion, define::bitcast},
+    {"bitwise_count",   kUnary,       define::bitwise_count},
     {"sum",             &kReduction,  define::total,      {}, Reduction::sum},
     {"prod",            &kReduction,  define::total,      {}, Reduction::prod},
     {"max",             &kReduction,  define::extreme,    {}, Reduction::max},
@@ -77,7 +99,36 @@ constexpr auto kComposites = std::to_array<Function>({
     {"stack",           &kJoin,       define::stack},
     {"getitem",         &kSubscript,  define::getitem},
     {"take",            &kTake,       define::take},
-    {"take_along_axis", &kTake,       define::take_along_axis},
+    {"take_along_axis", &kTakeAlong,  define::take_along_axis},
+    {"squeeze",         &kAlongAxis,  define::squeeze},
+    {"expand_dims",     &kNewAxes,    define::expand_dims},
+    {"swapaxes",        &kSwap,       define::swapaxes},
+    {"moveaxis",        &kMove,       define::moveaxis},
+    {"ravel",           kUnary,       define::ravel},
+    {"repeat",          &kRepeat,     define::repeat},
+    {"tile",            &kTile,       define::tile},
+    {"roll",            &kRoll,       define::roll},
+    {"diagonal",        &kDiagonal,   define::diagonal},
+    {"diff",            &kDiff,       define::diff},
+    {"tril",            &kTriangle,   define::tril},
+    {"triu",            &kTriangle,   define::triu},
+    {"pad",             &kPad,        define::pad},
+    {"sliding_window_view", &kWindows,    define::sliding_window_view},
+    {"matmul",          kBinary,      define::matmul},
+    {"dot",             kBinary,      define::dot},
+    {"vecdot",          &kVecdot,     define::vecdot},
+    {"outer",           kBinary,      define::outer},
+    {"tensordot",       &kTensordot,  define::tensordot},
+    {"einsum",          &kEinsum,     define::einsum},
+    {"view",            &kConversion, define::view},
+    {"zeros",           &kOfShape,    define::zeros},
+    {"ones",            &kOfShape,    define::ones},
+    {"full",            &kFull,       define::full},
+    {"zeros_like",      &kLike,       define::zeros_like},
+    {"ones_like",       &kLike,       define::ones_like},
+    {"full_like",       &kFullLike,   define::full_like},
+    {"eye",             &kEye,        define::eye},
+    {"linspace",        &kLinspace,   define::linspace},
     {"grad",            &kGrad,       define::grad},
     {"stop_gradient",   kUnary,       define::stop_gradient},
 });

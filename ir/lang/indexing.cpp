@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "ir/lang/definitions.hpp"
@@ -60,8 +61,24 @@ bool is_whole_slice(const Call& call, const Object& item) {
          std::ranges::none_of(call.tracer.items(item), &Object::is_given);
 }
 
+/// An index that is computed, and the axis that it looks up in.
+struct Pick {
+  const Object* item;
+  std::size_t axis;
+};
+
+struct Sliced {
+  Tensor tensor;
+  InlineVector<Pick, kMaxRank> picks;  ///< Their axes are still whole.
+  /// Where NumPy puts the axes of the picks: in their place if they and the integers stand side by
+  /// side, and else first.
+  std::size_t place = 0;
+};
+
+bool is_pick(const Object& item) { return item.is_value() && item.kind != Object::Kind::literal; }
+
 /// Applies integers, slices, `None` and `...` to the axes of `x` after the first `skipped`.
-Tensor basic_index(const Call& call, Tensor x, std::span<const Object> items, std::size_t skipped) {
+Sliced basic_index(const Call& call, Tensor x, std::span<const Object> items, std::size_t skipped) {
   const Shape from = x.shape();
   const auto count = [&](Object::Kind kind) {
     return static_cast<std::size_t>(std::ranges::count(items, kind, &Object::kind));
@@ -76,6 +93,7 @@ Tensor basic_index(const Call& call, Tensor x, std::span<const Object> items, st
   }
   check_rank(from.size() + count(Object::Kind::none) - count(Object::Kind::literal));
 
+  Sliced sliced;
   ViewMap sources;
   Shape shape;
   const auto keep = [&](std::size_t axes) {
@@ -86,17 +104,20 @@ Tensor basic_index(const Call& call, Tensor x, std::span<const Object> items, st
     }
   };
   keep(skipped);
+  int runs = 0;
   for (const Object& item : items) {
+    if (item.is_value() && (&item == items.data() || !(&item)[-1].is_value())) {
+      sliced.place = ++runs == 1 ? shape.size() : 0;
+    }
     if (item.kind == Object::Kind::none) {
       shape.push_back(1);
     } else if (item.kind == Object::Kind::ellipsis) {
       keep(from.size() - used);
-    } else if (is_whole_slice(call, item)) {
+    } else if (is_pick(item) || is_whole_slice(call, item)) {
+      if (is_pick(item)) sliced.picks.push_back({&item, shape.size()});
       keep(1);
-    } else if (item.kind == Object::Kind::tensor || item.is_sequence()) {
-      refuse(Error::Kind::type,
-             "cannot index with {} here: only the first index may be a tensor, and none a list; "
-             "see take and take_along_axis",
+    } else if (item.is_sequence()) {
+      refuse(Error::Kind::type, "cannot index with {}: use an integer tensor, or stack",
              call.tracer.describe(item));
     } else if (const Extent extent = from[sources.size()]; extent.is_symbolic()) {
       refuse(Error::Kind::value, "cannot slice or index axis {} of {}: it is dynamic",
@@ -110,7 +131,8 @@ Tensor basic_index(const Call& call, Tensor x, std::span<const Object> items, st
     }
   }
   keep(from.size() - sources.size());
-  return x.tape->view(x, sources, shape);
+  sliced.tensor = x.tape->view(x, sources, shape);
+  return sliced;
 }
 
 Tensor index_tensor(const Call& call, const Object& object) {
@@ -154,25 +176,72 @@ Tensor look_up(Tensor table, Tensor indices, std::size_t axis) {
   return drop_axes(look_up_ranked(table, insert_axis(indices, 0), axis), AxisSet{1} << axis);
 }
 
+/// Looks up along several axes at once, by indices that broadcast against each other. The first
+/// brings in their axes, and each of the others then leaves its own axis with one element.
+Tensor look_up_all(const Call& call, const Sliced& sliced) {
+  InlineVector<Tensor, kMaxRank> indices;
+  Permutation picked;
+  for (const Pick& pick : sliced.picks) {
+    indices.push_back(index_tensor(call, *pick.item));
+    picked.push_back(pick.axis);
+  }
+  Permutation order;
+  for (std::size_t axis = 0; axis < sliced.tensor.rank(); ++axis) {
+    if (std::ranges::count(picked, axis) == 0) order.push_back(axis);
+  }
+  for (std::size_t at = 0; at < picked.size(); ++at)
+    order.insert(order.begin() + sliced.place + at, picked[at]);
+
+  const Shape common = broadcast_shape(indices);
+  Tensor x = look_up(permuted(sliced.tensor, order), broadcast(indices[0], common), sliced.place);
+  const std::size_t axis = sliced.place + common.size();
+  for (const Tensor next : std::span(indices).subspan(1)) {
+    Shape shape = x.shape();
+    shape[axis] = 1;
+    ViewMap sources = identity_sources(common.size());
+    for (AxisSource& source : sources) source.axis += static_cast<int>(sliced.place);
+    const Tensor spread = x.tape->view(broadcast(next, common), sources, shape);
+    x = drop_axes(gather(x, spread, axis, Tape::Rule::table), AxisSet{1} << axis);
+  }
+  return x;
+}
+
+/// The indices brought within the axis, by `clip` or else by wrapping around.
+Object confined(const Call& call, const Object& given, Extent length, bool clips) {
+  Tracer& tracer = call.tracer;
+  if (length == 0) return given;
+  Object indices = given;
+  if (!given.is_integer_literal()) {
+    const Tensor own = index_tensor(call, given);
+    const bool is_short = !length.is_symbolic() && length.length() <= INT32_MAX;
+    const bool fits_i32 = is_short && (size_of(own.type()) <= 2 || own.type() == Type::i32);
+    indices = own.type() == Type::u64 ? own : promote(own, fits_i32 ? Type::i32 : Type::i64);
+  }
+  const Object count = tracer.object_of(length);
+  if (!clips) return tracer.apply(Op::remainder, {indices, count});
+  const Object last = tracer.apply(Op::subtract, {count, Number::of_integer(1)});
+  return tracer.apply(Op::minimum, {tracer.apply(Op::maximum, {indices, Number()}), last});
+}
+
 }  // namespace
 
 Object getitem(const Call& call) {
   if (call[0].is_sequence()) return item_of_sequence(call);
   const Tensor x = call.tensor(0);
-  const std::span<const Object> items =
-      call[1].kind == Object::Kind::tuple ? call.items(1) : std::span(&call[1], 1);
-  if (items.empty() || !items[0].is_value() || items[0].kind == Object::Kind::literal) {
-    return basic_index(call, x, items, 0);
-  }
-  const Tensor indices = index_tensor(call, items[0]);
-  return look_up(basic_index(call, x, items.subspan(1), 1), indices, 0);
+  const Sliced sliced = basic_index(
+      call, x, call[1].kind == Object::Kind::tuple ? call.items(1) : std::span(&call[1], 1), 0);
+  return sliced.picks.empty() ? sliced.tensor : look_up_all(call, sliced);
 }
 
 Object take(const Call& call) {
+  constexpr auto kModes = std::to_array<std::string_view>({"raise", "clip", "wrap"});
   const Tensor x = call[2].is_given() ? call.tensor(0) : flattened(call.tensor(0));
   const std::size_t axis = call[2].is_given() ? call.axis(call[2], x.rank()) : 0;
-  if (call[1].is_integer_literal()) return basic_index(call, x, {&call[1], 1}, axis);
-  return look_up(x, index_tensor(call, call[1]), axis);
+  const std::string_view mode = kModes[call.choice(3, kModes)];
+  const Object indices =
+      mode == "raise" ? call[1] : confined(call, call[1], x.shape()[axis], mode == "clip");
+  if (indices.is_integer_literal()) return basic_index(call, x, {&indices, 1}, axis).tensor;
+  return look_up(x, index_tensor(call, indices), axis);
 }
 
 Object take_along_axis(const Call& call) {

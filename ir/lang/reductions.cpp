@@ -136,9 +136,8 @@ Tensor inverse_root(const Rows& rows, Tensor squares, Tensor eps) {
 }  // namespace
 
 Object total(const Call& call) {
-  Tensor x = call.tensor(0);
-  if (!is_float(x.type())) x = promote(x, is_unsigned(x.type()) ? Type::u64 : Type::i64);
-  return reduce(call, reduced_rows(call, x));
+  const Tensor x = call.tensor(0);
+  return reduce(call, reduced_rows(call, promote(x, sum_type(x.type()))));
 }
 
 Object extreme(const Call& call) {

@@ -135,6 +135,15 @@ Tensor Tape::concat(Tensor first, Tensor second, std::size_t axis) {
                 builder_.concat(id(first), id(second), static_cast<int>(axis)));
 }
 
+Tensor Tape::pad(Tensor operand, const Padding& padding, std::optional<Tensor> fill) {
+  Record record{.kind = NodeKind::pad,
+                .immediate = static_cast<std::uint32_t>(paddings_.size()),
+                .operands = {operand.position}};
+  if (fill) record.operands.push_back(fill->position);
+  paddings_.push_back(padding);
+  return derive(record, builder_.pad(id(operand), padding, fill ? id(*fill) : -1));
+}
+
 Tensor Tape::reduce(Reduction reduction, Tensor operand, AxisSet axes) {
   return derive({.kind = NodeKind::reduce,
                  .reduction = reduction,

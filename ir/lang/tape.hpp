@@ -49,7 +49,7 @@ class Tape {
     Op op = Op::add;
     Reduction reduction = Reduction::sum;
     Rule rule = Rule::own;
-    std::uint32_t immediate = 0;  ///< An axis, a set of axes, or where a view's sources start.
+    std::uint32_t immediate = 0;  ///< An axis, a set of axes, or where the tape keeps more.
     InlineVector<std::int32_t, 3> operands = {};
     NodeId node = 0;
     std::int32_t untyped = -1;  ///< If it is untyped, where the tape keeps more about it.
@@ -72,6 +72,8 @@ class Tape {
   Tensor reshape(Tensor operand, const Shape& shape);
   Tensor gather(Tensor table, Tensor indices, std::size_t axis, Rule rule);
   Tensor concat(Tensor first, Tensor second, std::size_t axis);
+  /// `fill` is for the mode `constant` alone, and has the shape of the result.
+  Tensor pad(Tensor operand, const Padding& padding, std::optional<Tensor> fill = {});
   Tensor reduce(Reduction reduction, Tensor operand, AxisSet axes);
   /// The same value as `result`, differentiated by `rule`.
   Tensor with_rule(Tensor result, Rule rule, std::initializer_list<Tensor> operands,
@@ -85,6 +87,7 @@ class Tape {
     return builder_[(*this)[tensor.position].node];
   }
   [[nodiscard]] ViewMap sources(const Record& view) const;
+  [[nodiscard]] Padding padding(const Record& pad) const { return paddings_[pad.immediate]; }
   /// The name of the input that this is, or is a promotion of; else empty.
   [[nodiscard]] std::string name_of(Tensor tensor) const;
 
@@ -128,6 +131,7 @@ class Tape {
   GraphBuilder builder_;
   std::vector<Record> records_;
   std::vector<AxisSource> sources_;
+  std::vector<Padding> paddings_;
   std::vector<Untyped> untyped_;
   Interner slots_;
   std::vector<Tensor> slot_tensors_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "ir/graph/print.hpp"
 #include "ir/lang/refuse.hpp"
@@ -130,6 +131,74 @@ Tensor narrow(Tensor x, std::size_t axis, std::int64_t start, std::int64_t count
   shape[axis] = count;
   sources[axis].offset = start;
   return x.tape->view(x, sources, shape);
+}
+
+Tensor reversed(Tensor x, std::size_t axis) {
+  const Shape shape = x.shape();
+  ViewMap sources = identity_sources(shape.size());
+  sources[axis] = {static_cast<int>(axis), -1, shape[axis].length() - 1};
+  return x.tape->view(x, sources, shape);
+}
+
+Tensor permuted(Tensor x, const Permutation& order) {
+  const Shape from = x.shape();
+  ViewMap sources(from.size());
+  Shape shape;
+  for (const std::size_t axis : order) {
+    sources[axis] = {static_cast<int>(shape.size()), 1, 0};
+    shape.push_back(from[axis]);
+  }
+  return x.tape->view(x, sources, shape);
+}
+
+Tensor swapped(Tensor x, std::size_t a, std::size_t b) {
+  Permutation order;
+  while (order.size() < x.rank()) order.push_back(order.size());
+  std::swap(order[a], order[b]);
+  return permuted(x, order);
+}
+
+Tensor windows(Tensor x, std::size_t axis, std::int64_t size) {
+  Shape shape = x.shape();
+  check_rank(shape.size() + 1);
+  ViewMap sources = identity_sources(shape.size());
+  sources[axis].window = static_cast<int>(shape.size());
+  sources[axis].window_step = 1;
+  shape[axis] = shape[axis].length() - size + 1;
+  shape.push_back(size);
+  return x.tape->view(x, sources, shape);
+}
+
+Tensor diagonal_of(Tensor x, std::size_t kept, std::size_t dropped) {
+  Shape shape = x.shape();
+  ViewMap sources = identity_sources(shape.size());
+  for (std::size_t moved = dropped + 1; moved < sources.size(); ++moved) --sources[moved].axis;
+  sources[dropped] = sources[kept];
+  shape.erase(shape.begin() + dropped);
+  return x.tape->view(x, sources, shape);
+}
+
+Tensor padded(Tensor x, const Padding& padding, Tensor fill) {
+  if (padding.before == 0 && padding.after == 0) return x;
+  Shape shape = x.shape();
+  Extent& extent = shape[static_cast<std::size_t>(padding.axis)];
+  extent = checked_length(Number::Wide{padding.before} + extent.length() + padding.after);
+  if (padding.mode != PadMode::constant) return x.tape->pad(x, padding);
+  return x.tape->pad(x, padding, broadcast(fill, shape));
+}
+
+Tensor counting(Tape& tape, Extent count, std::size_t axis, std::size_t rank) {
+  Shape shape(rank);
+  shape[axis] = count;
+  return tape.view(tape.iota(count), {{static_cast<int>(axis), 1, 0}}, shape);
+}
+
+std::int64_t checked_length(Number::Wide length) {
+  if (length >= Number::Wide{1} << 60) {
+    refuse(Error::Kind::limit, "an axis of {} elements is too long: its size overflows 64 bits",
+           length);
+  }
+  return static_cast<std::int64_t>(length);
 }
 
 }  // namespace kiln::ir::lang

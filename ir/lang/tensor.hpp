@@ -57,5 +57,22 @@ Tensor drop_axes(Tensor x, AxisSet axes);
 Tensor insert_axis(Tensor x, std::size_t axis);
 /// `count` elements along an axis, from `start` on.
 Tensor narrow(Tensor x, std::size_t axis, std::int64_t start, std::int64_t count);
+/// Backwards along an axis that is not dynamic.
+Tensor reversed(Tensor x, std::size_t axis);
+/// With axis `order[i]` as its axis `i`.
+using Permutation = InlineVector<std::size_t, kMaxRank>;
+Tensor permuted(Tensor x, const Permutation& order);
+Tensor swapped(Tensor x, std::size_t a, std::size_t b);
+/// Each run of `size` neighbours along an axis, with a new last axis that runs through it.
+Tensor windows(Tensor x, std::size_t axis, std::int64_t size);
+/// The elements whose indices on two axes of one length agree. The axis `kept` runs through them.
+Tensor diagonal_of(Tensor x, std::size_t kept, std::size_t dropped);
+/// Padded with `fill`, which has rank 0.
+Tensor padded(Tensor x, const Padding& padding, Tensor fill);
+/// 0, 1, 2 … along one axis of a shape of that rank, whose other axes have length 1.
+Tensor counting(Tape& tape, Extent count, std::size_t axis, std::size_t rank);
+
+/// Refuses a length that no tensor can have.
+std::int64_t checked_length(Number::Wide length);
 
 }  // namespace kiln::ir::lang

@@ -53,6 +53,11 @@ Type float_type(Type type) {
   return size_of(type) == 8 ? Type::f64 : Type::f32;
 }
 
+Type sum_type(Type type) {
+  if (is_float(type)) return type;
+  return is_unsigned(type) ? Type::u64 : Type::i64;
+}
+
 Object Tracer::array(Input input) {
   ++input_count_;
   return tape_.input(std::move(input));
@@ -73,6 +78,15 @@ Object Tracer::sequence(Object::Kind kind, std::span<const Object> items) {
 
 std::span<const Object> Tracer::items(const Object& sequence) const {
   return std::span(items_).subspan(static_cast<std::size_t>(sequence.position), sequence.count);
+}
+
+Object Tracer::word(std::string_view text) {
+  words_.emplace_back(text);
+  return {Object::Kind::word, static_cast<std::int32_t>(words_.size() - 1)};
+}
+
+std::string_view Tracer::text_of(const Object& word) const {
+  return words_[static_cast<std::size_t>(word.position)];
 }
 
 Object Tracer::host_step(const Step& step) {
@@ -144,6 +158,13 @@ Tensor Tracer::tensor(const Object& value, Type type) {
   return tape_.constant(value.number, type);
 }
 
+Tensor Tracer::cast(const Object& value, Type type) {
+  Type from = common_type({&value, 1});
+  if (value.is_weak() && (is_float(from) || is_float(type))) from = Type::f64;
+  if (value.is_weak() && from == Type::i32) from = type == Type::u64 ? Type::u64 : Type::i64;
+  return tape_.convert(Op::cast, tensor(value, from), type);
+}
+
 Tensor Tracer::nearest(const Object& number, Type type) {
   if (number.kind == Object::Kind::literal) return tensor(number.number.nearest(type), type);
   return promote(tape_.slot({.step = number.position, .type = type, .nearest = true}), type);
@@ -196,6 +217,8 @@ std::string Tracer::describe(const Object& object) {
       return "...";
     case Object::Kind::type:
       return fmt::format("the type {}", name_of(object.type));
+    case Object::Kind::word:
+      return fmt::format("the word \"{:.64}\"", text_of(object));
     case Object::Kind::slice:
       return "a slice";
     case Object::Kind::tuple:

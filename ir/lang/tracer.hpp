@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/lang/host.hpp"
@@ -22,6 +23,7 @@ struct Object {
     none,
     ellipsis,
     type,
+    word,     ///< Quoted text: the tracer's number `position`.
     slice,    ///< Three items.
     tuple,    ///< `count` items, from `position` on.
     list,     ///< Like a tuple, but no index.
@@ -55,6 +57,8 @@ struct Object {
 
 /// The type that a tensor of this type takes where a float is needed.
 Type float_type(Type type);
+/// The type of its sum.
+Type sum_type(Type type);
 
 /// One evaluation of a kernel's definition: it turns objects into a graph and a host program.
 class Tracer {
@@ -66,6 +70,9 @@ class Tracer {
   Object sequence(Object::Kind kind, std::span<const Object> items);
   /// The items of a slice, tuple or list. The span lasts until the next `sequence`.
   [[nodiscard]] std::span<const Object> items(const Object& sequence) const;
+
+  Object word(std::string_view text);
+  [[nodiscard]] std::string_view text_of(const Object& word) const;
 
   /// An extent as a weak integer, and the symbolic extent that an object is, if it is one.
   Object object_of(Extent extent);
@@ -79,6 +86,9 @@ class Tracer {
   /// A value in the type that it has by itself, or promoted to `type`.
   Tensor tensor(const Object& value);
   Tensor tensor(const Object& value, Type type);
+  /// A value as `astype` converts it. A weak number goes straight to the type where it can, so that
+  /// `f64(0.1)` is not first rounded to `f32`.
+  Tensor cast(const Object& value, Type type);
   /// A weak number as the value of the type that is nearest to it.
   Tensor nearest(const Object& number, Type type);
   /// An elementwise operation that is not `special`, with promotion and broadcasting.
@@ -104,6 +114,7 @@ class Tracer {
   Tape tape_{host_};
   Interner steps_;
   std::vector<Object> items_;
+  std::vector<std::string> words_;
   std::size_t input_count_ = 0;
 };
 

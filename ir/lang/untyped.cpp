@@ -47,6 +47,7 @@ std::optional<Tape::Untyped> Tape::classify(const Record& record, Type type) con
 }
 
 std::optional<math::Range> Tape::exact_range(const Record& record, const Untyped& made) const {
+  if (record.kind == NodeKind::reduce && !is_idempotent(record.reduction)) return std::nullopt;
   InlineVector<math::Range, 3> ranges(record.op == Op::where ? 1 : 0);
   for (const std::int32_t source : made.sources) {
     const std::optional<math::Range>& range = untyped(source)->range;
@@ -116,6 +117,8 @@ NodeId Tape::replay(std::int32_t position) {
       return builder_.gather(operands[0], (*this)[record.operands[1]].node, axis);
     case NodeKind::concat:
       return builder_.concat(operands[0], operands[1], axis);
+    case NodeKind::pad:
+      return builder_.pad(operands[0], padding(record), operands.size() > 1 ? operands[1] : -1);
     case NodeKind::reduce:
       return builder_.reduce(record.reduction, operands[0], record.immediate);
     case NodeKind::iota:

@@ -81,24 +81,36 @@ Tensor flattened(Tensor x) {
   return x.tape->reshape(x, {static_cast<std::int64_t>(Factors(shape).products[0])});
 }
 
+Tensor joined(std::vector<Tensor> parts, std::size_t axis) {
+  const Shape first = parts[0].shape();
+  for (const Tensor part : parts) {
+    Shape shape = part.shape();
+    const bool has_axis = shape.size() == first.size() && axis < shape.size();
+    if (has_axis && std::exchange(shape[axis], first[axis]).is_symbolic()) {
+      refuse(Error::Kind::value, "cannot concatenate along axis {} of {}: it is dynamic", axis,
+             describe(part));
+    }
+    if (shape != first) {
+      refuse(Error::Kind::value, "cannot concatenate {} with {}: they may differ only on axis {}",
+             describe(parts[0]), describe(part), axis);
+    }
+  }
+  return join(std::move(parts), axis);
+}
+
 Object transpose(const Call& call) {
   const Tensor x = call.tensor(0);
-  const Shape from = x.shape();
-  const std::size_t rank = from.size();
+  const std::size_t rank = x.rank();
   if (call[1].is_given() &&
       (call.items(1).size() != rank || call.axes(1, rank) != all_axes(rank))) {
     refuse(Error::Kind::value, "transpose needs each of the {} axes of {} once, and was given {}",
            rank, describe(x), call.items(1).size());
   }
-  ViewMap sources(rank);
-  Shape shape;
+  Permutation order;
   for (std::size_t to = 0; to < rank; ++to) {
-    const std::size_t axis =
-        call[1].is_given() ? call.axis(call.items(1)[to], rank) : rank - 1 - to;
-    sources[axis] = {static_cast<int>(to), 1, 0};
-    shape.push_back(from[axis]);
+    order.push_back(call[1].is_given() ? call.axis(call.items(1)[to], rank) : rank - 1 - to);
   }
-  return x.tape->view(x, sources, shape);
+  return permuted(x, order);
 }
 
 Object reshape(const Call& call) {
@@ -143,11 +155,7 @@ Object flip(const Call& call) {
   return x.tape->view(x, sources, shape);
 }
 
-Object broadcast_to(const Call& call) {
-  const Tensor x = call.tensor(0);
-  check_rank(call.items(1).size());
-  Shape shape;
-  for (const Object& item : call.items(1)) shape.push_back(call.extent(item));
+Tensor stretched(Tensor x, const Shape& shape) {
   const Shape from = x.shape();
   const auto stretches = [](Extent own, Extent wanted) { return own == 1 || own == wanted; };
   if (from.size() > shape.size() ||
@@ -157,6 +165,11 @@ Object broadcast_to(const Call& call) {
            to_string(shape));
   }
   return broadcast(x, shape);
+}
+
+Object broadcast_to(const Call& call) {
+  const Tensor x = call.tensor(0);
+  return stretched(x, call.shape(1));
 }
 
 Object arange(const Call& call) {
@@ -184,19 +197,7 @@ Object concatenate(const Call& call) {
   std::vector<Tensor> parts = parts_to_join(call);
   if (call[1].kind == Object::Kind::none) std::ranges::transform(parts, parts.begin(), flattened);
   const std::size_t axis = call.axis(call[1].is_given() ? call[1] : Number(), parts[0].rank());
-  const Shape first = parts[0].shape();
-  for (const Tensor part : parts) {
-    Shape shape = part.shape();
-    if (shape.size() == first.size() && std::exchange(shape[axis], first[axis]).is_symbolic()) {
-      refuse(Error::Kind::value, "cannot concatenate along axis {} of {}: it is dynamic", axis,
-             describe(part));
-    }
-    if (shape != first) {
-      refuse(Error::Kind::value, "cannot concatenate {} with {}: they may differ only on axis {}",
-             describe(parts[0]), describe(part), axis);
-    }
-  }
-  return join(std::move(parts), axis);
+  return joined(std::move(parts), axis);
 }
 
 Object stack(const Call& call) {

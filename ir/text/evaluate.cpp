@@ -43,6 +43,7 @@ class Evaluator {
       using enum Instruction::Kind;
       case number:    stack_.emplace_back(source_.numbers[operand]); break;
       case type:      stack_.emplace_back(static_cast<Type>(operand)); break;
+      case word:      push_word(instruction.position + 1, count); break;
       case none:      stack_.emplace_back(Object::Kind::none); break;
       case ellipsis:  stack_.emplace_back(Object::Kind::ellipsis); break;
       case input:     stack_.push_back(inputs_[operand]); break;
@@ -71,6 +72,10 @@ class Evaluator {
   void replace(std::size_t count, const Object& result) {
     stack_.resize(stack_.size() - count);
     stack_.push_back(result);
+  }
+
+  void push_word(std::size_t start, std::size_t count) {
+    stack_.push_back(tracer_.word(std::string_view(source_.text).substr(start, count)));
   }
 
   void gather(Object::Kind kind, std::size_t count) {

@@ -69,14 +69,11 @@ bool is_letter(char32_t c) {
            static_cast<unsigned char>(rest[0]));
   }
   std::string_view advice;
-  if (code == '"' || code == '\'' || within(code, 0x2018, 0x201F)) {
-    advice = ": kernel text has no quotes or strings, and types are written bare, as in f32";
-  }
+  if (within(code, 0x2018, 0x201F)) advice = "; type straight quotes, as in \"edge\"";
   if (within(code, 0x2010, 0x2015) || code == 0x2212) advice = ": it is a dash; type - instead";
   if (code == 0xD7 || code == 0xB7) advice = "; type * to multiply";
   if (code == 0x2026) advice = "; type three full stops";
   if (code == '!') advice = "; ~ negates a bool";
-  if (code == '@') advice = ": there are no matrix products";
   const bool visible = code > ' ' && !within(code, 0x7F, 0x9F);
   refuse(kSyntax, "unexpected character {}(U+{:04X}){}",
          visible ? fmt::format("'{}' ", rest.substr(0, bytes)) : "",
@@ -166,6 +163,7 @@ Token Lexer::next() {
     return token(Token::Kind::newline);
   }
   if (is_digit(peek()) || (peek() == '.' && is_digit(peek(1)))) return number();
+  if (peek() == '"' || peek() == '\'') return word();
   skip_name();
   return at_ > start_ ? token(Token::Kind::name) : symbol();
 }
@@ -182,6 +180,19 @@ Token Lexer::number() {
   return token(Token::Kind::number, read_number(text_.substr(start_, at_ - start_)));
 }
 
+/// Its text has the quotes, so that it is never taken for a symbol or a name.
+Token Lexer::word() {
+  const char quote = peek();
+  for (++at_; peek() != quote; ++at_) {
+    if (peek() < ' ' || peek() > '~' || peek() == '\\') {
+      refuse(kSyntax,
+             "the quotes must close on the same line, around ASCII text with no backslash");
+    }
+  }
+  ++at_;
+  return token(Token::Kind::word);
+}
+
 Token Lexer::symbol() {
   constexpr auto kLonger =
       std::to_array<std::string_view>({"**", "//", "<<", ">>", "<=", ">=", "==", "!=", "..."});
@@ -189,7 +200,7 @@ Token Lexer::symbol() {
   const auto* longer = std::ranges::find_if(kLonger, [&](auto s) { return rest.starts_with(s); });
   if (longer != kLonger.end()) {
     at_ += longer->size();
-  } else if (std::string_view("+-*/%&|^~<>=()[],:;.").find(peek()) != std::string_view::npos) {
+  } else if (std::string_view("+-*/%@&|^~<>=()[],:;.").find(peek()) != std::string_view::npos) {
     if (peek() == '(' || peek() == '[') ++open_brackets_;
     if (peek() == ')' || peek() == ']') --open_brackets_;
     ++at_;

@@ -10,7 +10,7 @@
 namespace kiln::ir::text {
 
 struct Token {
-  enum class Kind : std::uint8_t { name, number, symbol, newline, end };
+  enum class Kind : std::uint8_t { name, number, word, symbol, newline, end };
 
   Kind kind = Kind::end;
   std::string_view text;
@@ -37,6 +37,7 @@ class Lexer {
   void skip_blanks();
   void skip_name();
   Token number();
+  Token word();
   Token symbol();
 
   std::string_view text_;

@@ -32,6 +32,7 @@ constexpr int kPower = 9;
 constexpr auto kInfixOperators = std::to_array<Operator>({
     {"**", "power", kPower},
     {"*", "multiply", 7}, {"/", "divide", 7}, {"//", "floor_divide", 7}, {"%", "remainder", 7},
+    {"@", "matmul", 7},
     {"+", "add", 6}, {"-", "subtract", 6},
     {"<<", "left_shift", 5}, {">>", "right_shift", 5},
     {"&", "bitwise_and", 4},
@@ -268,6 +269,8 @@ class Parser {
     if (token_.is("[")) return bracketed(Kind::list, "]");
     if (token_.kind == Token::Kind::number) {
       emit_constant(token_.number, token_.position);
+    } else if (token_.kind == Token::Kind::word) {
+      emit(Kind::word, token_.position, 0, token_.text.size() - 2);
     } else if (token_.is("...")) {
       emit(Kind::ellipsis, token_.position);
     } else {

@@ -24,6 +24,7 @@ enum class Verb : std::uint8_t {
   keyword,
   call,
   keep,
+  word,  ///< And then by that many characters.
 };
 
 void write(std::string& bytes, Verb verb, std::uint64_t operand = 0) {
@@ -58,6 +59,11 @@ void ScriptWriter::dynamic_length(int symbol) { write(bytes_, Verb::dynamic_leng
 void ScriptWriter::slice() { write(bytes_, Verb::slice, 3); }
 void ScriptWriter::tuple(std::size_t count) { write(bytes_, Verb::tuple, count); }
 void ScriptWriter::keep() { write(bytes_, Verb::keep); }
+
+void ScriptWriter::word(std::string_view text) {
+  write(bytes_, Verb::word, text.size());
+  bytes_ += text;
+}
 
 void ScriptWriter::number(Number number) {
   if (number.is_real()) {
@@ -97,6 +103,10 @@ std::span<const Object> ScriptPlayer::play(std::string_view script) {
       case Verb::keep:     keep(); break;
       case Verb::dynamic_length:
         stack_.push_back(tracer_.object_of(ir::Extent::symbolic(static_cast<int>(operand))));
+        break;
+      case Verb::word:
+        stack_.push_back(tracer_.word(script.substr(0, operand)));
+        script.remove_prefix(operand);
         break;
       case Verb::call:
         stack_ = {ir::lang::invoke(tracer_, ir::lang::functions()[operand], stack_, named)};

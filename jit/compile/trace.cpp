@@ -140,14 +140,15 @@ class Session {
     step.variable(handle->position);
   }
 
-  // NOLINTNEXTLINE(*-no-recursion): 2 deep at most.
-  void push(const Arg& given, ScriptWriter& step, bool is_item = false) const {
+  // NOLINTNEXTLINE(*-no-recursion): 3 deep at most.
+  void push(const Arg& given, ScriptWriter& step, int depth = 0) const {
     const auto* value = &given.value();
     if (const auto* expr = std::get_if<Expr>(value)) return push(*expr, step);
     if (const auto* type = std::get_if<DType>(value)) {
       if (!is_known(*type)) ir::refuse(ir::Error::Kind::type, "unknown element type");
       return step.type(to_ir(*type));
     }
+    if (const auto* word = std::get_if<std::string>(value)) return step.word(*word);
     if (const auto* slice = std::get_if<Slice>(value)) {
       for (const auto& bound : {slice->start, slice->stop, slice->step}) {
         bound ? step.number(Number::of_integer(*bound)) : step.none();
@@ -155,8 +156,8 @@ class Session {
       return step.slice();
     }
     if (const auto* tuple = std::get_if<std::vector<Arg>>(value)) {
-      if (is_item) ir::refuse(ir::Error::Kind::type, "no function takes a tuple inside a tuple");
-      for (const Arg& item : *tuple) push(item, step, true);
+      if (depth == 2) ir::refuse(ir::Error::Kind::type, "no function takes tuples nested so deep");
+      for (const Arg& item : *tuple) push(item, step, depth + 1);
       return step.tuple(tuple->size());
     }
     std::holds_alternative<None>(*value) ? step.none() : step.ellipsis();

@@ -7,7 +7,10 @@ import warnings
 from types import FrameType
 from typing import NamedTuple
 
-VIEWS = frozenset(("getitem", "transpose", "reshape", "flip", "broadcast_to"))
+VIEWS = {
+    *("getitem", "transpose", "reshape", "flip", "broadcast_to", "squeeze", "expand_dims", "view"),
+    *("swapaxes", "moveaxis", "ravel", "diagonal", "sliding_window_view"),
+}
 
 
 class Update(NamedTuple):

@@ -16,7 +16,7 @@ TYPES = {
     **{numpy: name for name, numpy in NUMPY_NAMES.items()},
     "bool_": "bool",
 }
-_TOKEN = re.compile(r"\d[\w.]*|\w+|[=!<>]=|[^\s\\\ufeff]|[\r\n]")
+_TOKEN = re.compile(r"""'.*?'|".*?"|""" r"\d[\w.]*|\w+|[=!<>]=|[^\s\\\ufeff]|[\r\n]")
 _COMMENT_OR_CONTINUATION = re.compile(r"#[^\r\n]*|\\[^\S\r\n]*(?:\r\n?|\n)")
 
 

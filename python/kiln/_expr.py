@@ -23,12 +23,29 @@ STRUCTURAL = {
     *_numpy.REDUCTIONS,
     *("logsumexp", "softmax", "log_softmax", "layer_norm", "rms_norm", "getitem", "transpose"),
     *("reshape", "flip", "broadcast_to", "arange", "concatenate", "stack", "take"),
-    "take_along_axis",
+    *(
+        "take_along_axis",
+        "squeeze",
+        "expand_dims",
+        "swapaxes",
+        "moveaxis",
+        "repeat",
+        "tile",
+        "roll",
+    ),
+    *("diagonal", "diff", "tril", "triu", "pad", "sliding_window_view", "vecdot", "tensordot"),
+    *("zeros", "ones", "eye", "linspace"),
 }
+# They take words, as for `mode`. Any other string is an error.
+WORDED = {"pad", "take", "einsum"}
+# They take tuples of tuples.
+PAIRED = {"pad", "tensordot"}
 
 
 def call(function: str, /, *args: object, **kwargs: object) -> Expr:
     """The language's `function` of any Python arguments that have a meaning in it."""
+    if kwargs.get("dtype") is not None and not isinstance(kwargs["dtype"], TypeName):
+        kwargs["dtype"] = TypeName(type_name(kwargs["dtype"]))
     positional = [_plain(argument, function) for argument in args]
     named = {name: _plain(argument, function) for name, argument in kwargs.items()}
     result = Expr(_native.call(function, positional, named))
@@ -78,7 +95,7 @@ class TypeName(str):
     """Tells the result of `type_name` from a string that strayed into an argument."""
 
 
-def _plain(value: object, function: str, nested: bool = False) -> object:
+def _plain(value: object, function: str, depth: int = 0) -> object:
     """An argument in one of the few forms that the extension takes."""
     if isinstance(value, Expr):
         value._warn_if_outdated()
@@ -97,10 +114,12 @@ def _plain(value: object, function: str, nested: bool = False) -> object:
         return _native.call("add", [shifted, low], {})
     if value is None or value is ... or isinstance(value, int | float | TypeName):
         return value
+    if isinstance(value, str) and function in WORDED:
+        return value.encode("ascii", "backslashreplace")
     if isinstance(value, slice):
         return slice(*(_slice_bound(bound) for bound in (value.start, value.stop, value.step)))
-    if isinstance(value, tuple | list | range) and not nested:
-        return tuple(_plain(item, function, nested=True) for item in value)
+    if isinstance(value, tuple | list | range) and depth < (2 if function in PAIRED else 1):
+        return tuple(_plain(item, function, depth + 1) for item in value)
     if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
         raise KilnTypeError(
             f"{function} got an array that is not an argument of a @kiln.jit function. A kernel "
@@ -219,8 +238,30 @@ class Expr:
     def round(self) -> Expr:
         return call("round", self)
 
-    def take(self, indices: Operand, axis: int | None = None) -> Expr:
-        return call("take", self, indices, axis)
+    def take(self, indices: Operand, axis: int | None = None, *, mode: str = "raise") -> Expr:
+        return call("take", self, indices, axis, mode)
+
+    def view(self, dtype: Any) -> Expr:
+        """The same bytes as another type. The last axis grows or shrinks with the width."""
+        return call("view", self, dtype=dtype)
+
+    def ravel(self) -> Expr:
+        return call("ravel", self)
+
+    def squeeze(self, axis: Axes = None) -> Expr:
+        return call("squeeze", self, axis)
+
+    def swapaxes(self, axis1: int, axis2: int) -> Expr:
+        return call("swapaxes", self, axis1, axis2)
+
+    def repeat(self, repeats: int, axis: int | None = None) -> Expr:
+        return call("repeat", self, repeats, axis)
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Expr:
+        return call("diagonal", self, offset, axis1, axis2)
+
+    def dot(self, other: Operand) -> Expr:
+        return call("dot", self, other)
 
     sum, prod, mean = _reduction("sum"), _reduction("prod"), _reduction("mean")
     max, min = _reduction("max"), _reduction("min")
@@ -234,6 +275,7 @@ class Expr:
     __truediv__, __rtruediv__ = _operator("divide"), _reflected("divide")
     __floordiv__, __rfloordiv__ = _operator("floor_divide"), _reflected("floor_divide")
     __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")
+    __matmul__, __rmatmul__ = _operator("matmul"), _reflected("matmul")
     __pow__, __rpow__ = _operator("power"), _reflected("power")
     __and__, __rand__ = _operator("bitwise_and"), _reflected("bitwise_and")
     __or__, __ror__ = _operator("bitwise_or"), _reflected("bitwise_or")
@@ -321,11 +363,6 @@ class Expr:
             "a kernel cannot assign to elements: use kiln.where or kiln.concatenate, and call it "
             "with out= to update an array in place"
         )
-
-    def __matmul__(self, other: object) -> NoReturn:
-        raise _numpy.no_matrix_products()
-
-    __rmatmul__ = __matmul__
 
     def __repr__(self) -> str:
         extents = ("?" if isinstance(extent, Expr) else str(extent) for extent in self.shape)

@@ -74,6 +74,8 @@ gelu = _unary("gelu", "x times the normal distribution's cumulative probability 
 gelu_tanh = _unary("gelu_tanh", "The approximation of gelu by tanh that GPT-2 uses.")
 softplus = _unary("softplus", "log(1 + exp(x)), without overflow.")
 stop_gradient = _unary("stop_gradient", "x, which `grad` takes as a constant.")
+bitwise_count = _unary("bitwise_count", "The set bits of abs(x), as uint8.")
+ravel = _unary("ravel", "The elements in C order, along one axis.")
 
 minimum = _binary("minimum", "The smaller of a and b, or NaN if either is.")
 maximum = _binary("maximum", "The larger of a and b, or NaN if either is.")
@@ -82,6 +84,9 @@ power = _binary("power", "a ** b.")
 hypot = _binary("hypot", "sqrt(a * a + b * b), without overflow.")
 logaddexp = _binary("logaddexp", "log(exp(a) + exp(b)), without overflow.")
 arctan2 = _binary("arctan2", "The angle of the point whose y is a and whose x is b.")
+matmul = _binary("matmul", "a @ b.")
+dot = _binary("dot", "The sum of products over the last axis of a and the last but one of b.")
+outer = _binary("outer", "Each element of a times each of b.")
 
 sum = _reduction("sum", "The sum. For floats, its error does not grow with the length.")
 prod = _reduction("prod", "The product.")
@@ -197,14 +202,155 @@ def stack(arrays: Sequence[Operand], axis: int = 0) -> Expr:
     return call("stack", arrays, axis)
 
 
-def take(x: Operand, indices: Operand, axis: int | None = None) -> Expr:
-    """The slices of x at the indices along an axis. An index out of range fails the call."""
-    return call("take", x, indices, axis)
+def take(x: Operand, indices: Operand, axis: int | None = None, mode: str = "raise") -> Expr:
+    """The slices of x at the indices along an axis.
+
+    An index out of range fails the call, unless the mode is "clip" or "wrap".
+    """
+    return call("take", x, indices, axis, mode)
 
 
 def take_along_axis(x: Operand, indices: Operand, axis: int | None = -1) -> Expr:
     """From each row of x along an axis, the elements at that row's indices."""
     return call("take_along_axis", x, indices, axis)
+
+
+def squeeze(x: Operand, axis: Axes = None) -> Expr:
+    """x without the given axes, or without all those of length 1."""
+    return call("squeeze", x, axis)
+
+
+def expand_dims(x: Operand, axis: int | Sequence[int]) -> Expr:
+    """x with new axes of length 1."""
+    return call("expand_dims", x, axis)
+
+
+def swapaxes(x: Operand, axis1: int, axis2: int) -> Expr:
+    """x with two axes exchanged."""
+    return call("swapaxes", x, axis1, axis2)
+
+
+def moveaxis(x: Operand, source: int | Sequence[int], destination: int | Sequence[int]) -> Expr:
+    """x with some axes in new places, and the others in their order."""
+    return call("moveaxis", x, source, destination)
+
+
+def repeat(x: Operand, repeats: int, axis: int | None = None) -> Expr:
+    """Each element, so many times in a row."""
+    return call("repeat", x, repeats, axis)
+
+
+def tile(x: Operand, reps: int | Sequence[int]) -> Expr:
+    """The whole of x, so many times along each axis."""
+    return call("tile", x, reps)
+
+
+def roll(x: Operand, shift: int | Sequence[int], axis: Axes = None) -> Expr:
+    """x moved along an axis. What leaves at one end comes in at the other."""
+    return call("roll", x, shift, axis)
+
+
+def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Expr:
+    """A diagonal of two axes, as the last axis."""
+    return call("diagonal", x, offset, axis1, axis2)
+
+
+def diff(
+    x: Operand,
+    n: int = 1,
+    axis: int = -1,
+    prepend: Operand | None = None,
+    append: Operand | None = None,
+) -> Expr:
+    """The differences of neighbours, taken n times."""
+    return call("diff", x, n, axis, prepend, append)
+
+
+def tril(x: Operand, k: Operand = 0) -> Expr:
+    """x with zeros above its diagonal number k."""
+    return call("tril", x, k)
+
+
+def triu(x: Operand, k: Operand = 0) -> Expr:
+    """x with zeros below its diagonal number k."""
+    return call("triu", x, k)
+
+
+def pad(
+    x: Operand,
+    pad_width: int | Sequence[int] | Sequence[Sequence[int]],
+    mode: str = "constant",
+    constant_values: Operand | Sequence[Operand] | Sequence[Sequence[Operand]] | None = None,
+) -> Expr:
+    """x with a border. The mode is "constant", "edge", "reflect", "symmetric" or "wrap"."""
+    return call("pad", x, pad_width, mode, constant_values)
+
+
+def sliding_window_view(x: Operand, window_shape: int | Sequence[int], axis: Axes = None) -> Expr:
+    """Every window of that shape, with new last axes that run through it."""
+    return call("sliding_window_view", x, window_shape, axis)
+
+
+def vecdot(a: Operand, b: Operand, axis: int = -1) -> Expr:
+    """The sum of a * b along an axis."""
+    return call("vecdot", a, b, axis)
+
+
+def tensordot(a: Operand, b: Operand, axes: int | Sequence[int | Sequence[int]] = 2) -> Expr:
+    """The sum of products over pairs of axes."""
+    return call("tensordot", a, b, axes)
+
+
+def einsum(subscripts: str, *operands: Operand) -> Expr:
+    """A sum of products, as in `einsum("ij,jk->ik", a, b)`."""
+    return call("einsum", subscripts, operands)
+
+
+def view(x: Operand, dtype: Any) -> Expr:
+    """The bytes of x as another type. The last axis grows or shrinks with the width."""
+    return call("view", x, dtype=dtype)
+
+
+def zeros(shape: Shape, dtype: Any = None) -> Expr:
+    """Zeros in that shape."""
+    return call("zeros", shape, dtype=dtype)
+
+
+def ones(shape: Shape, dtype: Any = None) -> Expr:
+    """Ones in that shape."""
+    return call("ones", shape, dtype=dtype)
+
+
+def full(shape: Shape, fill_value: Operand, dtype: Any = None) -> Expr:
+    """One value in that shape."""
+    return call("full", shape, fill_value, dtype=dtype)
+
+
+def zeros_like(x: Operand, dtype: Any = None) -> Expr:
+    """Zeros with the shape and type of x."""
+    return call("zeros_like", x, dtype=dtype)
+
+
+def ones_like(x: Operand, dtype: Any = None) -> Expr:
+    """Ones with the shape and type of x."""
+    return call("ones_like", x, dtype=dtype)
+
+
+def full_like(x: Operand, fill_value: Operand, dtype: Any = None) -> Expr:
+    """One value with the shape and type of x."""
+    return call("full_like", x, fill_value, dtype=dtype)
+
+
+def eye(N: int | Expr, M: int | Expr | None = None, k: Operand = 0, dtype: Any = None) -> Expr:
+    """A matrix with ones on its diagonal number k."""
+    return call("eye", N, M, k, dtype=dtype)
+
+
+def linspace(
+    start: Operand, stop: Operand, num: int | Expr = 50, endpoint: bool = True, dtype: Any = None
+) -> Expr:
+    """Evenly spaced numbers."""
+    return call("linspace", start, stop, num, endpoint, dtype=dtype)
 
 
 def grad(y: Operand, x: Expr, dy: Operand = 1) -> Expr:

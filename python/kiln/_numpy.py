@@ -12,7 +12,7 @@ Call = Callable[..., Any]
 
 LANGUAGE = frozenset(_native.function_names())
 REDUCTIONS = ("sum", "prod", "max", "min", "mean", "var", "std", "any", "all", "argmax", "argmin")
-MATRIX_PRODUCTS = ("matmul", "dot", "einsum", "tensordot", "inner")
+MODULES = ("numpy", "numpy.lib.stride_tricks")
 SYNONYMS = {
     "absolute": "abs",
     "rint": "round",
@@ -21,6 +21,7 @@ SYNONYMS = {
     "amin": "min",
     "expit": "sigmoid",
 }
+DTYPE_POSITIONS = {"zeros_like": 1, "ones_like": 1, "full_like": 2}
 LOGICAL = {"logical_and": "bitwise_and", "logical_or": "bitwise_or", "logical_xor": "bitwise_xor"}
 UFUNC_REDUCTIONS = {
     "add": "sum",
@@ -30,13 +31,6 @@ UFUNC_REDUCTIONS = {
     "logical_and": "all",
     "logical_or": "any",
 }
-
-
-def no_matrix_products() -> Error:
-    return KilnTypeError(
-        "kiln has no matrix products: do them between kernels, or write a small one as "
-        "(a[:, :, None] * b).sum(axis=1)"
-    )
 
 
 def trace_ufunc(
@@ -63,7 +57,7 @@ def trace_function(
     name = SYNONYMS.get(function.__name__, function.__name__)
     _refuse_out(name, kwargs)
     named = {keyword: value for keyword, value in kwargs.items() if keyword != "out"}
-    if function.__module__ != "numpy":
+    if function.__module__ not in MODULES:
         raise _missing(f"{function.__module__}.{name}")
     if name in AS_METHODS and args and hasattr(args[0], "__array_ufunc__"):
         if isinstance(args[0], np.ndarray):  # The traced value is another of the arguments.
@@ -76,6 +70,10 @@ def trace_function(
             raise KilnTypeError(f"kiln cannot trace numpy.{name} with these arguments") from error
     if name not in LANGUAGE:
         raise _missing(name)
+    if name == "einsum":  # The order of its sums is kiln's to choose.
+        named.pop("optimize", None)
+    if len(args) - 1 == DTYPE_POSITIONS.get(name):
+        *args, named["dtype"] = args
     return call(name, *args, **named)
 
 
@@ -105,8 +103,6 @@ def _refuse_out(name: str, kwargs: Mapping[str, Any]) -> None:
 
 
 def _missing(name: str) -> Error:
-    if name in MATRIX_PRODUCTS:
-        return no_matrix_products()
     return KilnTypeError(
         f"kiln cannot trace {name}: write it with the functions that kiln has, or call it outside "
         "the kernel"

@@ -25,11 +25,15 @@ Expr literal(nb::handle number) {
 }
 
 /// From the plain forms that kiln/_expr.py reduces every argument to; their nesting is bounded
-/// there.
+/// there. A string is a type's name, and bytes are a word.
 Arg to_arg(nb::handle object) {  // NOLINT(misc-no-recursion)
   if (nb::isinstance<Expr>(object)) return nb::cast<const Expr&>(object);
   if (object.is_none()) return none;
   if (nb::isinstance<nb::ellipsis>(object)) return ellipsis;
+  if (nb::isinstance<nb::bytes>(object)) {
+    const auto word = nb::borrow<nb::bytes>(object);
+    return std::string_view(word.c_str(), word.size());
+  }
   if (nb::isinstance<nb::str>(object)) return parse_dtype(nb::cast<std::string_view>(object));
   if (nb::isinstance<nb::slice>(object)) {
     using Bound = std::optional<std::int64_t>;

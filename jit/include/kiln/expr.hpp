@@ -7,6 +7,7 @@
 #include <kiln/types.hpp>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -53,6 +54,8 @@ class KILN_API Expr {
   [[nodiscard]] std::optional<std::int64_t> as_integer() const;
 
   [[nodiscard]] Expr astype(DType type) const;
+  /// The same bytes as another type. The last axis grows or shrinks with the width.
+  [[nodiscard]] Expr view(DType type) const;
   /// `x[3]`, `x[indices]`, `x[{Slice{1, -1}, Slice{.step = 2}, none, ellipsis}]`.
   Expr operator[](const Arg& index) const;
 
@@ -83,7 +86,7 @@ struct Slice {
 /// Anything that a function of the language takes. Braces make a tuple: `sum(x, {0, 2})`.
 class Arg {
  public:
-  using Value = std::variant<None, Ellipsis, Slice, DType, Expr, std::vector<Arg>>;
+  using Value = std::variant<None, Ellipsis, Slice, DType, Expr, std::vector<Arg>, std::string>;
 
   // NOLINTBEGIN(*-explicit-*)
   Arg(None none) : value_(none) {}
@@ -94,6 +97,9 @@ class Arg {
   template <class T>
     requires std::is_arithmetic_v<T>
   Arg(T number) : value_(Expr(number)) {}
+  /// A word, such as the mode of `pad`.
+  Arg(std::string_view word) : value_(std::string(word)) {}
+  Arg(const char* word) : Arg(std::string_view(word)) {}
   Arg(std::initializer_list<Arg> items) : value_(std::vector<Arg>(items)) {}
   template <class T>
   Arg(const std::vector<T>& items) : value_(std::vector<Arg>(items.begin(), items.end())) {}
@@ -124,6 +130,7 @@ inline Expr call(std::string_view function, std::initializer_list<Arg> arguments
 KILN_API std::span<const std::string_view> function_names() noexcept;
 
 inline Expr Expr::astype(DType type) const { return call("astype", {*this, type}); }
+inline Expr Expr::view(DType type) const { return call("view", {*this, type}); }
 inline Expr Expr::operator[](const Arg& index) const { return call("getitem", {*this, index}); }
 
 // clang-format off
@@ -156,10 +163,11 @@ KILN_UNARY(log)     KILN_UNARY(log2)    KILN_UNARY(log10)   KILN_UNARY(log1p)   
 KILN_UNARY(sin)     KILN_UNARY(cos)     KILN_UNARY(tan)     KILN_UNARY(arcsin)  KILN_UNARY(arccos)
 KILN_UNARY(arctan)  KILN_UNARY(sinh)    KILN_UNARY(cosh)    KILN_UNARY(tanh)    KILN_UNARY(erf)
 KILN_UNARY(erfc)    KILN_UNARY(sigmoid) KILN_UNARY(silu)    KILN_UNARY(gelu)    KILN_UNARY(gelu_tanh)
-KILN_UNARY(softplus) KILN_UNARY(stop_gradient)
+KILN_UNARY(softplus) KILN_UNARY(stop_gradient) KILN_UNARY(ravel) KILN_UNARY(bitwise_count)
 
 KILN_BINARY(floor_divide)  KILN_BINARY(power)  KILN_BINARY(minimum)    KILN_BINARY(maximum)
 KILN_BINARY(copysign)      KILN_BINARY(hypot)  KILN_BINARY(logaddexp)  KILN_BINARY(arctan2)
+KILN_BINARY(matmul)        KILN_BINARY(dot)    KILN_BINARY(outer)
 
 KILN_REDUCTION(sum)     KILN_REDUCTION(prod)  KILN_REDUCTION(max)  KILN_REDUCTION(min)
 KILN_REDUCTION(mean)    KILN_REDUCTION(any)   KILN_REDUCTION(all)  KILN_REDUCTION(argmax)
@@ -231,11 +239,81 @@ inline Expr concatenate(const std::vector<Expr>& parts, const Arg& axis = 0) {
 inline Expr stack(const std::vector<Expr>& parts, const Arg& axis = 0) {
   return call("stack", {parts, axis});
 }
-inline Expr take(const Expr& x, const Expr& indices, const Arg& axis = none) {
-  return call("take", {x, indices, axis});
+inline Expr take(const Expr& x, const Expr& indices, const Arg& axis = none,
+                 std::string_view mode = "raise") {
+  return call("take", {x, indices, axis, mode});
 }
 inline Expr take_along_axis(const Expr& x, const Expr& indices, const Arg& axis = -1) {
   return call("take_along_axis", {x, indices, axis});
+}
+
+inline Expr squeeze(const Expr& x, const Arg& axis = none) { return call("squeeze", {x, axis}); }
+inline Expr expand_dims(const Expr& x, const Arg& axis) { return call("expand_dims", {x, axis}); }
+inline Expr swapaxes(const Expr& x, const Arg& axis1, const Arg& axis2) {
+  return call("swapaxes", {x, axis1, axis2});
+}
+inline Expr moveaxis(const Expr& x, const Arg& source, const Arg& destination) {
+  return call("moveaxis", {x, source, destination});
+}
+inline Expr repeat(const Expr& x, const Expr& repeats, const Arg& axis = none) {
+  return call("repeat", {x, repeats, axis});
+}
+inline Expr tile(const Expr& x, const Arg& reps) { return call("tile", {x, reps}); }
+inline Expr roll(const Expr& x, const Arg& shift, const Arg& axis = none) {
+  return call("roll", {x, shift, axis});
+}
+inline Expr diagonal(const Expr& x, const Expr& offset = 0, const Arg& axis1 = 0,
+                     const Arg& axis2 = 1) {
+  return call("diagonal", {x, offset, axis1, axis2});
+}
+inline Expr diff(const Expr& x, const Expr& n = 1, const Arg& axis = -1, const Arg& prepend = none,
+                 const Arg& append = none) {
+  return call("diff", {x, n, axis, prepend, append});
+}
+inline Expr tril(const Expr& x, const Expr& k = 0) { return call("tril", {x, k}); }
+inline Expr triu(const Expr& x, const Expr& k = 0) { return call("triu", {x, k}); }
+
+inline Expr pad(const Expr& x, const Arg& pad_width, std::string_view mode = "constant",
+                const Arg& constant_values = none) {
+  return call("pad", {x, pad_width, mode, constant_values});
+}
+inline Expr sliding_window_view(const Expr& x, const Arg& window_shape, const Arg& axis = none) {
+  return call("sliding_window_view", {x, window_shape, axis});
+}
+
+inline Expr vecdot(const Expr& a, const Expr& b, const Arg& axis = -1) {
+  return call("vecdot", {a, b, axis});
+}
+inline Expr tensordot(const Expr& a, const Expr& b, const Arg& axes = 2) {
+  return call("tensordot", {a, b, axes});
+}
+inline Expr einsum(std::string_view subscripts, const std::vector<Expr>& operands) {
+  return call("einsum", {subscripts, operands});
+}
+
+inline Expr zeros(const Arg& shape, const Arg& dtype = none) {
+  return call("zeros", {shape, dtype});
+}
+inline Expr ones(const Arg& shape, const Arg& dtype = none) { return call("ones", {shape, dtype}); }
+inline Expr full(const Arg& shape, const Expr& fill_value, const Arg& dtype = none) {
+  return call("full", {shape, fill_value, dtype});
+}
+inline Expr zeros_like(const Expr& x, const Arg& dtype = none) {
+  return call("zeros_like", {x, dtype});
+}
+inline Expr ones_like(const Expr& x, const Arg& dtype = none) {
+  return call("ones_like", {x, dtype});
+}
+inline Expr full_like(const Expr& x, const Expr& fill_value, const Arg& dtype = none) {
+  return call("full_like", {x, fill_value, dtype});
+}
+inline Expr eye(const Expr& rows, const Arg& columns = none, const Expr& k = 0,
+                const Arg& dtype = none) {
+  return call("eye", {rows, columns, k, dtype});
+}
+inline Expr linspace(const Expr& start, const Expr& stop, const Expr& num = 50,
+                     bool endpoint = true, const Arg& dtype = none) {
+  return call("linspace", {start, stop, num, endpoint, dtype});
 }
 
 /// The gradient of `sum(y * dy)` with respect to `x`, with `dy` held constant.

@@ -1,0 +1,89 @@
+// Tensors that are made from a shape and numbers. Without a `dtype` they are untyped.
+
+#include <array>
+
+#include "ir/lang/definitions.hpp"
+#include "ir/lang/refuse.hpp"
+#include "ir/lang/tensor.hpp"
+
+namespace kiln::ir::lang::define {
+namespace {
+
+/// Converted, if the argument names a type.
+Tensor with_type(const Call& call, Tensor x, std::size_t at) {
+  return call[at].is_given() ? call.tracer.cast(x, call.type(at)) : x;
+}
+
+Tensor filled(const Call& call, const Object& value, const Shape& shape, std::optional<Type> type) {
+  if (!value.is_value()) call.refuse_argument(1, "a number or a tensor");
+  Tracer& tracer = call.tracer;
+  const Tensor element =
+      type ? tracer.cast(filling(tracer, value, *type), *type) : tracer.tensor(value);
+  return stretched(element, shape);
+}
+
+std::optional<Type> type_if_given(const Call& call, std::size_t at) {
+  return call[at].is_given() ? std::optional(call.type(at)) : std::nullopt;
+}
+
+Object of_shape(const Call& call, const Object& value, std::size_t dtype) {
+  return filled(call, value, call.shape(0), type_if_given(call, dtype));
+}
+
+Object like(const Call& call, const Object& value, std::size_t dtype) {
+  const Tensor x = call.tensor(0);
+  return filled(call, value, x.shape(), type_if_given(call, dtype).value_or(x.type()));
+}
+
+}  // namespace
+
+Tensor filling(Tracer& tracer, const Object& value, Type type) {
+  // An integer must fit, as it must anywhere; a fraction is cut off, as NumPy does.
+  const bool is_held = value.is_weak() && compute_type(type) == type && type != Type::boolean &&
+                       (is_float(type) || tracer.sort_of(value) != Number::Sort::real);
+  return is_held ? tracer.tensor(value, type) : tracer.cast(value, type);
+}
+
+Object zeros(const Call& call) { return of_shape(call, Number::of_real(0), 1); }
+Object ones(const Call& call) { return of_shape(call, Number::of_real(1), 1); }
+Object full(const Call& call) { return of_shape(call, call[1], 2); }
+Object zeros_like(const Call& call) { return like(call, Number::of_real(0), 1); }
+Object ones_like(const Call& call) { return like(call, Number::of_real(1), 1); }
+Object full_like(const Call& call) { return like(call, call[1], 2); }
+
+Object eye(const Call& call) {
+  Tracer& tracer = call.tracer;
+  const Tensor rows = counting(tracer.tape(), call.extent(call[0]), 0, 2);
+  const Tensor columns =
+      counting(tracer.tape(), call.extent(call[call[1].is_given() ? 1 : 0]), 1, 2);
+  const Object k = call.value_or(2, Number());
+  if (!is_integer(tracer.common_type({&k, 1}))) call.refuse_argument(2, "an integer");
+  const Tensor is_one = tracer.tensor(tracer.apply(Op::equal, {columns - rows, k}));
+  return call[3].is_given() ? with_type(call, is_one, 3) : promote(is_one, Type::f32);
+}
+
+Object linspace(const Call& call) {
+  Tracer& tracer = call.tracer;
+  const Object one = Number::of_integer(1);
+  const Object start = tracer.apply(Op::multiply, {call[0], Number::of_real(1)});
+  const Object span = tracer.apply(Op::subtract, {call[1], start});
+  const Extent count = call.extent(call.value_or(2, Number::of_integer(50)));
+  const bool has_end = call[3].kind == Object::Kind::absent || call.flag(3);
+  Object steps = tracer.object_of(count);
+  if (has_end) steps = tracer.apply(Op::maximum, {tracer.apply(Op::subtract, {steps, one}), one});
+
+  const std::size_t rank = (span.is_weak() ? 0 : tracer.tensor(span).rank()) + 1;
+  check_rank(rank);
+  const Tensor counter = counting(tracer.tape(), count, 0, rank);
+  const Object gone =
+      tracer.apply(Op::multiply, {counter, tracer.apply(Op::divide, {span, steps})});
+  Tensor points = tracer.tensor(tracer.apply(Op::add, {gone, start}));
+  if (has_end) {
+    const Tensor is_last = tracer.tensor(tracer.apply(Op::equal, {counter, steps}));
+    points = lang::where(is_last, tracer.tensor(call[1], points.type()), points);
+  }
+  if (call[4].is_given() && is_integer(call.type(4))) points = map(Op::floor, points);
+  return with_type(call, points, 4);
+}
+
+}  // namespace kiln::ir::lang::define
