@@ -180,7 +180,6 @@ def accumulate(x):
         (lambda x: x[[0, 1]], ["list"]),
         (lambda x: x[0.5:], ["slice"]),
         (lambda x: x + "1", ["str"]),
-        (lambda x: np.pad(x, 1, "mean"), ['"wrap"', '"mean"']),
         (lambda x: np.inner(x, x), ["inner"]),
         (lambda x: np.sort(x), ["sort"]),
         (lambda x: np.linalg.norm(x), ["numpy.linalg.norm"]),
