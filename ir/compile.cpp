@@ -1,6 +1,7 @@
 #include "ir/compile.hpp"
 
 #include "ir/fuse/fuse.hpp"
+#include "ir/graph/one_pass.hpp"
 #include "ir/lower/lower.hpp"
 #include "ir/lower/subroutines.hpp"
 #include "ir/plan/buffers.hpp"
@@ -8,14 +9,31 @@
 #include "ir/plan/verify.hpp"
 #include "ir/policy/policy.hpp"
 #include "ir/program/verify.hpp"
+#include "ir/schedule/cut.hpp"
 
 namespace kiln::ir {
 namespace {
 
+Plan make_stages(const Request& request, Quantities& quantities) {
+  const auto fuse_for = [&](const Graph& graph, Grain grain) {
+    return fuse(graph, request.strides, request.accuracy, grain, quantities);
+  };
+  if (!request.machine.gpu) return fuse_for(request.graph, Grain::cpu);
+  // A GPU's caches are too small for a second pass over a long row to be cheap.
+  const Graph graph = with_moments_in_one_pass(request.graph);
+  // Such a row takes two launches if it can be cut. If not, each of its reductions takes two.
+  Plan plan = fuse_for(graph, Grain::whole_rows);
+  if (cut_long_rows(plan, request.machine, quantities)) return plan;
+  return fuse_for(graph, Grain::gpu);
+}
+
 Plan make_plan(const Request& request) {
   Quantities quantities;
   // What is stored comes first, since each stage is then scheduled by itself.
-  Plan plan = fuse(request.graph, request.strides, request.accuracy, quantities);
+  Plan plan = make_stages(request, quantities);
+  for (std::size_t array = 0; array < request.alignments.size(); ++array) {
+    plan.buffers[array].alignment = request.alignments[array];
+  }
   Launch& launch = plan.launch;
   for (Stage& stage : plan.stages) {
     Draft draft(stage, plan.buffers, request.machine, quantities);

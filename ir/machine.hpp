@@ -13,6 +13,10 @@ struct Machine {
   /// Each instruction costs a dispatch, and a program may have any lane count up to `lanes`. This
   /// chooses the policy that schedules the loops.
   bool interpreted = false;
+  /// A vector lies in the registers of a `Team` of threads, which each stage shapes for itself, up
+  /// to `lanes`. It has a policy of its own too, and has the opcodes for teams.
+  bool gpu = false;
+  int tile_columns = 16;  ///< The most.
 
   bool fma = true;              ///< The `fma` family is as fast as a multiplication.
   bool exponent_ops = false;    ///< Has `scale`, `exponent` and `mantissa`.

@@ -190,4 +190,64 @@ inline constexpr std::int64_t kDenseStep = 16;
 inline constexpr std::int64_t kShortColumn = 64;
 inline constexpr std::int64_t kRowsAhead = 8;
 
+/// For a GPU. The sizes of teams and pieces are the best of a thousand hand-written variants on an
+/// H100. Code is counted as costs are, over all the lanes of a thread.
+namespace gpu {
+
+/// Memory moves in sectors, four to a line.
+inline constexpr int kSector = 32;
+inline constexpr int kLine = 128;
+/// Of a large card, and the threads that fill them.
+inline constexpr double kProcessors = 132;
+inline constexpr double kEnoughThreads = 1 << 18;
+/// An array this much smaller than the largest does not shape the stage.
+inline constexpr double kLightTraffic = 0.125;
+/// The share of threads that may idle at the end of a row.
+inline constexpr double kIdleShare = 0.125;
+
+/// The driver takes up to 0.1 ms to compile an instruction. So a thread gets only so much code for
+/// the sake of wide accesses, of square tiles, and of reading a row only once.
+inline constexpr int kMostCode = 1000;
+inline constexpr int kMostTileCode = 300;
+inline constexpr int kMostRowCode = 4000;
+/// The accesses that a thread has in flight, and the lanes that it has in each turn of a loop.
+inline constexpr std::int64_t kMostInFlight = 4;
+inline constexpr std::int64_t kLanesOfALoop = 16;
+
+/// A row has enough threads to leave each of them this much, up to a limit that long rows may pass.
+inline constexpr std::int64_t kBytesOfARow = 32;
+inline constexpr int kUsualMostThreads = 512;
+inline constexpr std::int64_t kLongRow = 32768;
+/// The 32-bit values of a row that a block's registers hold, and of a column that a thread's do.
+inline constexpr std::int64_t kLongestResidentRow = 53248;
+inline constexpr std::int64_t kLongestColumn = 64;
+/// Odd rows up to this length are staged in shared memory, if there are enough of them.
+inline constexpr std::int64_t kLongestStagedRow = 49;
+inline constexpr std::int64_t kFewestStagedRows = 128;
+/// Odd rows from this length on repay going element by element at their ends, to align the rest.
+inline constexpr std::int64_t kShortestSkewedRow = 8192;
+/// The fewest turns of a shared loop that make a team worth having.
+inline constexpr std::int64_t kShortestShare = 2;
+
+/// Reductions are split until there are about so many tasks, of at least so many elements.
+inline constexpr double kEnoughTasks = 1024;
+inline constexpr std::int64_t kShortestPiece = 8192;
+/// So many instructions take as long as fetching an element does.
+inline constexpr double kFreeArithmetic = 64;
+/// The columns of a strip, the least that a piece of one has, and the strips that need no pieces.
+inline constexpr double kStrip = 128;
+inline constexpr double kSmallestStrip = 16384;
+inline constexpr double kFewestStripRows = 32;
+inline constexpr double kEnoughStrips = 512;
+/// With so many rows, a block for each beats reading them in several launches.
+inline constexpr double kEnoughRows = 64;
+/// A row that later passes read again is cut into about so many pieces, of at least and at most so
+/// many elements. Each piece combines the results of all, so they are never more than
+/// `kEnoughTasks`.
+inline constexpr std::int64_t kPiecesOfARow = 128;
+inline constexpr std::int64_t kShortestCut = 2048;
+inline constexpr std::int64_t kLongestCut = 16384;
+
+}  // namespace gpu
+
 }  // namespace kiln::ir::tuning

@@ -9,9 +9,10 @@
 
 namespace kiln::ir {
 
-Plan fuse(const Graph& graph, std::span<const Strides> strides, Accuracy accuracy,
+Plan fuse(const Graph& graph, std::span<const Strides> strides, Accuracy accuracy, Grain grain,
           Quantities& quantities) {
-  Sketch sketch{graph, survey(graph, strides), array_buffers(graph, strides, quantities)};
+  Sketch sketch{graph, grain, survey(graph, strides, grain),
+                array_buffers(graph, strides, quantities)};
   Plan plan;
   plan.arrays = static_cast<int>(sketch.buffers.size());
   sweep(sketch, quantities);

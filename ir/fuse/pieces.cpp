@@ -1,6 +1,7 @@
 #include "ir/fuse/pieces.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ir/index/quantities.hpp"
 
@@ -13,6 +14,7 @@ struct Outline {
   double reduced = 1;  ///< The elements that each takes.
   double columns = 1;  ///< The results that lie side by side in memory.
   bool symbolic = false;
+  bool is_endless = false;     ///< An axis that it reduces is symbolic.
   bool is_read_again = false;  ///< By a later pass, as a softmax's row is.
 
   /// Whether so many columns stay in the cache, were they `f32`.
@@ -28,6 +30,7 @@ Outline outline_of(const Node& node, const Shape& shape, const Traits& traits) {
     if (length == 1) continue;
     outline.symbolic = outline.symbolic || shape[axis].is_symbolic();
     const bool reduced = contains(reduced_axes(node), axis);
+    outline.is_endless = outline.is_endless || (reduced && shape[axis].is_symbolic());
     (reduced ? outline.reduced : outline.kept) *= length;
     outline.columns = reduced ? 1 : outline.columns * length;
   }
@@ -61,10 +64,48 @@ double pieces_for_streaming(const Outline& outline) {
                    tuning::kMostPieces, tuning::kMostPartials / outline.kept});
 }
 
+/// A GPU needs about a thousand tasks, each a row or a strip of columns.
+double pieces_for_gpu(const Outline& outline, double arithmetic, bool is_beside_rows, Grain grain) {
+  using namespace tuning::gpu;
+  const double strip = std::min(outline.columns, kStrip);
+  const double tasks = outline.kept / strip;
+  const double reduced = outline.is_endless ? kEnoughTasks * kShortestPiece : outline.reduced;
+  // There a piece is some whole rows, which are all the tasks that the stage has.
+  if (is_beside_rows && strip > 1) return std::min(kEnoughTasks, reduced / 2);
+
+  // Light reductions of one array get as many pieces, so that they can share a pass.
+  const double work = reduced * strip * (1 + std::floor(arithmetic / kFreeArithmetic));
+  if (outline.is_read_again || outline.is_endless) {
+    const bool is_cut = strip == 1 && grain == Grain::whole_rows && !outline.is_endless;
+    if (is_cut || tasks >= kEnoughRows || reduced * strip <= kLongRow) return 0;
+  }
+  if (tasks >= (strip == 1 ? kEnoughTasks : kEnoughStrips) || work <= kLongRow) return 0;
+  return std::min({work / (strip == 1 ? kShortestPiece : kSmallestStrip), kEnoughTasks / tasks,
+                   reduced / (strip == 1 ? 1 : kFewestStripRows)});
+}
+
 }  // namespace
 
-int choose_pieces(const Node& node, const Node& operand, const Traits& traits) {
-  const Outline outline = outline_of(node, operand.shape, traits);
+PieceChooser::PieceChooser(const Graph& graph, std::span<const Traits> traits, Grain grain)
+    : graph_(graph), grain_(grain) {
+  for (NodeId id = 0; grain != Grain::cpu && id < std::ssize(traits); ++id) {
+    if (traits[id].uses == 0 || graph[id].kind != NodeKind::reduce) continue;
+    const std::pair kind(graph[graph[id].operands[0]].shape, reduced_axes(graph[id]));
+    if (std::ranges::count(kinds_, kind) == 0) kinds_.push_back(kind);
+  }
+}
+
+int PieceChooser::choose(const Node& reduction, const Traits& traits) const {
+  const Shape& shape = graph_[reduction.operands[0]].shape;
+  const Outline outline = outline_of(reduction, shape, traits);
+  if (grain_ != Grain::cpu) {
+    const bool is_beside_rows =
+        !outline.is_read_again && std::ranges::any_of(kinds_, [&](const auto& kind) {
+          return kind.first == shape && (kind.second & reduced_axes(reduction)) == 0;
+        });
+    const double pieces = pieces_for_gpu(outline, traits.arithmetic, is_beside_rows, grain_);
+    return pieces < 2 ? 0 : static_cast<int>(pieces);
+  }
   if (outline.symbolic) {
     return outline.kept == 1 && !outline.is_read_again ? tuning::kPiecesOfUnknownLength : 0;
   }

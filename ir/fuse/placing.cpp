@@ -121,7 +121,7 @@ bool Placing::admits(const StageSketch& stage, const Goal& goal, const BoxLoops&
       (parallel != stage.parallel || size > stage.work || sketch_.traits[goal.node].has_seams))
     return false;
   return (parallel == stage.parallel && !brings_loops) ||
-         stage.has_enough_tasks(parallel, std::max(stage.work, traits.work));
+         stage.has_enough_tasks(parallel, std::max(stage.work, traits.work), sketch_.grain);
 }
 
 bool Placing::admits_partials(const StageSketch& stage, const Goal& goal,

@@ -29,9 +29,13 @@ bool StageSketch::may_narrow_to(DimSet kept) const {
   return (pieces == 0 || kept.meets(crossed)) && results_of_positions.within(kept);
 }
 
-bool StageSketch::has_enough_tasks(DimSet kept, double its_work) const {
+bool StageSketch::has_enough_tasks(DimSet kept, double its_work, Grain grain) const {
   // A reduction with so few rows is split, unless they fit in the cache.
   const double rows = dims.nominal_size(kept);
+  if (grain != Grain::cpu) {
+    return grain == Grain::whole_rows || rows >= tuning::gpu::kEnoughRows ||
+           its_work <= rows * tuning::gpu::kLongRow;
+  }
   return rows >= tuning::kEnoughRows || its_work <= rows * tuning::kWorkForOneThread;
 }
 

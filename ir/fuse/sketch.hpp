@@ -104,13 +104,14 @@ struct StageSketch {
 
   /// Whether the stage may have only these parallel dims, and whether they leave enough tasks.
   [[nodiscard]] bool may_narrow_to(DimSet kept) const;
-  [[nodiscard]] bool has_enough_tasks(DimSet kept, double its_work) const;
+  [[nodiscard]] bool has_enough_tasks(DimSet kept, double its_work, Grain grain) const;
   /// Whether there is room for one more reduction.
   [[nodiscard]] bool has_room() const;
 };
 
 struct Sketch {
   const Graph& graph;
+  Grain grain;
   std::vector<Traits> traits;
   std::vector<Buffer> buffers;
   std::vector<StageSketch> stages{};

@@ -52,7 +52,7 @@ bool Storing::disrupts(const Demand& demand, NodeId reduction) const {
                           nominal_size(sketch_.graph[node.operands[0]].shape) /
                           nominal_size(node.shape);
   return tuning::kSideComputation * own_work <= stage.work ||
-         !stage.has_enough_tasks(kept, stage.work);
+         !stage.has_enough_tasks(kept, stage.work, sketch_.grain);
 }
 
 double Storing::share_demanded(NodeId id, std::span<const DemandId> demands) const {

@@ -139,7 +139,6 @@ math::Range range_of(const Graph& graph, const Node& node, std::span<const Trait
 }
 
 void survey_reduction(const Node& node, const Node& operand, Traits& traits) {
-  traits.pieces = choose_pieces(node, operand, traits);
   traits.level += traits.pieces > 0 ? 1 : 0;
   traits.strides = packed_strides(node.shape, axis_order(operand.shape, traits.strides));
   traits.footprint = nominal_size(node.shape);
@@ -177,10 +176,11 @@ AxisOrder axis_order(const Shape& shape, const Strides& strides) {
   return order;
 }
 
-std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides) {
+std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides, Grain grain) {
   std::vector<Traits> all(graph.nodes.size());
   trace_uses(graph, all);
   label_axes(graph, all);
+  const PieceChooser pieces(graph, all, grain);
   for (NodeId id = 0; id < std::ssize(all); ++id) {
     const Node& node = graph[id];
     Traits& traits = all[id];
@@ -196,6 +196,7 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides)
     } else if (node.kind == NodeKind::reshape || node.kind == NodeKind::gather) {
       traits.strides = c_strides(node.shape);
     } else if (node.kind == NodeKind::reduce) {
+      traits.pieces = pieces.choose(node, traits);
       survey_reduction(node, graph[node.operands[0]], traits);
       if (traits.pieces == 0) traits.reduction = id;
     } else if (node.kind == NodeKind::map) {

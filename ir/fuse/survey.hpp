@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "ir/fuse/grain.hpp"
 #include "ir/graph/builder.hpp"
 #include "ir/index/indexing.hpp"
 #include "ir/math/math.hpp"
@@ -40,7 +41,7 @@ struct Traits {
   int level = 0;  ///< The most split reductions on any path down from it.
 };
 
-std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides);
+std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides, Grain grain);
 
 /// The axes from the largest stride to the smallest. One that has no stride keeps its place.
 AxisOrder axis_order(const Shape& shape, const Strides& strides);

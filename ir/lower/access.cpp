@@ -155,15 +155,36 @@ void Accessor::write(const Keep& keep, Copy copy, ValueId value) {
 }
 
 ValueId Accessor::read(const Store& store, BufferId buffer, Copy copy) {
-  return load(locate(plan_.buffers[buffer].element, position_.base(buffer), store.address, copy),
-              Memory::changing);
+  const Place place =
+      locate(plan_.buffers[buffer].element, position_.base(buffer), store.address, copy);
+  if (store.held) {
+    const auto held = std::ranges::find(held_, place, &Pending::place);
+    ensure(held != held_.end(), "an accumulator is read before it is started");
+    return held->value;
+  }
+  // One thread of a team writes what they all read.
+  const bool is_shared = stage_.is_on_gpu() && position_.lane() == kNoDim;
+  if (is_shared) builder_.sync();
+  const ValueId value = load(place, Memory::changing);
+  if (is_shared) builder_.sync();
+  return value;
 }
 
 void Accessor::write(const Store& store, BufferId buffer, Copy copy, ValueId value) {
   const Place place =
       locate(plan_.buffers[buffer].element, position_.base(buffer), store.address, copy);
-  (room_for_columns(place) > 1 ? strided_ : plain_)
-      .push_back({place, to_memory(value, place.element), store.streams});
+  const Pending pending{place, to_memory(value, place.element), store.streams};
+  if (!store.held) return (room_for_columns(place) > 1 ? strided_ : plain_).push_back(pending);
+  const auto held = std::ranges::find(held_, place, &Pending::place);
+  (held == held_.end() ? held_.emplace_back() : *held) = pending;
+}
+
+void Accessor::list_held(std::vector<ValueId*>& state) {
+  for (Pending& pending : held_) state.push_back(&pending.value);
+}
+
+void Accessor::release_held() {
+  for (const Pending& pending : held_) store(pending);
 }
 
 void Accessor::prefetch(const Prefetch& prefetch, Copy copy) {
@@ -182,7 +203,7 @@ void Accessor::prefetch(const Prefetch& prefetch, Copy copy) {
 std::int64_t Accessor::room_for_columns(const Place& place) const {
   if (!is_whole(place) || !builder_.machine().shuffles) return 0;
   const std::int64_t stride = std::abs(builder_.known(place.stride).value_or(0));
-  return std::min<std::int64_t>(stride / size_of(place.element), kMaxTileColumns);
+  return std::min<std::int64_t>(stride / size_of(place.element), builder_.machine().tile_columns);
 }
 
 void Accessor::store(const Pending& pending) {

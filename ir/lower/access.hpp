@@ -28,6 +28,11 @@ class Accessor {
   /// with which they form a tile.
   void flush(bool all);
 
+  /// Adds the values of the stores that are `held`, which every block must carry.
+  void list_held(std::vector<ValueId*>& state);
+  /// Writes them to memory, as the task ends.
+  void release_held();
+
   /// For each cache line that the copy is the first to enter.
   void prefetch(const Prefetch& prefetch, Copy copy);
 
@@ -37,6 +42,8 @@ class Accessor {
     Address address;
     ValueId stride;
     ValueId count;
+
+    friend bool operator==(const Place&, const Place&) = default;
   };
   struct Pending {
     Place place;
@@ -61,6 +68,7 @@ class Accessor {
   const Stage& stage_;
   std::vector<Pending> plain_;
   std::vector<Pending> strided_;
+  std::vector<Pending> held_;
 };
 
 }  // namespace kiln::ir

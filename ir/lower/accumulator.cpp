@@ -129,8 +129,7 @@ void Accumulator::take_records(std::span<const Item> items) {
   list_state(state, false);
   carry(state, [&](std::span<ValueId> values) { builder_->open_branch(any, values); });
   for (const Item& item : items) take(0, item, -1, true);
-  record_ =
-      builder_->emit(Opcode::fold, kind_, {ways_[0].value}, static_cast<std::int64_t>(opcode()));
+  record_ = fold_by(opcode(), ways_[0].value);
   carry(state, [&](std::span<ValueId> values) { builder_->close(values); });
 }
 
@@ -192,6 +191,7 @@ Accumulator::Item Accumulator::total() {
   if (total.value >= 0 && runs_.excess >= 0)
     total.value = emit(Opcode::sub, total.value, runs_.excess);
   total = merge(total, {runs_.sum}, false);
+  if (nan_ < 0 && unwatched_ == total.value) unwatched_ = -1;  // Nothing has dropped its NaN.
   settle_nan();
   if (nan_ >= 0) {
     const ValueId nan = builder_->number(kind_, std::numeric_limits<double>::quiet_NaN());
@@ -200,10 +200,14 @@ Accumulator::Item Accumulator::total() {
   return total;
 }
 
+ValueId Accumulator::fold_by(Opcode opcode, ValueId value) {
+  return builder_->emit(Opcode::fold, builder_->kind(value), {value},
+                        static_cast<std::int64_t>(opcode), static_cast<int>(across_));
+}
+
 ValueId Accumulator::fold_lanes(ValueId value) {
-  std::array folded{
-      builder_->emit(Opcode::fold, kind_, {value}, static_cast<std::int64_t>(opcode()))};
-  if (!is_float(type_) || !is_idempotent()) return folded[0];
+  std::array folded{fold_by(opcode(), value)};
+  if (!is_float(type_) || !is_idempotent() || builder_->machine().gpu) return folded[0];
   builder_->open_branch(compare(Opcode::unordered, value, value), folded);
   folded[0] = builder_->number(kind_, std::numeric_limits<double>::quiet_NaN());
   builder_->close(folded);
@@ -213,11 +217,15 @@ ValueId Accumulator::fold_lanes(ValueId value) {
 /// Adding and subtracting a large number parts each lane into leading bits, whose sum is exact, and
 /// a rest that is too small for its errors to show (Rump, Ogita and Oishi, 2008).
 ValueId Accumulator::sum_lanes_exactly(ValueId value) {
+  if (builder_->machine().gpu && kind_ == Kind::f32) {  // Too many lanes to leave leading bits.
+    const ValueId wide = builder_->emit(Opcode::convert, Kind::f64, {value});
+    return builder_->emit(Opcode::convert, kind_, {fold_by(Opcode::add, wide)});
+  }
   const auto number = [&](double constant) { return builder_->number(kind_, constant); };
+  const int teams = across_ == Across::lanes ? 1 : kMostSharingThreads;
   const ValueId size = emit(Opcode::and_not, value, number(-0.0));
-  const ValueId largest =
-      builder_->emit(Opcode::fold, kind_, {size}, static_cast<std::int64_t>(Opcode::max));
-  const ValueId large = emit(Opcode::mul, largest, number(2.0 * builder_->lanes()));
+  const ValueId large =
+      emit(Opcode::mul, fold_by(Opcode::max, size), number(2.0 * builder_->lanes() * teams));
   const ValueId rounded = emit(Opcode::sub, emit(Opcode::add, value, large), large);
   // Near overflow there are no leading bits, and the rest is all.
   const ValueId is_finite = compare(Opcode::eq, emit(Opcode::sub, rounded, rounded), number(0));
@@ -226,7 +234,8 @@ ValueId Accumulator::sum_lanes_exactly(ValueId value) {
   return emit(Opcode::add, exact, fold_lanes(emit(Opcode::sub, value, leading)));
 }
 
-ValueId Accumulator::finish(Item total, Fold fold) {
+ValueId Accumulator::finish(Item total, Fold fold, Across across) {
+  across_ = across;
   if (fold == Fold::none) return finds_position(reduction_) ? total.second : total.value;
   if (fold == Fold::exact && cascades()) return sum_lanes_exactly(total.value);
   if (!finds_position(reduction_)) return fold_lanes(total.value);
@@ -235,8 +244,7 @@ ValueId Accumulator::finish(Item total, Fold fold) {
   if (is_float(type_))
     wins = emit(Opcode::bit_or, wins, compare(Opcode::unordered, total.value, total.value));
   const ValueId never = builder_->constant(position_, is_wide(position_) ? INT64_MAX : INT32_MAX);
-  return builder_->emit(Opcode::fold, position_, {select(wins, total.second, never)},
-                        static_cast<std::int64_t>(Opcode::min));
+  return fold_by(Opcode::min, select(wins, total.second, never));
 }
 
 }  // namespace kiln::ir

@@ -66,7 +66,7 @@ class Accumulator {
   /// All the ways combined, lane by lane.
   Item total();
   /// What `total` gave, as the reduction's result.
-  ValueId finish(Item total, Fold fold);
+  ValueId finish(Item total, Fold fold, Across across);
 
   [[nodiscard]] bool cascades() const { return reduction_ == Reduction::sum && is_float(type_); }
   /// Whether an element may be taken twice.
@@ -87,6 +87,7 @@ class Accumulator {
   void watch_for_nan(ValueId value);
   void settle_nan();
   Item join_ways();
+  ValueId fold_by(Opcode opcode, ValueId value);
   ValueId fold_lanes(ValueId value);
   ValueId sum_lanes_exactly(ValueId value);
 
@@ -97,6 +98,7 @@ class Accumulator {
   Kind position_;
   InlineVector<Item, kMaxCopies> ways_;
   Accumulation how_;
+  Across across_ = Across::lanes;
   Item joined_;  ///< What earlier turns' ways came to, if each turn joins its own.
   CompensatedSum runs_;
   // `max` and `min` drop NaN, so a mask remembers it; one comparison watches two vectors.

@@ -7,6 +7,7 @@
 
 #include "ir/lower/polling.hpp"
 #include "ir/lower/reducer.hpp"
+#include "ir/plan/alignment.hpp"
 #include "ir/plan/costs.hpp"
 #include "ir/plan/print.hpp"
 
@@ -58,8 +59,14 @@ class Lowering {
     if (stage_.piece_dim != kNoDim) position_.set_piece(block_[stage_.piece_dim]);
     Frame frame{stage_.body};
     emit_body(frame);
+    accessor_.release_held();
     builder_.close({});
-    return std::move(builder_).finish();
+    Program program = std::move(builder_).finish();
+    if (stage_.is_on_gpu()) {
+      program.grid = {stage_.team, most_tasks(), plan_.arrays + Launch::kStopFlag,
+                      argument_alignments(plan_)};
+    }
+    return program;
   }
 
  private:
@@ -71,12 +78,15 @@ class Lowering {
   }
 
   [[nodiscard]] double work_of_turn(const Loop& loop, int copies) const {
+    if (stage_.is_on_gpu()) return 0;  // Nothing stops it, so no loop need be cut to poll.
     const int lanes = loop.lanes || position_.lane() != kNoDim ? stage_.lanes : 1;
     return static_cast<double>(position_.copies() * copies * lanes) *
            work_of_iteration(loop, stage_);
   }
 
-  void poll() { builder_.stop_if(position_.stop_flag()); }
+  void poll() {
+    if (!stage_.is_on_gpu()) builder_.stop_if(position_.stop_flag());
+  }
 
   template <class Describe>
   void note(const Describe& describe) {
@@ -96,15 +106,58 @@ class Lowering {
       first = scalar(Opcode::mul, block_[loop.dim], position_.value(dim.span));
       limit = scalar(Opcode::add, first, position_.value(dim.span));
     }
-    if (stage_.is_ragged(loop)) {
-      emit_dynamic_range(frame, first, scalar(Opcode::min, limit, position_.value(dim.length)));
+    frame.limit = scalar(Opcode::min, limit, position_.value(dim.length));
+    const bool hands_over = hands_keep_over(loop);
+    if (hands_over) builder_.sync();
+    if (stage_.turns_once(loop)) {
+      emit_copies(frame, {.counter = first, .copies = static_cast<std::size_t>(loop.unroll)});
+    } else if (loop.dim == stage_.shared) {
+      emit_shared_range(frame, first);
+    } else if (loop.predicated && !stage_.is_flat(loop)) {
+      emit_runs(frame, first, frame.limit, INT64_MAX);
+    } else if (stage_.is_ragged(loop)) {
+      emit_dynamic_range(frame, first, frame.limit);
     } else {
       emit_constant_range(frame, first, limit);
     }
+    if (hands_over) builder_.sync();
     for (std::size_t at = 0; at < loop.reductions.size(); ++at) {
       note([&](const StageText& text) { return text.feed(loop.reductions[at]); });
       reducer_.finish(frame, at);
     }
+  }
+
+  /// Whether the loop is the outermost to fill a keep that other threads of the team will read.
+  [[nodiscard]] bool hands_keep_over(const Loop& loop) const {
+    bool found = false;
+    if (!stage_.is_on_gpu() || stage_.keeps.empty()) return false;
+    for_each_loop(loop, [&](Path path) {
+      for (const int id : path.back()->keeps) {
+        const Keep& keep = stage_.keeps[id];
+        const bool is_own = keep.in_registers || keep.whole_vectors || keep.padded;
+        found = found || (!is_own && stage_.outermost(keep.inner) == loop.dim);
+      }
+    });
+    return found;
+  }
+
+  /// The teams take whole turns together, and then the rest one element at a time.
+  void emit_shared_range(Frame& frame, ValueId first) {
+    const auto own = [&](ValueId start) {
+      return scalar(Opcode::add, start, builder_.emit(Opcode::team, Kind::scalar, {}));
+    };
+    const Loop& loop = frame.loop;
+    const ValueId unrolled =
+        loop.unroll == 1 ? frame.limit : end_of_whole(first, frame.limit, stage_.step_of(loop));
+    emit_runs(frame, own(first), unrolled, INT64_MAX);
+    if (unrolled != frame.limit) emit_turns(frame, own(unrolled), frame.limit, 1, loop.unroll);
+  }
+
+  ValueId end_of_whole(ValueId first, ValueId limit, std::int64_t step) {
+    const ValueId length =
+        scalar(Opcode::max, scalar(Opcode::sub, limit, first), builder_.scalar(0));
+    const ValueId steps = scalar(Opcode::div, length, builder_.scalar(step));
+    return scalar(Opcode::add, first, scalar(Opcode::mul, steps, builder_.scalar(step)));
   }
 
   void emit_constant_range(Frame& frame, ValueId first, ValueId limit) {
@@ -143,14 +196,8 @@ class Lowering {
 
   void emit_dynamic_range(Frame& frame, ValueId first, ValueId limit) {
     const Loop& loop = frame.loop;
-    const ValueId length =
-        scalar(Opcode::max, scalar(Opcode::sub, limit, first), builder_.scalar(0));
-    const auto end_of_whole = [&](std::int64_t step) {
-      const ValueId steps = scalar(Opcode::div, length, builder_.scalar(step));
-      return scalar(Opcode::add, first, scalar(Opcode::mul, steps, builder_.scalar(step)));
-    };
-    const ValueId unrolled = end_of_whole(stage_.step_of(loop));
-    const ValueId single = end_of_whole(loop.lanes ? stage_.lanes : 1);
+    const ValueId unrolled = end_of_whole(first, limit, stage_.step_of(loop));
+    const ValueId single = end_of_whole(first, limit, stage_.pitch_of(loop));
     emit_runs(frame, first, unrolled, INT64_MAX);
     if (loop.unroll > 1) emit_turns(frame, unrolled, single, 1, loop.unroll);
     if (!loop.lanes) return;
@@ -173,7 +220,7 @@ class Lowering {
     const bool peels =
         run_turns == 1 ||
         (loop.inner.empty() && cost_of_steps(loop, stage_) <= tuning::kLightReductionCost &&
-         !builder_.machine().interpreted);
+         !builder_.machine().interpreted && !stage_.is_on_gpu());
     emit_block(
         frame, true,
         [&](std::span<ValueId> state) { return builder_.open_loop(first, limit, run, state); },
@@ -192,7 +239,7 @@ class Lowering {
 
   /// A loop that may be long is cut into strips, so that its own turns need not poll.
   void emit_turns(Frame& frame, ValueId first, ValueId limit, int copies, std::int64_t turns) {
-    const std::int64_t step = std::int64_t{copies} * (frame.loop.lanes ? stage_.lanes : 1);
+    const std::int64_t step = copies * stage_.pitch_of(frame.loop);
     const auto strip = turns_between_polls(work_of_turn(frame.loop, copies), turns);
     const auto open = [&](std::span<ValueId> state) {
       return builder_.open_loop(first, limit, step * strip.value_or(1), state);
@@ -221,7 +268,9 @@ class Lowering {
   void emit_block(Frame& frame, bool around_runs, const Open& open, const Body& body) {
     const auto through = [&](const auto& edge) {
       note([&](const StageText& text) { return text.header(frame.loop); });
-      carry(frame.state(around_runs), edge);
+      std::vector<ValueId*> state = frame.state(around_runs);
+      accessor_.list_held(state);
+      carry(state, edge);
     };
     ValueId counter = -1;
     through([&](std::span<ValueId> values) { counter = open(values); });
@@ -229,9 +278,19 @@ class Lowering {
     through([&](std::span<ValueId> values) { builder_.close(values); });
   }
 
+  [[nodiscard]] bool is_whole_vectors(const Dim& dim) const {
+    return !dim.is_dynamic() && dim.length.constant % stage_.lanes == 0 &&
+           dim.span.constant % stage_.lanes == 0;
+  }
+
   void emit_copies(Frame& frame, Cursor cursor) {
     cursor.dim = frame.loop.dim;
     cursor.lanes = frame.loop.lanes;
+    cursor.pitch = stage_.pitch_of(frame.loop);
+    if (frame.loop.predicated && !is_whole_vectors(stage_.dims[cursor.dim])) {
+      cursor.count = scalar(Opcode::min, scalar(Opcode::sub, frame.limit, cursor.counter),
+                            builder_.scalar(stage_.lanes));
+    }
     position_.push(cursor);
     emit_body(frame);
     position_.pop();
@@ -246,6 +305,9 @@ class Lowering {
       note([&](const StageText& text) { return text.prefetch(prefetch); });
       for (Copy copy = 0; copy < copies; ++copy) accessor_.prefetch(prefetch, copy);
     }
+    // Outside the loop that they share, teams all have the same values. The first stores them.
+    const bool is_common =
+        stage_.shared != kNoDim && !position_.open().has(stage_.shared) && !loop.stores.empty();
     const std::size_t size = batch_size(loop, copies);
     for (Copy first = 0; first < copies; first += size) {
       const Batch batch{first, std::min(first + size, copies)};
@@ -259,9 +321,14 @@ class Lowering {
         reducer_.feed(frame, at, batch);
       }
       for (const int id : loop.stores) emit_store(stage_.stores[id], batch);
-      if (!position_.overlaps()) accessor_.flush(false);
+      if (!position_.overlaps() && !is_common) accessor_.flush(false);
+    }
+    if (is_common) {
+      const ValueId team = builder_.emit(Opcode::team, Kind::scalar, {});
+      builder_.open_branch(scalar(Opcode::sub, builder_.scalar(1), team), {});
     }
     accessor_.flush(true);
+    if (is_common) builder_.close({});
   }
 
   void emit_steps(const std::vector<Step>& steps, Batch batch) {

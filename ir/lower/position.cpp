@@ -61,8 +61,9 @@ bool Position::is_last_vector(Copy copy) const {
 
 std::int64_t Position::offset(Copy copy, DimId dim) const {
   const auto at = static_cast<std::int64_t>(slot(copy, {dim}));
-  if (dim != lane()) return at;
-  return at * builder_.lanes() - overlap(copy);
+  if (!open_.has(dim)) return 0;
+  const std::int64_t ahead = at * std::ranges::find(cursors_, dim, &Cursor::dim)->pitch;
+  return dim == lane() ? ahead - overlap(copy) : ahead;
 }
 
 ValueId Position::count(Copy copy) {
@@ -143,6 +144,12 @@ Address Position::address(ValueId base, const Affine& affine, Copy copy) {
 
 ValueId Position::ramp(Kind kind, std::int64_t first, std::int64_t step) {
   if (step == 0) return builder_.constant(kind, first);
+  if (builder_.machine().gpu) {
+    ValueId ramp = builder_.emit(Opcode::lane, Kind::i32, {});
+    if (is_wide(kind)) ramp = builder_.emit(Opcode::convert, kind, {ramp});
+    ramp = builder_.emit(Opcode::mul, kind, {ramp, builder_.constant(kind, step)});
+    return builder_.emit(Opcode::add, kind, {ramp, builder_.constant(kind, first)});
+  }
   std::vector<std::int64_t> lanes(builder_.lanes());
   for (std::int64_t& lane : lanes) {
     lane = is_wide(kind) ? first : static_cast<std::int32_t>(first);

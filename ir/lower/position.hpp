@@ -16,6 +16,7 @@ struct Cursor {
   bool lanes = false;
   ValueId counter = -1;
   std::size_t copies = 1;
+  std::int64_t pitch = 1;  ///< The elements from one copy to the next.
   /// A tail's last vector has only `count` lanes, or else is moved back by `overlap`, so that it
   /// ends with the row. That needs no mask, and is safe in place because the vector before it is
   /// in the same body, whose loads all precede its stores.

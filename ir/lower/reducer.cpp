@@ -79,9 +79,11 @@ void Reducer::finish(Frame& frame, std::size_t reduction) {
   const TermId id = frame.loop.reductions[reduction];
   std::vector<Accumulator>& accumulators = frame.accumulators[reduction];
   Subtotals& subtotals = subtotals_[id];
-  if (frame.loop.lanes) {
-    const bool exactly = frame.loop.accumulation.folds_exactly;
-    subtotals.fold = exactly ? Accumulator::Fold::exact : Accumulator::Fold::tree;
+  if (frame.loop.lanes || frame.loop.dim == stage_.shared) {
+    const Across own = frame.loop.lanes ? Across::lanes : Across::teams;
+    subtotals.across = subtotals.fold == Accumulator::Fold::none ? own : Across::both;
+    if (subtotals.fold == Accumulator::Fold::none) subtotals.fold = Accumulator::Fold::tree;
+    if (frame.loop.accumulation.folds_exactly) subtotals.fold = Accumulator::Fold::exact;
   }
   subtotals.items.clear();
   for (Accumulator& accumulator : accumulators) subtotals.items.push_back(accumulator.total());
@@ -90,7 +92,7 @@ void Reducer::finish(Frame& frame, std::size_t reduction) {
   std::vector<ValueId> results;
   results.reserve(subtotals.items.size());
   for (const Accumulator::Item& item : subtotals.items) {
-    results.push_back(accumulators[0].finish(item, subtotals.fold));
+    results.push_back(accumulators[0].finish(item, subtotals.fold, subtotals.across));
   }
   evaluator_.define(id, std::move(results));
 }

@@ -17,6 +17,7 @@ struct Frame {
   const Loop& loop;
   /// For each of its reductions, one accumulator for each copy of the outer loops.
   std::vector<std::vector<Accumulator>> accumulators{};
+  ValueId limit = -1;  ///< Of its counter.
 
   /// What a block of the loop must carry.
   std::vector<ValueId*> state(bool around_runs);
@@ -42,6 +43,7 @@ class Reducer {
   struct Subtotals {
     std::vector<Accumulator::Item> items;
     Accumulator::Fold fold = Accumulator::Fold::none;
+    Across across = Across::lanes;
   };
 
   [[nodiscard]] Accumulator::Item element(const Term& reduction, Copy copy) const;

@@ -55,6 +55,7 @@ class Mailbox {
 }  // namespace
 
 std::int64_t bytes_for_calls(const Stage& stage) {
+  if (stage.is_on_gpu()) return 0;  // There, memory is too far away to pass values through.
   const std::int64_t count = std::ranges::count_if(stage.terms, [](const Term& term) {
     return term.kind == TermKind::map && math::may_be_long(term.op, term.operand_type);
   });

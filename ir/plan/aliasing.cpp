@@ -11,6 +11,9 @@ struct Event {
   int time;
   const Affine* address;
   bool regular;  ///< The address alone says which elements it touches.
+  /// On a GPU, the dims that say which thread of the task touches each; `kNoDim` where several do.
+  DimId lane = 0;
+  DimId team = 0;
 };
 
 std::vector<std::vector<Event>> list_events(const Plan& plan) {
@@ -18,9 +21,12 @@ std::vector<std::vector<Event>> list_events(const Plan& plan) {
   int time = 0;
   for (std::size_t at = 0; at < plan.stages.size(); ++at) {
     const Stage& stage = plan.stages[at];
+    DimId lane = kNoDim;
     const auto note = [&](BufferId buffer, const Affine& address, bool regular) {
-      if (buffer >= 0 && buffer < plan.arrays)
-        events[buffer].push_back({at, ++time, &address, regular});
+      if (buffer < 0 || buffer >= plan.arrays) return;
+      Event& event = events[buffer].emplace_back(Event{at, ++time, &address, regular});
+      if (stage.is_on_gpu()) event.lane = address.dims().has(lane) ? lane : kNoDim;
+      if (stage.shared != kNoDim && !address.dims().has(stage.shared)) event.team = kNoDim;
     };
     const auto note_loads = [&](const std::vector<Step>& steps) {
       for (const Step& step : steps) {
@@ -31,10 +37,12 @@ std::vector<std::vector<Event>> list_events(const Plan& plan) {
     };
     const auto visit = [&](const auto& self, const Loop& loop) -> void {
       note_loads(loop.before);
+      if (loop.lanes) lane = loop.dim;
       for (const Loop& inner : loop.inner) self(self, inner);
       note_loads(loop.steps);
       for (const int id : loop.stores)
         note(stage.stores[id].buffer, stage.stores[id].address, true);
+      if (loop.lanes) lane = kNoDim;
     };
     visit(visit, stage.body);
   }
@@ -58,12 +66,13 @@ bool same_address(const Affine& a, const Affine& b, const Quantities& quantities
 }
 
 /// The stores of a result cover separate elements. So a load is safe if it comes in a stage before
-/// them all, or reads just the elements of one of them, and earlier in the same task.
+/// them all, or reads just the elements of one of them, and earlier in the same thread.
 bool is_safe(const Event& load, std::span<const Event> stores, const Quantities& quantities) {
   return std::ranges::all_of(stores,
                              [&](const Event& store) { return load.stage < store.stage; }) ||
          std::ranges::any_of(stores, [&](const Event& store) {
            return load.regular && load.stage == store.stage && load.time < store.time &&
+                  load.lane == store.lane && load.lane != kNoDim && load.team != kNoDim &&
                   same_address(*load.address, *store.address, quantities);
          });
 }

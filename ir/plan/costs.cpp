@@ -16,7 +16,8 @@ Access classify(const Affine& address, Type element, DimId lane, const Stage& st
   if (step.steps_by(size)) return {Pattern::contiguous};
   if (step.formula >= 0 || !machine.shuffles) return {Pattern::scattered};
   for (const Affine::Part& part : address.parts) {
-    if (part.is_dim() && part.steps_by(size) && stage.nominal_length(lane) >= machine.lanes) {
+    if (part.is_dim() && part.steps_by(size) && part.variable != stage.shared &&
+        stage.nominal_length(lane) >= stage.lanes) {
       return {Pattern::tile, part.variable};
     }
   }

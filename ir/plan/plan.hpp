@@ -14,6 +14,7 @@
 #include "ir/machine.hpp"
 #include "ir/math/math.hpp"
 #include "ir/plan/launch.hpp"
+#include "ir/team.hpp"
 
 namespace kiln::ir {
 
@@ -23,6 +24,7 @@ using BufferId = int;
 struct Buffer {
   Type element = Type::f32;
   InlineVector<Quantity, kMaxRank> strides{};
+  int alignment = kWidestAccess;  ///< As `Request` has it.
   // For a temporary:
   Quantity piece_stride{};  ///< Between the pieces of a split reduction.
   Quantity bytes{};
@@ -84,6 +86,8 @@ struct Store {
   Reduction reduction = Reduction::sum;
   BufferId compensation = -1;  ///< Where a long sum keeps its rounding errors.
   bool streams = false;        ///< It bypasses the cache.
+  /// What it combines stays in registers, and reaches memory only as the task ends.
+  bool held = false;
 
   [[nodiscard]] bool is_partial() const { return !combines.empty(); }
 };
@@ -136,6 +140,7 @@ struct Loop {
   int unroll = 1;      ///< The copies of the body, inner loops included, that run side by side.
   int interleave = 1;  ///< How many copies of the steps fit in the registers together.
   bool tiled = false;  ///< Its copies are the columns of tiles, transposed in registers.
+  bool predicated = false;  ///< It has no tail, since each turn counts the lanes that it has.
   Accumulation accumulation{};
 
   std::vector<Step> before{};  ///< Hoisted to just before the loop.
@@ -169,6 +174,8 @@ struct Stage {
   std::vector<Keep> keeps;
   Loop body;  ///< One task. It has no dim.
   int lanes = 0;
+  Team team;
+  DimId shared = kNoDim;  ///< The dim whose turns the teams of a task take in rotation.
   Quantity scratch_bytes;
 
   /// The elements that one run of the dim's loop is planned for, were it not cut into tasks.
@@ -181,6 +188,10 @@ struct Stage {
     double size = 1;
     for (const DimId dim : set) size *= static_cast<double>(nominal_length(dim));
     return size;
+  }
+  [[nodiscard]] bool is_dynamic(DimSet set) const {
+    return std::ranges::any_of(order,
+                               [&](DimId id) { return set.has(id) && dims[id].is_dynamic(); });
   }
   [[nodiscard]] DimId outermost(DimSet set) const {
     for (const DimId dim : order) {
@@ -200,14 +211,27 @@ struct Stage {
       if (set.has(*dim)) std::rotate(next++, dim, dim + 1);
     }
   }
+  [[nodiscard]] bool is_on_gpu() const { return team.threads > 0; }
+  /// Whether each block of the loop's dim is just one turn, which a GPU runs without a loop.
+  [[nodiscard]] bool turns_once(const Loop& loop) const {
+    const Dim& dim = dims[loop.dim];
+    const std::int64_t step = step_of(loop);
+    if (!is_on_gpu() || !dim.is_blocked() || dim.span != Quantity{step}) return false;
+    if (loop.dim == piece_dim || loop.dim == shared) return false;
+    if (dim.is_dynamic()) return dim.counter == kNoDim && (loop.predicated || step == 1);
+    return loop.predicated || dim.length.constant % step == 0;
+  }
   /// Whether the loop is unrolled so far that none of it is left.
   [[nodiscard]] bool is_flat(const Loop& loop) const {
     const Dim& dim = dims[loop.dim];
+    if (turns_once(loop)) return true;
+    if (loop.dim == shared) return false;
     return !dim.is_dynamic() && !dim.is_blocked() && dim.length.constant <= step_of(loop);
   }
   /// Whether the loop has a tail whose length is not known now.
   [[nodiscard]] bool is_ragged(const Loop& loop) const {
     const Dim& dim = dims[loop.dim];
+    if (loop.dim == shared && loop.unroll > 1) return true;
     return dim.is_dynamic() || (dim.counter != kNoDim && dim.span.constant % step_of(loop) != 0);
   }
   /// Whether the loop's turns each add a row of results to memory.
@@ -228,8 +252,13 @@ struct Stage {
     const Quantity length = dims[id].is_blocked() ? dims[id].span : dims[id].length;
     return length.is_constant() ? std::optional(length.constant) : std::nullopt;
   }
+  /// The elements from one copy of the loop's body to the next.
+  [[nodiscard]] std::int64_t pitch_of(const Loop& loop) const {
+    if (loop.lanes) return lanes;
+    return loop.dim == shared ? team.count : 1;
+  }
   [[nodiscard]] std::int64_t step_of(const Loop& loop) const {
-    return std::int64_t{loop.unroll} * (loop.lanes ? lanes : 1);
+    return loop.unroll * pitch_of(loop);
   }
 };
 

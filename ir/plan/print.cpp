@@ -166,6 +166,7 @@ std::string StageText::header(const Loop& loop) const {
   if (stage_.in_sequence.has(loop.dim)) text += ", in sequence";
   if (loop.lanes) text += fmt::format(", {} lanes x {}", stage_.lanes, loop.unroll);
   if (!loop.lanes && loop.unroll > 1) text += fmt::format(", {} at once", loop.unroll);
+  if (loop.dim == stage_.shared) text += fmt::format(", among {} teams", stage_.team.count);
   return text + accumulation_text(loop.accumulation);
 }
 
@@ -258,8 +259,8 @@ std::string StageText::prefetch(const Prefetch& prefetch) const {
 }
 
 std::string StageText::store(const Store& store) const {
-  return fmt::format("{} {}{}= {}", element(store.buffer, store.address),
-                     store.compensation >= 0 ? "compensated " : "",
+  return fmt::format("{} {}{}{}= {}", element(store.buffer, store.address),
+                     store.held ? "held " : "", store.compensation >= 0 ? "compensated " : "",
                      store.combines.empty() ? "" : name_of(store.reduction), name(store.value));
 }
 
@@ -281,9 +282,14 @@ std::string to_string(const Plan& plan, const Request& request) {
     const Quantity tasks = plan.launch.stages[at].tasks;
     text += fmt::format("stage {}: {} task{}", at, quantity_text(tasks, plan),
                         tasks == Quantity{1} ? "" : "s");
-    if (stage.scratch_bytes != Quantity{}) {
+    if (stage.is_on_gpu()) {
       text +=
-          fmt::format(", {} bytes of scratch a thread", quantity_text(stage.scratch_bytes, plan));
+          fmt::format(", teams of {} threads with {} x {} {}lanes each", stage.team.threads,
+                      stage.team.depth, stage.team.width, stage.team.is_skewed ? "skewed " : "");
+    }
+    if (stage.scratch_bytes != Quantity{}) {
+      text += fmt::format(", {} bytes of scratch a {}", quantity_text(stage.scratch_bytes, plan),
+                          stage.is_on_gpu() ? "task" : "thread");
     }
     text += '\n';
     StagePrinter(plan, stage, request, text).print(stage.body, {}, kNoDim, 1);

@@ -59,8 +59,8 @@ void place_pieces(Draft& draft) {
   const Stage& stage = draft.stage();
   if (stage.pieces == 0) return;
   const DimId last = stage.innermost(stage.parallel);
-  const bool has_wide_rows =
-      !stage.crossed.has(last) && stage.nominal_length(last) > tuning::kWidestStrip;
+  const bool has_wide_rows = !draft.machine().gpu && !stage.crossed.has(last) &&
+                             stage.nominal_length(last) > tuning::kWidestStrip;
   Pieces pieces{choose_piece_dim(stage), has_wide_rows};
   pieces.in_memory = pieces.in_memory && draft.allows(pieces);
   draft.apply(pieces);

@@ -72,6 +72,7 @@ void schedule_interpreted(Draft& draft) {
 }  // namespace
 
 void schedule_for_machine(Draft& draft) {
+  if (draft.machine().gpu) return schedule_for_gpu(draft);
   (draft.machine().interpreted ? schedule_interpreted : schedule_native)(draft);
 }
 

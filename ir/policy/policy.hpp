@@ -11,6 +11,9 @@ namespace kiln::ir {
 /// The policy for a kind of machine.
 void schedule_for_machine(Draft& draft);
 
+/// The one for a GPU, in gpu.cpp.
+void schedule_for_gpu(Draft& draft);
+
 // order.cpp
 
 /// Orders the dims by the traffic that each order would cause, and never by how they were written.

@@ -170,6 +170,8 @@ void ProgramBuilder::stop_if(ValueId flag_address) {
   place({.opcode = Opcode::stop_if}, std::array{flag_address});
 }
 
+void ProgramBuilder::sync() { place({.opcode = Opcode::sync}, {}); }
+
 int ProgramBuilder::add_subroutine(Program subroutine) {
   program_.subroutines.push_back(std::move(subroutine));
   return static_cast<int>(program_.subroutines.size()) - 1;
@@ -181,7 +183,7 @@ void ProgramBuilder::call(int subroutine) {
 
 ValueId ProgramBuilder::access(Instruction instruction, const Address& address,
                                std::span<const ValueId> rest, Memory memory) {
-  constexpr std::size_t kMostOperands = 3 + kMaxTileColumns;
+  constexpr std::size_t kMostOperands = 3 + kMaxGpuTileColumns;
   InlineVector<ValueId, kMostOperands> operands{address.base,
                                                 address.index < 0 ? scalar(0) : address.index};
   for (const ValueId operand : rest) operands.push_back(operand);

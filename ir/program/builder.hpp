@@ -19,6 +19,8 @@ struct Address {
   ValueId index = -1;  ///< -1 for none.
   int scale = 1;
   std::int64_t displacement = 0;
+
+  friend bool operator==(const Address&, const Address&) = default;
 };
 
 /// Whether the stage itself writes the memory that a load reads. A load of `fixed` memory is
@@ -63,6 +65,7 @@ class ProgramBuilder {
   void prefetch(const Address& address, bool for_writing);
   void fail_if(ValueId mask);
   void stop_if(ValueId flag_address);
+  void sync();
   /// Returns the number by which to call it.
   int add_subroutine(Program subroutine);
   void call(int subroutine);

@@ -70,8 +70,11 @@ std::string attribute_text(const Program& program, const Instruction& instructio
       return fmt::format(" in data + {}", immediate);
     case Opcode::library:
       return fmt::format(" as {}", info(static_cast<Op>(immediate)).name);
-    case Opcode::fold:
-      return fmt::format(" by {}", name_of(static_cast<Opcode>(immediate)));
+    case Opcode::fold: {
+      constexpr std::array kAcross = {"", " across teams", " across lanes and teams"};
+      return fmt::format(" by {}{}", name_of(static_cast<Opcode>(immediate)),
+                         kAcross[instruction.columns]);
+    }
     case Opcode::gather:
       return fmt::format(" times {}", instruction.columns);
     case Opcode::loop:

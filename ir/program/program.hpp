@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/team.hpp"
 #include "ir/type.hpp"
 
 namespace kiln::ir {
@@ -81,6 +82,11 @@ constexpr Kind kind_of(Type type) {
   X(mantissa)     /* |a| scaled into [0.75, 1.5), and NaN if a < 0, as vgetmantps with 0x0B */     \
   X(rsqrt_estimate) /* f32: to 11 bits or more, for normal numbers */                              \
   X(library)      /* (a[, b]): the C library's function for the `Op` in `immediate` */             \
+  /* Only on a GPU. There a mask's `branch` is taken thread by thread, `first_lane` needs all      \
+     lanes alike, and a `fold` goes `Across(columns)`, its float `min` and `max` keeping NaN. */   \
+  X(lane)         /* i32: the number of each lane */                                               \
+  X(team)         /* scalar: which of the task's teams this is */                                  \
+  X(sync)         /* the team's accesses before it are done before those after it start */         \
   /* Across lanes. */                                                                              \
   X(fold)         /* (a): all lanes combined, as a fixed balanced tree, by the opcode in           \
                      `immediate` (add mul min max umin umax, or bit_and bit_or, on masks too), in  \
@@ -95,7 +101,7 @@ constexpr Kind kind_of(Type type) {
   X(gather)       /* (ADDRESS, i32 or i64 offsets): lane l from ADDRESS + offset l * `columns`,    \
                      which is 1, 2, 4 or 8 here */                                                 \
   X(table)        /* (i32 or i64 of the result's width): `data[immediate + a]` */                  \
-  X(load_tile)    /* (ADDRESS, constant stride): lane l reads `columns` (2 to 16) consecutive      \
+  X(load_tile)    /* (ADDRESS, constant stride): lane l reads `columns` (2 or more) consecutive    \
                      elements at ADDRESS + l * stride. That many `column`s follow at once */       \
   X(column)       /* (load_tile): its column `immediate` */                                        \
   X(store_tile)   /* (ADDRESS, constant stride, each column) */                                    \
@@ -141,6 +147,7 @@ constexpr bool marks_block(Opcode opcode) {
 }
 
 inline constexpr int kMaxTileColumns = 16;
+inline constexpr int kMaxGpuTileColumns = 64;
 
 struct Instruction {
   Opcode opcode = Opcode::constant;
@@ -164,6 +171,15 @@ struct Program {
   /// Code that many places share. It has the same lanes, and takes and gives values in memory. It
   /// knows no tasks, and neither fails, stops nor calls.
   std::vector<Program> subroutines;
+
+  /// What only a GPU needs to know.
+  struct Grid {
+    Team team{};
+    std::int64_t most_tasks = 0;
+    int failure_argument = -1;               ///< The address at which `fail_if` reports.
+    std::vector<std::uint8_t> alignments{};  ///< Of each argument, as `Request` has them.
+  };
+  Grid grid{};
 
   const Instruction& operator[](ValueId id) const {
     return instructions[static_cast<std::size_t>(id)];

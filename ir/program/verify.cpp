@@ -17,7 +17,8 @@ std::string_view signature_of(Opcode opcode) {
     using enum Opcode;
     case constant: return "?";
     case lane_data: return "v";
-    case argument: case first_task: case end_task: case scratch: return "s";
+    case lane: return "i";
+    case argument: case first_task: case end_task: case scratch: case team: return "s";
     case splat: return "is";
     case first_lane: return "si";
     case add: case sub: case mul: case div: case min: case max: return "nrr";
@@ -43,7 +44,7 @@ std::string_view signature_of(Opcode opcode) {
     case prefetch: return "-ss";
     case fail_if: return "-m";
     case stop_if: return "-s";
-    case call: return "-";
+    case call: case sync: return "-";
     case loop: return "sss";
     case branch: return "-?";
     case carry: case result: return "?r";
@@ -78,6 +79,10 @@ bool is_offered(Opcode opcode, const Machine& machine) {
       return machine.estimates;
     case Opcode::library:
       return machine.library;
+    case Opcode::lane:
+    case Opcode::team:
+    case Opcode::sync:
+      return machine.gpu;
     default:
       return true;
   }

@@ -23,17 +23,19 @@ void unroll_in_sequence(Loop& loop, const Stage& stage) {
 
 bool Draft::is_legal(const Nest& /*nest*/) const {
   // Which lanes are legal shows only as the nests are formed.
-  return !is_nested() && (stage_.pieces == 0 || stage_.piece_dim != kNoDim);
+  return !is_nested() && (stage_.pieces == 0 || stage_.piece_dim != kNoDim) &&
+         machine_.gpu == stage_.is_on_gpu();
 }
 
 void Draft::perform(const Nest& nest) {
   std::size_t next = 0;
-  Nesting nesting = nest_loops(stage_, machine_, [&](const NestWork& work) {
+  const auto choose = [&](const NestWork& work) {
     ensure(next < nest.lane_dims.size(), "a schedule has too few choices of lanes");
     const DimId dim = nest.lane_dims[next++];
     ensure(dim == kNoDim || work.candidates.has(dim), "a schedule has lanes where none can run");
     return dim;
-  });
+  };
+  Nesting nesting = nest_loops(stage_, machine_, choose, nest.recomputes);
   stage_.body = std::move(nesting.body);
   stage_.keeps = std::move(nesting.keeps);
   const auto number = [&](const auto& self, Loop& loop) -> void {
@@ -54,7 +56,7 @@ bool Draft::is_legal(const Unroll& unroll) const {
   if (!has_loop(unroll.loop) || is_distributed_) return false;
   const Loop& loop = *loops_[unroll.loop];
   if (stage_.in_sequence.has(loop.dim)) return false;
-  const int most = stage_.counters.has(loop.dim) ? 1 : kMaxTileColumns;
+  const int most = stage_.counters.has(loop.dim) || loop.predicated ? 1 : machine_.tile_columns;
   return unroll.copies >= loop.accumulation.ways && unroll.copies <= most;
 }
 
@@ -76,7 +78,8 @@ bool Draft::is_legal(const Accumulate& accumulate) const {
   if (!has_loop(accumulate.loop)) return false;
   const Loop& loop = *loops_[accumulate.loop];
   const int most = stage_.in_sequence.has(loop.dim) ? 1 : std::min<int>(loop.unroll, kMaxCopies);
-  return accumulate.ways >= 1 && accumulate.ways <= most && (loop.lanes || !accumulate.screens);
+  return accumulate.ways >= 1 && accumulate.ways <= most &&
+         ((loop.lanes && !machine_.gpu) || !accumulate.screens);
 }
 
 void Draft::perform(const Accumulate& accumulate) {

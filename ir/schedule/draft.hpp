@@ -46,6 +46,9 @@ class Draft {
   [[nodiscard]] bool is_legal(const Distribute& distribute) const;
   [[nodiscard]] bool is_legal(const Stream& stream) const;
   [[nodiscard]] bool is_legal(const FetchAhead& fetch) const;
+  [[nodiscard]] bool is_legal(const Spread& spread) const;
+  [[nodiscard]] bool is_legal(const Predicate& predicate) const;
+  [[nodiscard]] bool is_legal(const Share& share) const;
 
   void perform(const Reorder& reorder) { stage_.order = reorder.order; }
   void perform(const Merge& merge);
@@ -60,6 +63,9 @@ class Draft {
   void perform(const Distribute& distribute);
   void perform(const Stream& stream) { stage_.stores[stream.store].streams = true; }
   void perform(const FetchAhead& fetch);
+  void perform(const Spread& spread);
+  void perform(const Predicate& predicate) { loops_[predicate.loop]->predicated = true; }
+  void perform(const Share& share);
 
   Stage& stage_;
   std::vector<Buffer>& buffers_;

@@ -37,11 +37,12 @@ struct Level {
 
 class Nester {
  public:
-  Nester(const Stage& stage, const Machine& machine, const LaneChooser& choose,
+  Nester(const Stage& stage, const Machine& machine, const LaneChooser& choose, bool recomputes,
          std::vector<Keep>& keeps)
       : stage_(stage),
         machine_(machine),
         choose_(choose),
+        worth_a_keep_(recomputes ? INT32_MAX : tuning::kWorthAKeep),
         keeps_(keeps),
         walker_(stage.terms),
         probe_(stage.terms),
@@ -247,7 +248,7 @@ class Nester {
         Group* first = computed_by[id];
         if (first == nullptr) computed_by[id] = &nest;
         if (!can_keep(first, id) ||
-            !is_worth_keeping(id, open, first->lane, tuning::kWorthAKeep, is_kept)) {
+            !is_worth_keeping(id, open, first->lane, worth_a_keep_, is_kept)) {
           return true;
         }
         first->sinks.push_back(new_keep(id, open));
@@ -308,6 +309,7 @@ class Nester {
   const Stage& stage_;
   const Machine& machine_;
   const LaneChooser& choose_;
+  int worth_a_keep_;
   std::vector<Keep>& keeps_;
   TermWalker walker_;
   TermWalker probe_;             ///< For a walk within a walk.
@@ -318,13 +320,14 @@ class Nester {
 
 }  // namespace
 
-Nesting nest_loops(const Stage& stage, const Machine& machine, const LaneChooser& choose) {
+Nesting nest_loops(const Stage& stage, const Machine& machine, const LaneChooser& choose,
+                   bool recomputes) {
   Level top{{}, kNoDim, {}};
   for (int store = 0; store < std::ssize(stage.stores); ++store) {
     top.sinks.push_back({Sink::Kind::store, store, stage.stores[store].dims});
   }
   Nesting nesting;
-  Nester(stage, machine, choose, nesting.keeps).fill(nesting.body, std::move(top));
+  Nester(stage, machine, choose, recomputes, nesting.keeps).fill(nesting.body, std::move(top));
   return nesting;
 }
 

@@ -27,7 +27,8 @@ struct Nesting {
 };
 
 /// Builds the tree of loops in the stage's order. Each term lands in the outermost loop that has
-/// its dims, and what a later pass would recompute at some cost is kept.
-Nesting nest_loops(const Stage& stage, const Machine& machine, const LaneChooser& choose);
+/// its dims, and what a later pass would recompute at some cost is kept, unless it `recomputes`.
+Nesting nest_loops(const Stage& stage, const Machine& machine, const LaneChooser& choose,
+                   bool recomputes = false);
 
 }  // namespace kiln::ir

@@ -1,5 +1,6 @@
 #include "ir/schedule/partials.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/plan/terms.hpp"
@@ -39,9 +40,18 @@ Loop fill_loops(Stage& stage, Path path, Store store, BufferId buffer, TermId va
     nest.dim = (*loop)->dim;
     nest.lanes = (*loop)->lanes;
     nest.unroll = (*loop)->unroll;
+    nest.predicated = (*loop)->predicated;
   }
   stage.stores.push_back(std::move(store));
   return nest;
+}
+
+/// Whether the task's results of the store are just one vector, or a few, which a GPU can hold.
+bool fits_in_registers(const Store& store, Path path, const Stage& stage) {
+  const DimSet kept = store.dims - store.combines;
+  return stage.is_on_gpu() && std::ranges::all_of(path, [&](const Loop* loop) {
+           return !kept.has(loop->dim) || stage.is_flat(*loop);
+         });
 }
 
 }  // namespace
@@ -63,8 +73,9 @@ void start_accumulators(Stage& stage, std::vector<Buffer>& buffers) {
   std::vector<Loop> fills;
   for_each_loop(std::as_const(stage.body), [&](Path path) {
     for (const int id : path.back()->stores) {
+      if (!stage.stores[id].is_partial()) continue;
+      stage.stores[id].held = fits_in_registers(stage.stores[id], path, stage);
       const Store store = stage.stores[id];
-      if (!store.is_partial()) continue;
       const Type type = buffers[store.buffer].element;
       const TermId start = TermBuilder(stage).constant(type, identity(store.reduction, type));
       fills.push_back(fill_loops(stage, path, store, store.buffer, start));

@@ -48,6 +48,7 @@ struct Pieces {
 /// formed, the dim along which its lanes run, or `kNoDim` to leave that to the nests inside it.
 struct Nest {
   std::vector<DimId> lane_dims;
+  bool recomputes = false;  ///< A pass keeps nothing for later ones but its reductions.
 };
 
 /// The lanes of each vector, if not all that the machine has.
@@ -95,8 +96,25 @@ struct FetchAhead {
   Prefetch prefetch;
 };
 
-using Directive = std::variant<Reorder, Merge, MergeIfPacked, Split, Pieces, Nest, Lanes, Unroll,
-                               Interleave, Accumulate, Distribute, Stream, FetchAhead>;
+/// On a GPU, which must have this before `Nest`: the threads that hold a vector, and so its lanes.
+struct Spread {
+  Team team;
+};
+
+/// On a GPU: has each turn of a loop with lanes count them, so that it needs no tail.
+struct Predicate {
+  LoopId loop;
+};
+
+/// On a GPU: gives each task several teams, which take the turns of a dim in rotation.
+struct Share {
+  DimId dim;
+  int teams;
+};
+
+using Directive =
+    std::variant<Reorder, Merge, MergeIfPacked, Split, Pieces, Nest, Lanes, Unroll, Interleave,
+                 Accumulate, Distribute, Stream, FetchAhead, Spread, Predicate, Share>;
 using Schedule = std::vector<Directive>;
 
 }  // namespace kiln::ir

@@ -78,13 +78,15 @@ void share_depth(const Term& sum, std::span<Loop* const> loops, const Stage& sta
     wanted = depth.plain() - depth.least();
     if (wanted < tuning::kLongSumTurns) wanted = std::min(wanted, tuning::kWantedRunDepth);
   }
-  if (Loop* lanes = lane_loop(loops)) {
-    const std::int64_t length = stage.most_in_task(lanes->dim).value_or(kEndless);
-    const int fold = tree_depth(std::min<std::int64_t>(length, stage.lanes));
-    const bool exactly = fold > 1 && spare - fold < wanted;
-    lanes->accumulation.folds_exactly |= exactly;
-    spare -= exactly ? 1 : fold;
+  // Lanes and teams are folded together.
+  int fold = 0;
+  for (const Loop* loop : loops) {
+    fold += tree_depth(
+        std::min(stage.most_in_task(loop->dim).value_or(kEndless), stage.pitch_of(*loop)));
   }
+  const bool exactly = fold > 1 && spare - fold < wanted;
+  for (Loop* loop : loops) loop->accumulation.folds_exactly |= exactly && stage.pitch_of(*loop) > 1;
+  spare -= exactly ? 1 : fold;
   for (Loop* loop : loops) {
     const LoopDepth depth(*loop, stage);
     const std::int64_t room =

@@ -10,7 +10,7 @@ namespace {
 
 using enum DType;
 
-KILN_TEST_ON_EVERY_TARGET(Gradients);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Gradients);
 
 constexpr std::array kFunctions = {
     // Elementwise, in each operand.

@@ -6,7 +6,7 @@ namespace {
 
 using enum DType;
 
-KILN_TEST_ON_EVERY_TARGET(Layouts);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Layouts);
 
 TEST_P(Layouts, EveryKindOfStrideInAndOut) {
   for (const Ints& shape : {Ints{67}, {33, 70}, {100, 3}, {5, 1, 19}, {3, 4, 5, 17}}) {

@@ -11,7 +11,7 @@ namespace {
 
 using enum DType;
 
-KILN_TEST_ON_EVERY_TARGET(Maps);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Maps);
 
 /// Every pair of a type's edge values, as `a` and `b`.
 std::vector<Input> edge_pairs(DType type) {

@@ -16,7 +16,7 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 using Pairs = std::vector<std::pair<const char*, const char*>>;
 
-KILN_TEST_ON_EVERY_TARGET(Numbers);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Numbers);
 
 constexpr const char* kComparisons = "a < b, a <= b, a > b, a >= b, a == b, a != b";
 

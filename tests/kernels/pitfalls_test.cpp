@@ -12,7 +12,7 @@ namespace {
 
 using enum DType;
 
-KILN_TEST_ON_EVERY_TARGET(Pitfalls);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Pitfalls);
 
 /// The values over and over, so that each meets several lanes and a tail.
 Tensor repeated(DType type, std::initializer_list<Real> values) {

@@ -6,7 +6,7 @@
 namespace kiln::test {
 namespace {
 
-KILN_TEST_ON_EVERY_TARGET(RandomPrograms);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RandomPrograms);
 
 TEST_P(RandomPrograms, AgreeWithTheOracle) {
   const std::int64_t first = setting("KILN_TEST_SEED", 1);

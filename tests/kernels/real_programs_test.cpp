@@ -16,7 +16,7 @@ namespace {
 
 using enum DType;
 
-KILN_TEST_ON_EVERY_TARGET(RealPrograms);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RealPrograms);
 
 bool all_hold(const Tensor& truths) { return std::ranges::count(truths.values, 0) == 0; }
 

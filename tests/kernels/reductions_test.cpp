@@ -8,7 +8,7 @@ namespace {
 
 using enum DType;
 
-KILN_TEST_ON_EVERY_TARGET(Reductions);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Reductions);
 
 /// Every set of axes but the empty one.
 std::vector<std::string> axis_sets(std::size_t rank) {

@@ -13,7 +13,7 @@ namespace {
 
 using enum DType;
 
-KILN_TEST_ON_EVERY_TARGET(RunTimeNumbers);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RunTimeNumbers);
 
 std::vector<DType> divided_types() {
   if (emulator() == "bochs") return {i32, u32, i64};  // It takes 2^63 to be too large for a u64.

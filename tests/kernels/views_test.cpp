@@ -7,7 +7,7 @@ namespace {
 
 using enum DType;
 
-KILN_TEST_ON_EVERY_TARGET(Views);
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Views);
 
 TEST_P(Views, OfInputsAndOfExpressions) {
   for (const Layout layout : {Layout::c, Layout::fortran, Layout::reversed}) {

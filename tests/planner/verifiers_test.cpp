@@ -23,7 +23,8 @@ TEST(Verifiers, FindFaultsInAPlan) {
   const Traced traced = softmax();
   const Machine machine = avx2_machine();
   Quantities quantities;
-  Plan sound = fuse(traced.graph, traced.planned_strides, ir::Accuracy::precise, quantities);
+  Plan sound =
+      fuse(traced.graph, traced.planned_strides, ir::Accuracy::precise, ir::Grain::cpu, quantities);
   Draft draft(sound.stages[0], sound.buffers, machine, quantities);
   schedule_for_machine(draft);
   std::move(draft).finish();

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/program/program.hpp"
+
+namespace kiln::cuda {
+
+/// For each value, whether its lanes may differ. A thread computes any other just once.
+std::vector<bool> find_varying(const ir::Program& program);
+
+}  // namespace kiln::cuda
