@@ -11,7 +11,7 @@ option(KILN_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_INSTALL "Add rules to install the library" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_LLVM "Build the llvm target's module if LLVM is found" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_PYTHON "Build the Python module" OFF)
-option(KILN_STANDIN "Test the cuda target on a stand-in for the driver, if cuda.h is found" ON)
+option(KILN_STANDIN "Test the cuda target on a stand-in for the driver, if cuda.h is found" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_BENCHMARKS "Build the C++ benchmarks" OFF)
 option(KILN_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
 

@@ -17,8 +17,9 @@ target_compile_options(kiln_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
 
 add_subdirectory(cuda/standin)
 if(TARGET kiln_standin)
-  set_property(SOURCE support/card.cpp PROPERTY COMPILE_DEFINITIONS
-               KILN_STANDIN_FILE="${PROJECT_BINARY_DIR}/standin/libcuda.so.1")
+  set(standin ${PROJECT_BINARY_DIR}/standin/libcuda.so.1)
+  set(standin_environment KILN_STANDIN_FILE=${standin})
+  set_property(SOURCE support/card.cpp PROPERTY COMPILE_DEFINITIONS KILN_STANDIN_FILE="${standin}")
   add_dependencies(kiln_test_support kiln_standin)
 endif()
 

@@ -13,7 +13,8 @@ set(environment
     "KILN_COMPILE_C=${CMAKE_C_COMPILER} -std=c11 -pedantic-errors"
     "KILN_COMPILE_CPP=${CMAKE_CXX_COMPILER} -std=c++20 ${CMAKE_CXX_FLAGS}"
     "KILN_LIBRARIES=${libraries} -pthread -ldl"
-    PYTHONDONTWRITEBYTECODE=1)
+    PYTHONDONTWRITEBYTECODE=1
+    ${standin_environment})
 if(KILN_PYTHON)
   list(APPEND environment KILN_HAS_PYTHON=1 PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endif()

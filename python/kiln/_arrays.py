@@ -102,7 +102,9 @@ def new_tensor(type_name: str, shape: list[int], byte_strides: list[int], device
     return _torch.new_tensor(NUMPY_NAMES[type_name], shape, byte_strides, device)
 
 
-def new_cupy_array(type_name: str, shape: list[int], byte_strides: list[int], device: int) -> object:
+def new_cupy_array(
+    type_name: str, shape: list[int], byte_strides: list[int], device: int
+) -> object:
     dtype = bfloat16() if type_name == "bf16" else np.dtype(NUMPY_NAMES[type_name])
     return _cupy.new_array(dtype, shape, byte_strides, device)
 

@@ -207,7 +207,11 @@ def jit(
 
 
 def _settings(
-    target: str | None, threads: int | None, accuracy: str, dynamic: DynamicAxes | None, offload: bool
+    target: str | None,
+    threads: int | None,
+    accuracy: str,
+    dynamic: DynamicAxes | None,
+    offload: bool,
 ) -> Settings:
     if not isinstance(offload, bool | np.bool_):
         raise KilnTypeError(f"offload must be True or False, not {offload!r}")
@@ -221,7 +225,13 @@ def _settings(
             raise KilnTypeError(
                 "dynamic maps inputs to their axes and labels, as in {'x': {0: 'rows'}}"
             ) from None
-    return {"target": target, "threads": threads, "accuracy": accuracy, "dynamic": dynamic, "offload": bool(offload)}
+    return {
+        "target": target,
+        "threads": threads,
+        "accuracy": accuracy,
+        "dynamic": dynamic,
+        "offload": bool(offload),
+    }
 
 
 def _options(settings: Settings) -> _native.Options:
@@ -234,7 +244,10 @@ def _options(settings: Settings) -> _native.Options:
         raise KilnValueError(f"threads must be at least 1, not {threads}")
     target = settings["target"]
     return _native.Options(
-        target if target is None else str(target), count, str(settings["accuracy"]), settings["offload"]
+        target if target is None else str(target),
+        count,
+        str(settings["accuracy"]),
+        settings["offload"],
     )
 
 
@@ -292,7 +305,9 @@ def _unpickle(state: dict[str, Any]) -> Kernel:
             f"and this one reads up to format {PICKLE_VERSION}: upgrade kiln-jit"
         )
     offload = state.get("offload", False)  # A release that lacks it ignores it, and stays right.
-    settings = _settings(state["target"], state["threads"], state["accuracy"], state["dynamic"], offload)
+    settings = _settings(
+        state["target"], state["threads"], state["accuracy"], state["dynamic"], offload
+    )
     return Kernel(state["text"] if "text" in state else state["function"], settings)
 
 

@@ -259,12 +259,29 @@ def test_help_is_about_the_subcommand():
 def test_info_says_which_targets_run():
     report = dict(line.split(maxsplit=1) for line in kiln("info").splitlines())
     assert report[report["default"]] == "usable"
-    for target in ["avx512", "avx2", "llvm", "fallback"]:
+    for target in ["avx512", "avx2", "llvm", "fallback", "cuda"]:
         words = ["run", "x + 1", "x=1", "--target", target]
         if report[target] == "usable":
             assert kiln(*words) == "i32\n2\n"
         else:
             assert report[target].removeprefix("unusable: ") in refusal(*words)
+
+
+def test_ptx_needs_no_card():
+    assert ".target sm_75" in kiln("dump", "x + 1", "x=f32:100", "--emit", "ptx")
+    assert "ask for its ptx" in refusal("dump", "x + 1", "x=f32:100", "--target", "cuda")
+
+
+@pytest.mark.skipif("KILN_STANDIN_FILE" not in os.environ, reason="has no stand-in for the driver")
+def test_a_card_is_listed_and_runs_kernels(monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path(os.environ["KILN_STANDIN_FILE"]).parent))
+    monkeypatch.setenv("CUDA_STANDIN_ARCH", "sm_75")
+    monkeypatch.setenv("CUDA_STANDIN_DEVICES", "2")
+    assert "device 1  Tesla T4, sm_75, 15.0 GiB\n" in kiln("info")
+    words = ["max(x, 0) + n", "x=i16:5x7:1,-9", "n=3"]
+    assert kiln("run", *words, "--target", "cuda") == kiln("run", *words)
+    report = kiln("bench", *words, "--target", "cuda")
+    assert "Tesla T4" in report and "(70 bytes read, 14 written)" in report
 
 
 def test_bench_counts_each_byte_once():

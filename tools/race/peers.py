@@ -77,7 +77,15 @@ def numexpr(workload: Workload, inputs: Arrays, threads: int) -> Call | None:
     return lambda: numexpr.evaluate(workload.kernel, inputs, out=out)
 
 
-def torch_eager(workload: Workload, inputs: Arrays, threads: int) -> "functools.partial[Any]":
+def tensor_of(x: np.ndarray, device: str) -> Any:
+    import torch
+
+    return torch.from_numpy(x.view(np.uint8)).view(getattr(torch, x.dtype.name)).to(device)
+
+
+def torch_eager(
+    workload: Workload, inputs: Arrays, threads: int, device: str = "cpu"
+) -> "functools.partial[Any]":
     import torch
     from torch.nn import functional
 
@@ -94,14 +102,10 @@ def torch_eager(workload: Workload, inputs: Arrays, threads: int) -> "functools.
         layer_norm=lambda x: functional.layer_norm(x, x.shape[-1:]),
         rms_norm=lambda x: functional.rms_norm(x, x.shape[-1:], eps=1e-5),
     )
-
-    def tensor(x: np.ndarray) -> Any:
-        return torch.from_numpy(x.view(np.uint8)).view(getattr(torch, x.dtype.name))
-
-    return functools.partial(function, *map(tensor, inputs.values()))
+    return functools.partial(function, *(tensor_of(x, device) for x in inputs.values()))
 
 
-def torch_compile(workload: Workload, inputs: Arrays, threads: int) -> Call:
+def torch_compile(workload: Workload, inputs: Arrays, threads: int, device: str = "cpu") -> Call:
     import torch
 
     # Where PyTorch keeps SLEEF in a library of its own, as in conda, Inductor does not link it, and
@@ -113,11 +117,18 @@ def torch_compile(workload: Workload, inputs: Arrays, threads: int) -> Call:
         ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
         torch._inductor.config.cpp.vec_isa_ok = True
     torch.compiler.reset()
-    eager = torch_eager(workload, inputs, threads)
+    eager = torch_eager(workload, inputs, threads, device)
     return functools.partial(torch.compile(eager.func, dynamic=False, fullgraph=True), *eager.args)
 
 
 def xla(workload: Workload, inputs: Arrays, threads: int) -> Call:
+    import jax
+
+    call = xla_without_waiting(workload, inputs)
+    return lambda: jax.block_until_ready(call())
+
+
+def xla_without_waiting(workload: Workload, inputs: Arrays) -> Call:
     import jax
     import jax.scipy.special
 
@@ -134,8 +145,8 @@ def xla(workload: Workload, inputs: Arrays, threads: int) -> Call:
         **{name: getattr(jax.nn, name) for name in activations},
         **norms(jax.numpy),
     )
-    compiled, arrays = jax.jit(function), [jax.numpy.array(x) for x in inputs.values()]
-    return lambda: jax.block_until_ready(compiled(*arrays))
+    arrays = jax.block_until_ready([jax.numpy.array(x) for x in inputs.values()])
+    return functools.partial(jax.jit(function), *arrays)
 
 
 PEERS: dict[str, Contender] = {

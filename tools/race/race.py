@@ -4,6 +4,9 @@ A time is in microseconds: the best of five interleaved rounds, less what that c
 called from Python with one element, but never by that below the limit. The limit is the time to
 move the workload's bytes and compute nothing. The lead is the best peer's time over kiln's. A
 contender whose result is wrong is left out. NumPy, oneDNN and Eigen always use one thread.
+
+With --target cuda the race is on a card, against PyTorch, torch.compile and XLA, at the listed
+sizes and at about 0.5 GB. Nothing is subtracted there; a call's cost and the first's come last.
 """
 
 import argparse
@@ -19,13 +22,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+import card
 import native
 import peers
+from oracle import as_tuple, expected_results, is_right
 from peers import Call, Contender
 from results import Results, Row
-from workloads import GROUPS, ONE_ELEMENT, Arrays, Workload, bf16, page_aligned
+from workloads import GROUPS, ONE_ELEMENT, Arrays, Workload, page_aligned
 
 ROUNDS = 5
 SAMPLES_IN_ROUND = 4
@@ -36,16 +39,12 @@ REST_SECONDS = 0.02  # For the last contender's workers to stop spinning.
 def level_the_field(threads: int) -> None:
     """Gives all the same cores, and spares those that allocate their results the page faults."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
-    os.environ |= {"OMP_NUM_THREADS": str(threads), "KMP_BLOCKTIME": "5"}
+    os.environ |= {"OMP_NUM_THREADS": str(threads), "KMP_BLOCKTIME": "5", "JAX_PLATFORMS": "cpu"}
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(-1, 2**31 - 1)  # M_TRIM_THRESHOLD
     mallopt(-4, 0)  # M_MMAP_MAX
     mallopt(-8, 1)  # M_ARENA_MAX
     warnings.simplefilter("ignore")
-
-
-def as_tuple(results: Any) -> tuple[Any, ...]:
-    return tuple(results) if isinstance(results, tuple | list) else (results,)
 
 
 def kiln_entry(workload: Workload, inputs: Arrays, threads: int, **options: Any) -> Call:
@@ -54,27 +53,6 @@ def kiln_entry(workload: Workload, inputs: Arrays, threads: int, **options: Any)
     kernel = kiln.compile(workload.kernel, threads=threads, **options)
     out = tuple(map(page_aligned, as_tuple(kernel(**inputs))))
     return functools.partial(kernel, **inputs, out=out if len(out) > 1 else out[0])
-
-
-def is_float(array: np.ndarray) -> bool:
-    return array.dtype.kind == "f" or array.dtype == bf16
-
-
-def expected_results(workload: Workload, inputs: Arrays) -> list[np.ndarray]:
-    """NumPy's results from `f64` inputs, in the types that it gives from the real ones."""
-    wide = {name: x.astype(np.float64) if is_float(x) else x for name, x in inputs.items()}
-    values, types = (as_tuple(peers.numpy(workload, arrays, 1)()) for arrays in (wide, inputs))
-    return [np.asarray(x).astype(like.dtype) for x, like in zip(values, types, strict=True)]
-
-
-def is_right(result: Any, expected: np.ndarray) -> bool:
-    got = np.asarray(result.double() if hasattr(result, "double") else result).astype(np.float64)
-    want = expected.astype(np.float64)
-    if is_float(expected):
-        allowed = np.abs(want).max() * (3e-2 if expected.itemsize == 2 else 1e-4)
-    else:  # A quantised value may fall on the other side of a tie.
-        allowed = 1 if expected.itemsize == 1 else 0
-    return got.size == want.size and bool(np.all(np.abs(got - want) <= allowed))
 
 
 def time_calls(calls: Mapping[str, Call]) -> dict[str, float]:
@@ -143,9 +121,9 @@ def conditions(arguments: argparse.Namespace) -> list[str]:
     target = kiln.compile("x", target=arguments.target).target
     wanted = ("numpy", "numexpr", "torch", "jax", "onednn-cpu-gomp", "cmeel-eigen")
     versions = {f"{d.name} {d.version}" for d in metadata.distributions() if d.name in wanted}
+    machine = f"{next(cpus, os.uname().machine)}; target {target}; threads {arguments.threads}"
     return [
-        f"{next(cpus, os.uname().machine)}; target {target}; threads {arguments.threads}; "
-        f"accuracy {arguments.accuracy}",
+        f"{kiln.devices()[0] if target == 'cuda' else machine}; accuracy {arguments.accuracy}",
         ", ".join([f"kiln {kiln.__version__}", *sorted(versions)]),
     ]
 
@@ -154,9 +132,9 @@ def main() -> None:
     parser = argparse.ArgumentParser("tools/dev race", description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
     parser.add_argument("-k", default="", metavar="TEXT", help="only workloads so named, in part")
-    parser.add_argument("--peers", default=",".join(peers.PEERS), help="by default %(default)s")
+    parser.add_argument("--peers", help=f"any of {','.join(peers.PEERS)}; by default all")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--target", choices=["avx512", "avx2", "llvm", "fallback"])
+    parser.add_argument("--target", choices=["avx512", "avx2", "llvm", "fallback", "cuda"])
     parser.add_argument("--accuracy", default="precise", choices=["precise", "fast"])
     parser.add_argument(
         "--save",
@@ -174,8 +152,9 @@ def main() -> None:
             parser.error(f"cannot redraw {arguments.redraw}: {error}")
         return
 
-    names = arguments.peers.split(",")
-    if unknown := {*names} - peers.PEERS.keys() | {*arguments.groups} - GROUPS.keys():
+    known = card.PEERS if arguments.target == "cuda" else peers.PEERS
+    names = arguments.peers.split(",") if arguments.peers else [*known]
+    if unknown := {*names} - {*known} | {*arguments.groups} - GROUPS.keys():
         parser.error(f"there is no peer or group named {', '.join(sorted(unknown))}")
     chosen = [w for g in arguments.groups or GROUPS for w in GROUPS[g] if arguments.k in w.name]
     if not chosen:
@@ -184,6 +163,14 @@ def main() -> None:
         parser.error("--threads must be at least 1")
     if arguments.save.suffix in (".md", ".svg"):
         parser.error("the table or the chart would overwrite the times: save them as a .txt")
+
+    if arguments.target == "cuda":
+        try:
+            on_card = card.Race(names, arguments.accuracy)
+        except (ImportError, RuntimeError) as error:
+            parser.error(f"cannot race on a card: {error}")
+        card.report(on_card, chosen, conditions(arguments), arguments.save)
+        return
 
     level_the_field(arguments.threads)
     ours = functools.partial(kiln_entry, target=arguments.target, accuracy=arguments.accuracy)

@@ -20,6 +20,8 @@ class Workload:
     inputs: dict[str, Draw]
     # The library primitive that does the same job to `x`, and its axis.
     primitive: tuple[str, int] | None = None
+    # Those along which the inputs are repeated, for the large size on a card.
+    growing_axes: tuple[int, ...] = (0,)
 
     def draw(self) -> Arrays:
         random = np.random.default_rng(1)
@@ -108,7 +110,8 @@ GROUPS = {
         Workload("normalise-rgb", "(x.astype(f32) - m) * s",
                  dict(x=integers(0, 256, 480, 640, 3, dtype=np.uint8), m=uniform(100, 130, 3),
                       s=uniform(0.01, 0.02, 3))),
-        Workload("transposed-add", "x + y.T", dict(x=normal(1000, 1000), y=normal(1000, 1000))),
+        Workload("transposed-add", "x + y.T", dict(x=normal(1000, 1000), y=normal(1000, 1000)),
+                 growing_axes=(0, 1)),
         Workload("broadcast-5d", "x * a + b",
                  dict(x=normal(4, 32, 12, 14, 14), a=normal(1, 32, 1, 1, 1),
                       b=normal(4, 1, 12, 1, 14))),

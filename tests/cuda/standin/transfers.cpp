@@ -99,12 +99,12 @@ void fill(u64 to, T value, u64 count, CUstream handle, bool wait = false) {
 void describe(void* result, CUpointer_attribute name, u64 address) {
   const Allocation* a = held(address);
   const bool pinned = a && a->kind == Kind::pinned;
-  const auto give = [&](auto value) {
-    std::memcpy(&out(static_cast<u8*>(result)), &value, sizeof value);
+  const auto give = [&]<class T>(T value) {
+    std::memcpy(&out(static_cast<u8*>(result)), &value, sizeof(T));
   };
   // clang-format off
   switch (name) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT: return give(a ? &driver.contexts[a->device] : nullptr);
+    case CU_POINTER_ATTRIBUTE_CONTEXT: return give(a ? u64(&driver.contexts[a->device]) : 0);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return give(!a ? 0 : pinned ? 1 : 2);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give(a ? address : 0);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER: return give(pinned ? address : 0);
