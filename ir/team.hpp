@@ -24,7 +24,14 @@ struct Team {
   [[nodiscard]] constexpr int lanes() const { return threads * lanes_a_thread(); }
 };
 
-/// What a fold combines: a vector's lanes, the same lane of each of a task's teams, or all of both.
-enum class Across : std::uint8_t { lanes, teams, both };
+/// What a fold combines. A GPU takes the `lanes` in two steps, so that a loop need carry only one
+/// value in each thread.
+enum class Across : std::uint8_t {
+  lanes,
+  own_lanes,  ///< Those of each thread.
+  threads,    ///< One lane of each, after that.
+  teams,      ///< The same lane of each of a task's teams.
+  threads_and_teams,
+};
 
 }  // namespace kiln::ir

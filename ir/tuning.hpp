@@ -232,6 +232,8 @@ inline constexpr std::int64_t kShortestShare = 2;
 /// Reductions are split until there are about so many tasks, of at least so many elements.
 inline constexpr double kEnoughTasks = 1024;
 inline constexpr std::int64_t kShortestPiece = 8192;
+/// Two blocks for each processor, which cost little if they turn out to have nothing to do.
+inline constexpr double kTasksOfUnknownLength = 256;
 /// So many instructions take as long as fetching an element does.
 inline constexpr double kFreeArithmetic = 64;
 /// The columns of a strip, the least that a piece of one has, and the strips that need no pieces.
@@ -245,7 +247,7 @@ inline constexpr double kEnoughRows = 64;
 /// many elements. Each piece combines the results of all, so they are never more than
 /// `kEnoughTasks`.
 inline constexpr std::int64_t kPiecesOfARow = 128;
-inline constexpr std::int64_t kShortestCut = 2048;
+inline constexpr std::int64_t kShortestCut = 4096;
 inline constexpr std::int64_t kLongestCut = 16384;
 
 }  // namespace gpu

@@ -69,19 +69,23 @@ double pieces_for_gpu(const Outline& outline, double arithmetic, bool is_beside_
   using namespace tuning::gpu;
   const double strip = std::min(outline.columns, kStrip);
   const double tasks = outline.kept / strip;
-  const double reduced = outline.is_endless ? kEnoughTasks * kShortestPiece : outline.reduced;
-  // There a piece is some whole rows, which are all the tasks that the stage has.
-  if (is_beside_rows && strip > 1) return std::min(kEnoughTasks, reduced / 2);
-
-  // Light reductions of one array get as many pieces, so that they can share a pass.
-  const double work = reduced * strip * (1 + std::floor(arithmetic / kFreeArithmetic));
-  if (outline.is_read_again || outline.is_endless) {
-    const bool is_cut = strip == 1 && grain == Grain::whole_rows && !outline.is_endless;
-    if (is_cut || tasks >= kEnoughRows || reduced * strip <= kLongRow) return 0;
+  // Beside row work, a piece is some whole rows, and the pieces are all the tasks that there are.
+  if (is_beside_rows && strip > 1)
+    return outline.is_endless ? kEnoughTasks : std::min(kEnoughTasks, outline.reduced / 2);
+  if (outline.is_endless) {
+    // The length may well be short, and each pass over split rows takes two launches.
+    const double enough = outline.is_read_again ? tuning::kEnoughRows : kEnoughRows;
+    return tasks < enough ? kTasksOfUnknownLength / tasks : 0;
   }
+  if (outline.is_read_again) {
+    const bool is_cut = strip == 1 && grain == Grain::whole_rows;
+    if (is_cut || tasks >= kEnoughRows || outline.reduced * strip <= kLongRow) return 0;
+  }
+  // Light reductions of one array get as many pieces, so that they can share a pass.
+  const double work = outline.reduced * strip * (1 + std::floor(arithmetic / kFreeArithmetic));
   if (tasks >= (strip == 1 ? kEnoughTasks : kEnoughStrips) || work <= kLongRow) return 0;
   return std::min({work / (strip == 1 ? kShortestPiece : kSmallestStrip), kEnoughTasks / tasks,
-                   reduced / (strip == 1 ? 1 : kFewestStripRows)});
+                   outline.reduced / (strip == 1 ? 1 : kFewestStripRows)});
 }
 
 }  // namespace

@@ -126,8 +126,7 @@ class Rewriter {
                 .shape = graph_[like].shape});
   }
 
-  /// The first element of each row, or the other way round.
-  NodeId view(NodeId id, const Node& sum, const Shape& shape) {
+  NodeId first_of_rows(NodeId id, const Node& sum, const Shape& shape) {
     ViewMap sources(shape.size());
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
       if (sum.shape[axis] != 1) sources[axis] = {axis, 1, 0};
@@ -148,9 +147,13 @@ class Rewriter {
       wide.operands = {terms};
       return add(wide);
     };
-    const NodeId first = widened(view(elements, sum, sum.shape));
-    const NodeId origin = map(Op::where, {map(Op::isfinite, {first}), first, number(0, first)});
-    const NodeId distances = map(Op::subtract, {widened(elements), view(origin, sum, shape)});
+    const auto origin_as = [&](const Shape& stretched) {
+      const NodeId first = widened(first_of_rows(elements, sum, stretched));
+      return map(Op::where, {map(Op::isfinite, {first}), first, number(0, first)});
+    };
+    // It is found anew where it is subtracted. Stored, it would take a launch of its own.
+    const NodeId origin = origin_as(sum.shape);
+    const NodeId distances = map(Op::subtract, {widened(elements), origin_as(shape)});
     NodeId count = number(nominal_size(shape) / nominal_size(sum.shape), origin);
     if (std::ranges::count_if(shape, &Extent::is_symbolic) >
         std::ranges::count_if(sum.shape, &Extent::is_symbolic)) {

@@ -114,6 +114,14 @@ void Accumulator::take(std::size_t way, Item item, ValueId active, bool in_order
   held = merge(held, item, in_order);
 }
 
+Accumulator::Item Accumulator::fold_own_lanes(Item item, ValueId active) {
+  if (reduction_ == Reduction::sum && item.second >= 0)
+    item = {emit(Opcode::mul, item.value, item.second)};
+  if (active >= 0) item.value = select(active, item.value, identity());
+  const ValueId result = finish(item, Fold::tree, Across::own_lanes);
+  return finds_position(reduction_) ? Item{fold_lanes(item.value), result} : Item{result};
+}
+
 void Accumulator::take_last(ValueId value) {
   joined_ = join_ways();
   take(0, {value}, -1, true);
@@ -222,7 +230,7 @@ ValueId Accumulator::sum_lanes_exactly(ValueId value) {
     return builder_->emit(Opcode::convert, kind_, {fold_by(Opcode::add, wide)});
   }
   const auto number = [&](double constant) { return builder_->number(kind_, constant); };
-  const int teams = across_ == Across::lanes ? 1 : kMostSharingThreads;
+  const int teams = builder_->machine().gpu ? kMostSharingThreads : 1;
   const ValueId size = emit(Opcode::and_not, value, number(-0.0));
   const ValueId large =
       emit(Opcode::mul, fold_by(Opcode::max, size), number(2.0 * builder_->lanes() * teams));

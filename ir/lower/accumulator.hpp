@@ -54,6 +54,8 @@ class Accumulator {
   /// Takes in the lanes in the mask `active`, or all if that is -1. `in_order` promises that
   /// positions only grow.
   void take(std::size_t way, Item item, ValueId active, bool in_order);
+  /// On a GPU: what each thread's lanes of the item come to, of those that are `active`.
+  Item fold_own_lanes(Item item, ValueId active);
   /// Takes in one more value, after all the others are combined.
   void take_last(ValueId value);
   [[nodiscard]] bool screens() const { return record_ >= 0; }

@@ -70,7 +70,11 @@ void Reducer::feed(Frame& frame, std::size_t reduction, Batch batch) {
     }
     const bool once = !accumulator.is_idempotent();
     const ValueId active = loop.lanes ? position_.active(copy, accumulator.mask_kind(), once) : -1;
-    accumulator.take(copy % unrolled, item, active, is_innermost);
+    if (loop.lanes && stage_.is_on_gpu()) {
+      accumulator.take(copy % unrolled, accumulator.fold_own_lanes(item, active), -1, is_innermost);
+    } else {
+      accumulator.take(copy % unrolled, item, active, is_innermost);
+    }
   }
   if (!screened.empty()) frame.accumulators[reduction][0].take_records(screened);
 }
@@ -80,8 +84,9 @@ void Reducer::finish(Frame& frame, std::size_t reduction) {
   std::vector<Accumulator>& accumulators = frame.accumulators[reduction];
   Subtotals& subtotals = subtotals_[id];
   if (frame.loop.lanes || frame.loop.dim == stage_.shared) {
-    const Across own = frame.loop.lanes ? Across::lanes : Across::teams;
-    subtotals.across = subtotals.fold == Accumulator::Fold::none ? own : Across::both;
+    const Across lanes = stage_.is_on_gpu() ? Across::threads : Across::lanes;
+    const Across own = frame.loop.lanes ? lanes : Across::teams;
+    subtotals.across = subtotals.fold == Accumulator::Fold::none ? own : Across::threads_and_teams;
     if (subtotals.fold == Accumulator::Fold::none) subtotals.fold = Accumulator::Fold::tree;
     if (frame.loop.accumulation.folds_exactly) subtotals.fold = Accumulator::Fold::exact;
   }

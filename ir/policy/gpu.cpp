@@ -85,7 +85,8 @@ void shape_loops(Draft& draft, const Layout& layout) {
     draft.apply(unroll);
     // Other warps hide the latency of a chain. Ways only keep a long sum shallow.
     const int ways = std::min<int>(unroll.copies / tuning::kCopies, kMaxCopies);
-    if (ways > 1) draft.apply(Accumulate{loop.id, ways, !stage.is_flat(loop), false});
+    if (ways > 1 && !loop.reductions.empty())
+      draft.apply(Accumulate{loop.id, ways, !stage.is_flat(loop), false});
   });
 }
 

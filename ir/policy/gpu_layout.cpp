@@ -250,7 +250,9 @@ class Chooser {
   void spread_along_row() {
     Team& team = layout_.team;
     team.width = aligned_width();
-    team.is_skewed = team.width < widest() && length() >= kShortestSkewedRow && are_skewed_alike();
+    team.is_skewed = team.width < widest() &&
+                     stage_.dims[lane()].length.constant >= kShortestSkewedRow &&
+                     are_skewed_alike();
     if (team.is_skewed) team.width = widest();
 
     const std::int64_t accesses = divide_up(length(), team.width);
@@ -263,8 +265,9 @@ class Chooser {
     if (layout_.is_resident) team.threads = threads;
     std::int64_t depth = divide_up(accesses, team.threads);
     if (!layout_.is_resident) {
-      const std::int64_t lanes = std::min(kLanesOfALoop / registers_a_lane(), room(kMostCode));
-      depth = std::clamp<std::int64_t>(lanes / team.width, 1, depth);
+      const std::int64_t lanes = std::min(kLanesOfALoop / arrays_read(), room(kMostCode));
+      const std::int64_t turns = divide_up(depth, std::max<std::int64_t>(lanes / team.width, 1));
+      depth = divide_up(depth, turns);
     }
     team.depth = static_cast<int>(depth);
   }
@@ -277,14 +280,21 @@ class Chooser {
            divide_up(length(), threads) <= room(kMostRowCode);
   }
 
+  [[nodiscard]] std::int64_t arrays_read() const {
+    return std::max<std::int64_t>(std::ranges::count(heavy_, false, &Traffic::is_store), 1);
+  }
+
   /// A guess: one for each array that is read, and two for each sum that runs down the rows.
   [[nodiscard]] std::int64_t registers_a_lane() const {
-    const std::int64_t arrays = std::ranges::count(heavy_, false, &Traffic::is_store) +
-                                2 * std::ranges::count_if(stage_.stores, &Store::is_partial);
+    const auto is_down_rows = [&](const Store& store) {
+      return store.is_partial() && !store.combines.has(layout_.lane);
+    };
+    const std::int64_t arrays =
+        arrays_read() + (2 * std::ranges::count_if(stage_.stores, is_down_rows));
     const bool is_wide = std::ranges::any_of(stage_.terms, [&](const Term& term) {
       return term.free.has(layout_.lane) && size_of(term.type) == 8;
     });
-    return std::max<std::int64_t>(arrays, 1) * (is_wide ? 2 : 1);
+    return arrays * (is_wide ? 2 : 1);
   }
 
   const Draft& draft_;

@@ -71,7 +71,8 @@ std::string attribute_text(const Program& program, const Instruction& instructio
     case Opcode::library:
       return fmt::format(" as {}", info(static_cast<Op>(immediate)).name);
     case Opcode::fold: {
-      constexpr std::array kAcross = {"", " across teams", " across lanes and teams"};
+      constexpr std::array kAcross = {"", " in each thread", " across threads", " across teams",
+                                      " across threads and teams"};
       return fmt::format(" by {}{}", name_of(static_cast<Opcode>(immediate)),
                          kAcross[instruction.columns]);
     }

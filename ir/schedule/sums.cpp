@@ -78,9 +78,17 @@ void share_depth(const Term& sum, std::span<Loop* const> loops, const Stage& sta
     wanted = depth.plain() - depth.least();
     if (wanted < tuning::kLongSumTurns) wanted = std::min(wanted, tuning::kWantedRunDepth);
   }
-  // Lanes and teams are folded together.
+  // Lanes and teams are folded together, after a GPU's thread has added up its own.
   int fold = 0;
   for (const Loop* loop : loops) {
+    if (loop->lanes && stage.is_on_gpu()) {
+      const Team& team = stage.team;
+      const std::int64_t length = stage.most_in_task(loop->dim).value_or(kEndless);
+      const std::int64_t runs = divide_up(length, std::int64_t{team.threads} * team.width);
+      spare -= tree_depth(std::min(length, std::min<std::int64_t>(runs, team.depth) * team.width));
+      fold += tree_depth(std::min<std::int64_t>(divide_up(length, team.width), team.threads));
+      continue;
+    }
     fold += tree_depth(
         std::min(stage.most_in_task(loop->dim).value_or(kEndless), stage.pitch_of(*loop)));
   }

@@ -192,15 +192,16 @@ void Threads::fold_warps(const ir::Instruction& fold, std::span<Operand> values,
 }
 
 Lanes Threads::fold(const ir::Instruction& instruction, Lanes lanes, bool may_repeat) {
-  ir::ensure(!is_mask(instruction.kind), "the cuda target does not fold masks");
   const auto across = static_cast<ir::Across>(instruction.columns);
-  const int nearest = across == ir::Across::teams ? team_.threads : 1;
-  const int threads = team_.threads * (across == ir::Across::lanes ? 1 : team_.count);
-  if (across != ir::Across::teams) {
+  ir::ensure(!is_mask(instruction.kind) && across != ir::Across::lanes,
+             "the cuda target lacks a fold");
+  if (across == ir::Across::own_lanes) {
     lanes.resize(team_.lanes_a_thread(), Operand(lanes[0]));
-    lanes = {combine(instruction, std::move(lanes))};
+    return {combine(instruction, std::move(lanes))};
   }
-  const Operand members = across == ir::Across::lanes
+  const int nearest = across == ir::Across::teams ? team_.threads : 1;
+  const int threads = team_.threads * (across == ir::Across::threads ? 1 : team_.count);
+  const Operand members = across == ir::Across::threads
                               ? team_mask()
                               : number(threads < kWarp ? (1L << threads) - 1 : -1);
   for (Operand& value : lanes)

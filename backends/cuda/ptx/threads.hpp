@@ -9,7 +9,7 @@
 
 namespace kiln::cuda {
 
-/// One thread's lanes of a vector; or just one, if all the lanes are alike.
+/// One thread's lanes of a vector; or just one, if they are all alike.
 using Lanes = std::vector<Operand>;
 
 inline const Operand& at(const Lanes& lanes, int slot) {

@@ -16,7 +16,8 @@ std::vector<bool> find_varying(const ir::Program& program) {
       const ir::Instruction& stride = program[operands[2]];
       return stride.opcode != Opcode::constant || stride.immediate != 0;
     }
-    if (instruction.opcode == Opcode::fold && ir::Across{instruction.columns} != ir::Across::teams)
+    if (instruction.opcode == Opcode::fold &&
+        ir::Across{instruction.columns} == ir::Across::own_lanes)
       return false;
     return std::ranges::any_of(operands, [&](ir::ValueId in) { return varies[in]; });
   };
