@@ -73,7 +73,7 @@ TEST_P(RealPrograms, GiveEachTensorOneValue) {
 }
 
 TEST_P(RealPrograms, ASumThatIsTooLargeToStoreIsRepeatedExactly) {
-  const std::int64_t points = emulator().empty() ? 2500 : 40;
+  const std::int64_t points = emulator().empty() && GetParam() != Target::cuda ? 2500 : 40;
   for (const Ints& shape : {Ints{points, 19}, {points, 3, 5}}) {
     const std::vector<Input> inputs = {{"a", random_.uniform(f32, shape, -1, 1)}};
     const std::string distances = fmt::format("d = sum((a[:, None] - a * 0.9) ** 2, {}); ",

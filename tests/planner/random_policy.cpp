@@ -19,7 +19,9 @@ class RandomPolicy {
   void schedule() {
     for (int round = 0; round < 3 && !stage_.order.empty(); ++round) change_dims();
     while (stage_.pieces > 0 && stage_.piece_dim == kNoDim) attempt(Pieces{any_dim(), coin()});
+    if (is_gpu()) spread();
     nest();
+    if (is_gpu() && !stage_.order.empty() && coin()) attempt(Share{any_dim(), 1 << between(1, 6)});
     attempt(Lanes{16 * between(1, 5)});
     for (const Loop& loop : stage_.body.inner) shape(loop, 1);
     for (const DimId dim : stage_.parallel) {
@@ -32,6 +34,7 @@ class RandomPolicy {
 
  private:
   bool coin() { return random_.one_in(2); }
+  [[nodiscard]] bool is_gpu() const { return draft_.machine().gpu; }
   int between(int low, int high) { return static_cast<int>(random_.between(low, high)); }
   DimId any_dim() { return random_.pick(stage_.order); }
 
@@ -51,18 +54,27 @@ class RandomPolicy {
     if (coin()) attempt(Split{any_dim(), random_.pick(std::array{2, 3, 5, 8, 12, 16, 33, 64})});
   }
 
+  void spread() {
+    draft_.apply(Spread{{.threads = random_.pick(std::array{1, 2, 4, 8, 32, 32, 64, 128}),
+                         .width = 1 << between(0, 3),
+                         .depth = between(1, 4),
+                         .is_skewed = random_.one_in(3)}});
+  }
+
   void nest() {
-    Nest nest;
-    nest_loops(stage_, draft_.machine(), [&](const NestWork& work) {
+    Nest nest{.lane_dims = {}, .recomputes = is_gpu() && coin()};
+    const auto choose = [&](const NestWork& work) {
       std::vector<DimId> choices = {kNoDim};
       for (const DimId dim : work.candidates) choices.push_back(dim);
       return nest.lane_dims.emplace_back(random_.pick(choices));
-    });
+    };
+    nest_loops(stage_, draft_.machine(), choose, nest.recomputes);
     draft_.apply(std::move(nest));
   }
 
   /// Copies multiply, so few loops of a nest get them.
   void shape(const Loop& loop, int outer_copies) {
+    if (is_gpu() && coin()) attempt(Predicate{loop.id});
     if (outer_copies <= 4 && coin()) attempt(Unroll{loop.id, between(2, 9), random_.one_in(3)});
     attempt(Interleave{loop.id, between(1, 9)});
     attempt(Accumulate{loop.id, between(1, loop.unroll + 1), coin(), random_.one_in(4)});
