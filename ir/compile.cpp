@@ -1,7 +1,9 @@
 #include "ir/compile.hpp"
 
+#include "ir/bands/bands.hpp"
 #include "ir/fuse/fuse.hpp"
 #include "ir/graph/one_pass.hpp"
+#include "ir/fuse/stencils.hpp"
 #include "ir/lower/lower.hpp"
 #include "ir/lower/subroutines.hpp"
 #include "ir/plan/buffers.hpp"
@@ -18,9 +20,11 @@ Plan make_stages(const Request& request, Quantities& quantities) {
   const auto fuse_for = [&](const Graph& graph, Grain grain) {
     return fuse(graph, request.strides, request.accuracy, grain, quantities);
   };
-  if (!request.machine.gpu) return fuse_for(request.graph, Grain::cpu);
+  const std::optional<Graph> stencils = rewrite_stencils(request.graph, request.machine.fma);
+  const Graph& given = stencils ? *stencils : request.graph;
+  if (!request.machine.gpu) return fuse_for(given, Grain::cpu);
   // A GPU's caches are too small for a second pass over a long row to be cheap.
-  const Graph graph = with_moments_in_one_pass(request.graph);
+  const Graph graph = with_moments_in_one_pass(given);
   // Such a row takes two launches if it can be cut. If not, each of its reductions takes two.
   Plan plan = fuse_for(graph, Grain::whole_rows);
   if (cut_long_rows(plan, request.machine, quantities)) return plan;
@@ -34,6 +38,8 @@ Plan make_plan(const Request& request) {
   for (std::size_t array = 0; array < request.alignments.size(); ++array) {
     plan.buffers[array].alignment = request.alignments[array];
   }
+  // A stage that takes turns with others needs short tasks, so this comes before scheduling.
+  const std::vector<StageRun> runs = find_rings(plan, request.band_bytes);
   Launch& launch = plan.launch;
   for (Stage& stage : plan.stages) {
     Draft draft(stage, plan.buffers, request.machine, quantities);
@@ -42,9 +48,11 @@ Plan make_plan(const Request& request) {
     const Quantity scratch_bytes = quantities.sum(stage.scratch_bytes, {bytes_for_calls(stage)});
     launch.scratch_bytes = quantities.maximum(launch.scratch_bytes, scratch_bytes);
   }
+  for (const StageRun run : runs) plan_pipeline(plan, run, request.band_bytes, quantities);
   // What may share memory shows only in the order of the loops.
   launch.workspace_bytes = place_temporaries(plan, quantities);
   launch.in_place = find_in_place(plan, request.graph, quantities);
+  make_room_for_rings(plan, quantities);
   launch.formulas = quantities.formulas();
   return plan;
 }
@@ -61,7 +69,9 @@ Compiled compile(const Request& request) {
     verify(compiled.programs.emplace_back(lower(plan, stage, request)), request.machine);
   }
   if (request.explain) compiled.plan = to_string(plan, request);
+  join_stages(plan.launch, plan.pipelines);
   compiled.launch = std::move(plan.launch);
+  compiled.pipelines = std::move(plan.pipelines);
   return compiled;
 }
 

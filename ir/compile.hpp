@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/bands/pipeline.hpp"
 #include "ir/graph/graph.hpp"
 #include "ir/machine.hpp"
 #include "ir/plan/launch.hpp"
@@ -24,12 +25,16 @@ struct Request {
   /// For a machine on which a wide access must be aligned, and in the order of `strides`: a power
   /// of two, up to 16, that divides the array's address and its dynamic strides; or `kByValue`.
   std::span<const int> alignments = {};
+  /// If not 0, large temporaries may be rings that move on by about so many bytes at a time. The
+  /// caller must then run the programs through `in_bands`.
+  std::int64_t band_bytes = 0;
 };
 
 struct Compiled {
   Launch launch;
-  std::vector<Program> programs;  ///< One for each stage.
-  std::string plan;               ///< If the request asked to explain.
+  std::vector<Program> programs;    ///< One for each stage.
+  std::vector<Pipeline> pipelines;  ///< The launch has one stage for each.
+  std::string plan;                 ///< If the request asked to explain.
 };
 
 /// Plans a graph's loops and lowers them to programs that any target can run.

@@ -252,4 +252,34 @@ inline constexpr std::int64_t kLongestCut = 16384;
 
 }  // namespace gpu
 
+// Windows
+
+/// A reduction of windows is written out tap by tap up to so many taps, and this cost of them all.
+/// Beyond that, its loops cost little beside their bodies, and are far quicker to compile.
+inline constexpr std::int64_t kMostTaps = 32;
+inline constexpr std::int64_t kCostOfAllTaps = 200;
+/// Of writing and reading a temporary whose readers take neighbouring elements. They find those in
+/// the first-level cache, and a few rows of it are all that need exist at once.
+inline constexpr double kNearStoreCost = 4;
+inline constexpr double kNearReloadCost = 1.25;
+/// A box is cut around the interior of its pads if it has so many elements, and the interior is so
+/// long. A border that is wider than `kWideBorder` is cut wherever it changes direction.
+inline constexpr double kLeastBoxToCut = 256;
+inline constexpr std::int64_t kShortestInterior = 3;
+inline constexpr std::int64_t kWideBorder = 16;
+/// A temporary of so many bands becomes a ring, if that is at most this share of it. Planning takes
+/// time for each task, so there is a limit to those.
+inline constexpr double kLeastRingBands = 8;
+inline constexpr std::int64_t kMostBandedTasks = 1 << 18;
+inline constexpr double kLargestRingShare = 0.5;
+/// The bytes by which a band moves the largest ring on: enough to repay a call of each stage.
+inline constexpr std::int64_t kBandBytes = 64 << 10;
+/// A ring holds this many times the bytes that one band leaves for the next, since those are moved
+/// back to its start whenever it is full.
+inline constexpr std::int64_t kRingToHalo = 2;
+/// A thread that starts in the middle fills the rings first, which takes longer with each one.
+inline constexpr int kMostRings = 8;
+/// A task has this many bands for each that goes into filling them.
+inline constexpr std::int64_t kBandsToLead = 2;
+
 }  // namespace kiln::ir::tuning

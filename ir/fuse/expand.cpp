@@ -73,7 +73,7 @@ class Expander {
     if (demand.source == Demand::Source::fold)
       return Pad(graph_, node).fold(index_at(demand.index)[0], dims_, terms_);
     if (demand.source == Demand::Source::temporary) {
-      const TermId value = load(demand.buffer, demand.index);
+      const TermId value = load(demand.buffer, demand.index, {}, sketch_.traits[demand.node].range);
       return is_integer(node.type) && terms_[value].type != node.type
                  ? terms_.map(Op::cast, node.type, {value})
                  : value;
@@ -147,11 +147,11 @@ class Expander {
                                     terms_.index(length, type)}});
   }
 
-  TermId load(BufferId id, IndexId index, DimSet pieces = {}) {
+  TermId load(BufferId id, IndexId index, DimSet pieces = {}, const math::Range& range = {}) {
     const Buffer& buffer = sketch_.buffers[id];
     Affine address = address_of(buffer, index_at(index));
     for (const DimId piece : pieces) address.add(piece, buffer.piece_stride);
-    return terms_.load(id, buffer, address);
+    return terms_.load(id, buffer, address, range);
   }
 
   /// A store rounds or truncates anyway, so a cast that does only that is left to it.

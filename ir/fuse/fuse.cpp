@@ -5,9 +5,23 @@
 #include <utility>
 
 #include "ir/fuse/expand.hpp"
+#include "ir/fuse/margins.hpp"
 #include "ir/fuse/sweep.hpp"
 
 namespace kiln::ir {
+namespace {
+
+/// Loops are cut around the pads beneath them down to the next temporary, but the sweep comes to
+/// the loops first. So a trial, which cuts nothing for pads, chooses the temporaries.
+void prepare_for_pads(Sketch& sketch, Quantities quantities) {
+  Sketch trial = sketch;
+  sweep(trial, quantities);
+  for (const NodeId id : trial.stored) sketch.traits[id].is_stored = true;
+  find_margins(sketch.graph, sketch.traits);
+  sketch.knows_margins = true;
+}
+
+}  // namespace
 
 Plan fuse(const Graph& graph, std::span<const Strides> strides, Accuracy accuracy, Grain grain,
           Quantities& quantities) {
@@ -15,6 +29,8 @@ Plan fuse(const Graph& graph, std::span<const Strides> strides, Accuracy accurac
                 array_buffers(graph, strides, quantities)};
   Plan plan;
   plan.arrays = static_cast<int>(sketch.buffers.size());
+  if (std::ranges::count(graph.nodes, NodeKind::pad, &Node::kind) > 0)
+    prepare_for_pads(sketch, quantities);
   sweep(sketch, quantities);
 
   std::vector<StageId> order(sketch.stages.size());

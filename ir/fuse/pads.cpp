@@ -22,6 +22,14 @@ Interval Pad::reach(const Affine& position, std::span<const Dim> dims) const {
           meets(row_.length - 1) ? row_.length - 1 : std::max(first, last)};
 }
 
+Interval Pad::longest_stretch(Interval interior) const {
+  std::array<Interval, 3> all = stretches();
+  all[1] = {before_ + std::max<std::int64_t>(interior.low, 0),
+            before_ + std::min(interior.high, row_.length - 1)};
+  if (row_.period() != 0) return all[1];
+  return std::ranges::max(all, {}, [](Interval each) { return each.high - each.low; });
+}
+
 bool Pad::is_filled(const Affine& position, std::span<const Dim> dims) const {
   const auto [low, high] = bounds(position, dims);
   return row_.mode == PadMode::constant && (high < 0 || low >= row_.length);

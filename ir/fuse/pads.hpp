@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 
@@ -21,6 +22,14 @@ class Pad {
   [[nodiscard]] bool is_filled(const Affine& position, std::span<const Dim> dims) const;
   /// The operand's own position, if that is affine and no element is the constant.
   [[nodiscard]] std::optional<Affine> pass(const Affine& position, std::span<const Dim> dims) const;
+
+  /// The indices before the operand's elements, of those, and after them.
+  [[nodiscard]] std::array<Interval, 3> stretches() const {
+    const std::int64_t end = before_ + row_.length;
+    return {{{0, before_ - 1}, {before_, end - 1}, {end, length_ - 1}}};
+  }
+  /// The most indices in a row that need no look-up, given those of the operand that need none.
+  [[nodiscard]] Interval longest_stretch(Interval interior) const;
 
   /// The operand's elements that the position reaches; for a constant, also the nearest to it.
   [[nodiscard]] Interval reach(const Affine& position, std::span<const Dim> dims) const;

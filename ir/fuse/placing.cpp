@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/fuse/margins.hpp"
+
 namespace kiln::ir {
 namespace {
 
@@ -31,6 +33,16 @@ bool has_many_streams(const StageSketch& stage, const Sketch& sketch, const Goal
                         goal.box.sides.back().axis + 1 == std::ssize(goal.box.origin) &&
                         nominal(goal.box.sides.back().extent) >= tuning::kShortestStream;
   return is_a_run && std::ranges::count_if(stage.writes, is_same_node) >= tuning::kMostStreams;
+}
+
+std::optional<std::int64_t> first_row_of(const Goal& goal, const Sketch& sketch) {
+  const Traits& traits = sketch.traits[goal.shaped_like];
+  if (traits.interior.empty()) return std::nullopt;
+  const Shape& shape = sketch.graph[goal.shaped_like].shape;
+  for (const int axis : axis_order(shape, traits.strides)) {
+    if (has_margin(traits.interior[axis], shape[axis])) return goal.box.origin[axis];
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -91,7 +103,7 @@ std::optional<Placing::Place> Placing::place_beside(const Demand& demand) {
   const Index& index = sketch_.indices[demand.index];
   if (!is_whole(index, sketch_.graph[demand.node].shape, stage.dims.all(), quantities_))
     return std::nullopt;
-  const Goal goal{demand.node, demand.node, {}};
+  const Goal goal{demand.node, demand.node, Box::of(sketch_.graph[demand.node].shape)};
   const BoxLoops domain{index, dims_of(index)};
   if (domain.dims.meets(stage.dims.in_sequence()) || !stage.has_room() ||
       !admits(stage, goal, domain))
@@ -105,6 +117,11 @@ bool Placing::admits(const StageSketch& stage, const Goal& goal, const BoxLoops&
   if (goal.is_partial && !admits_partials(stage, goal, domain)) return false;
   const DimSet parallel = stage.parallel & domain.dims;
   if (!stage.may_narrow_to(parallel)) return false;
+  // A border shares loops only with its like in the same rows, which need the same rows of a ring.
+  if (const auto first_row = first_row_of(goal, sketch_); first_row || stage.first_row) {
+    return domain.dims == stage.writes[0].dims &&
+           (!first_row || !stage.first_row || first_row == stage.first_row);
+  }
   if (domain.dims == stage.writes[0].dims) return true;
 
   // Other loops are worth joining only to share a pass over an input.
@@ -140,6 +157,7 @@ void Placing::enter(StageSketch& stage, const Goal& goal, const BoxLoops& domain
   stage.parallel &= domain.dims;
   stage.work = std::max(stage.work, traits.work);
   stage.inputs |= traits.inputs;
+  if (!stage.first_row) stage.first_row = first_row_of(goal, sketch_);
   if (!goal.is_partial) return;
   stage.crossed = domain.reduced;
   stage.pieces = traits.pieces;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "ir/fuse/margins.hpp"
 #include "ir/fuse/pads.hpp"
 
 namespace kiln::ir {
@@ -17,21 +18,24 @@ class Seams::Search {
     Index index(shape.size());
     bind(box, index);
     bind(Box::of(shape, others), index);
-    push(root, std::move(index));
+    is_large_ = size_of_dims() >= tuning::kLeastBoxToCut;
+    queue_.push_back({root, std::move(index), true});
   }
 
   template <class IsAllowed>
   std::optional<Refinement> find(const IsAllowed& is_allowed) {
     for (std::size_t next = 0; next < queue_.size(); ++next) {
-      const auto [id, index] = queue_[next];
+      const NodeId id = queue_[next].node;
+      const Index index = queue_[next].index;
       const Node& node = seams_.graph_[id];
+      if (const auto wanted = around_pads(next, is_allowed)) return wanted;
       if (node.kind != NodeKind::reshape && node.kind != NodeKind::concat) {
         push_operands(id, index);
         continue;
       }
       auto passed = seams_.pass(node, index, dims_);
       if (auto* operand = std::get_if<Passed>(&passed))
-        push(operand->node, std::move(operand->index));
+        push(operand->node, std::move(operand->index), true);
       const auto* wanted = std::get_if<Refinement>(&passed);
       if (wanted != nullptr && is_allowed(*wanted)) return *wanted;
     }
@@ -39,6 +43,44 @@ class Seams::Search {
   }
 
  private:
+  struct Visit {
+    NodeId node;
+    Index index;
+    bool brings_margins;  ///< The nodes above it do not know of its margins.
+  };
+
+  [[nodiscard]] double size_of_dims() const {
+    double size = 1;
+    for (const Dim& dim : dims_)
+      size *= static_cast<double>(dim.is_dynamic() ? dim.typical : dim.length.constant);
+    return size;
+  }
+
+  /// Outer axes first, so that the borders of rows lie beside their own interior.
+  template <class IsAllowed>
+  std::optional<Refinement> around_pads(std::size_t at, const IsAllowed& is_allowed) const {
+    const auto& [id, index, brings_margins] = queue_[at];
+    const Node& node = seams_.graph_[id];
+    const Traits& traits = seams_.traits_[id];
+    if (!is_large_) return std::nullopt;
+    if (brings_margins && !traits.interior.empty()) {
+      for (const int axis : axis_order(node.shape, traits.strides)) {
+        if (node.shape[axis].is_symbolic()) continue;
+        const auto cut =
+            cut_around(index[axis], traits.interior[axis], tuning::kShortestInterior, dims_);
+        if (cut && is_allowed(*cut)) return cut;
+      }
+    }
+    if (node.kind != NodeKind::pad || !seams_.knows_margins_) return std::nullopt;
+    const Pad pad(seams_.graph_, node);
+    if (pad.pass(index[node.axis], dims_)) return std::nullopt;
+    for (const Interval stretch : pad.stretches()) {
+      const auto cut = cut_around(index[node.axis], stretch, tuning::kWideBorder, dims_);
+      if (cut && is_allowed(*cut)) return cut;
+    }
+    return std::nullopt;
+  }
+
   void bind(const Box& box, Index& index) {
     for (std::size_t axis = 0; axis < index.size(); ++axis)
       index[axis].constant += box.origin[axis];
@@ -48,14 +90,15 @@ class Seams::Search {
     }
   }
 
-  void push(NodeId id, Index index) {
-    if (!seams_.traits_[id].has_seams || queue_.size() == tuning::kSeamSearch) return;
+  void push(NodeId id, Index index, bool brings_margins = false) {
+    const Traits& traits = seams_.traits_[id];
+    if (!traits.has_seams || traits.is_stored || queue_.size() == tuning::kSeamSearch) return;
     int visits = 0;
-    for (const Passed& earlier : queue_) {
+    for (const Visit& earlier : queue_) {
       if (earlier.node == id && (earlier.index == index || ++visits == tuning::kSeamSearchVisits))
         return;
     }
-    queue_.push_back({id, std::move(index)});
+    queue_.push_back({id, std::move(index), brings_margins});
   }
 
   void push_operands(NodeId id, const Index& index) {
@@ -89,14 +132,16 @@ class Seams::Search {
 
   const Seams& seams_;
   std::vector<Dim> dims_;
-  std::vector<Passed> queue_;
+  std::vector<Visit> queue_;
+  bool is_large_ = false;
 };
 
 Seams::Seams(const Graph& graph, std::span<const Traits> traits, std::span<const Buffer> arrays,
-             Quantities& quantities)
+             bool knows_margins, Quantities& quantities)
     : graph_(graph),
       traits_(traits),
       arrays_(arrays.begin(), arrays.end()),
+      knows_margins_(knows_margins),
       quantities_(quantities) {
   for (NodeId id = 0; id < std::ssize(traits); ++id) {
     const Node& node = graph[id];
@@ -104,7 +149,8 @@ Seams::Seams(const Graph& graph, std::span<const Traits> traits, std::span<const
     const Box whole = Box::of(graph[node.operands[0]].shape, reduced_axes(node));
     // Boxes are combined by value, which would lose a position.
     const int most = finds_position(node.reduction) ? 1 : tuning::kMostReductionBoxes;
-    reduced_[id] = refine(node.operands[0], whole, 0, most);
+    reduced_[id] =
+        refine(node.operands[0], whole, 0, traits[node.operands[0]].is_stored ? 0 : most);
   }
 }
 
@@ -116,7 +162,7 @@ std::vector<Box> Seams::refine(NodeId id, Box whole, AxisSet uncut, int most) co
   AxisSet others = ~AxisSet{0};
   for (const Box::Side& side : whole.sides) others &= ~(AxisSet{1} << side.axis);
   std::vector<Box> boxes = {std::move(whole)};
-  for (std::size_t at = 0; at < boxes.size() && traits_[id].has_seams;) {
+  for (std::size_t at = 0; at < boxes.size() && traits_[id].has_seams && most > 0;) {
     const std::vector<Box::Side>& sides = boxes[at].sides;
     const auto wanted = Search(*this, id, boxes[at], others).find([&](const Refinement& change) {
       if (change.dim >= std::ssize(sides)) return false;

@@ -12,11 +12,11 @@ namespace kiln::ir {
 
 /// A seam is a reshape or a concat. An affine index passes through one only if the loops are cut to
 /// suit it, so this looks a short way beneath a node and parts its elements into boxes that do.
-/// A seam that it misses is stored.
+/// A seam that it misses is stored. Once their margins are known, it also cuts around pads.
 class Seams {
  public:
   Seams(const Graph& graph, std::span<const Traits> traits, std::span<const Buffer> arrays,
-        Quantities& quantities);
+        bool knows_margins, Quantities& quantities);
 
   /// Of all the node's elements. The axes in `uncut` stay whole in each box.
   [[nodiscard]] std::vector<Box> boxes_of(NodeId id, AxisSet uncut = 0) const;
@@ -43,6 +43,7 @@ class Seams {
   const Graph& graph_;
   std::span<const Traits> traits_;
   std::vector<Buffer> arrays_;
+  bool knows_margins_;
   Quantities& quantities_;
   std::unordered_map<NodeId, std::vector<Box>> reduced_;
 };

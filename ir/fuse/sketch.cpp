@@ -1,5 +1,7 @@
 #include "ir/fuse/sketch.hpp"
 
+#include <algorithm>
+
 namespace kiln::ir {
 
 DimId DimNames::take(Quantity length, int label, DimSet taken) {
@@ -45,13 +47,24 @@ bool StageSketch::has_room() const {
 
 DimSet Sketch::free_dims(const Index& index) const {
   DimSet dims;
-  for (const Affine& position : index) {
-    for (const Affine::Part& part : position.parts) {
-      if (part.is_dim()) dims |= {part.variable};
-      if (part.is_term()) dims |= look_ups[part.variable - Affine::kFirstTerm].dims;
-    }
+  for (const Affine& position : index) dims |= free_dims(position);
+  return dims;
+}
+
+DimSet Sketch::free_dims(const Affine& position) const {
+  DimSet dims;
+  for (const Affine::Part& part : position.parts) {
+    if (part.is_dim()) dims |= {part.variable};
+    if (part.is_term()) dims |= look_ups[part.variable - Affine::kFirstTerm].dims;
   }
   return dims;
+}
+
+bool Sketch::is_gathered(const Affine& position) const {
+  return std::ranges::any_of(position.parts, [&](const Affine::Part& part) {
+    return part.is_term() && demands[look_ups[part.variable - Affine::kFirstTerm].indices].source !=
+                                 Demand::Source::fold;
+  });
 }
 
 }  // namespace kiln::ir

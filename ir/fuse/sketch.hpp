@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -100,6 +101,8 @@ struct StageSketch {
   double work = 0;             ///< These two are as in `Traits`, for all that it stores.
   std::uint64_t inputs = 0;
   int reductions = 0;
+  /// If it runs over boxes of nodes with margins, where those start on the outermost such axis.
+  std::optional<std::int64_t> first_row{};
   std::vector<Write> writes{};
 
   /// Whether the stage may have only these parallel dims, and whether they leave enough tasks.
@@ -118,12 +121,18 @@ struct Sketch {
   std::vector<Demand> demands{};
   std::vector<LookUp> look_ups{};
   std::vector<Index> indices{};
+  /// A trial sweep has chosen what to store, and `find_margins` has run.
+  bool knows_margins = false;
+  std::vector<NodeId> stored{};
 
   [[nodiscard]] bool runs_before(StageId a, StageId b) const {
     return stages[a].level != stages[b].level ? stages[a].level < stages[b].level : a > b;
   }
   /// All on which the element at the index may depend.
   [[nodiscard]] DimSet free_dims(const Index& index) const;
+  [[nodiscard]] DimSet free_dims(const Affine& position) const;
+  /// Whether it has a look-up that is not a pad's, and so may go anywhere.
+  [[nodiscard]] bool is_gathered(const Affine& position) const;
 };
 
 }  // namespace kiln::ir

@@ -26,6 +26,49 @@ double Storing::distinct_elements(const Demand& demand) const {
       sketch_.free_dims(sketch_.indices[demand.index]));
 }
 
+/// Whether the node is read as by a stencil: through a window, or along the same loops at several
+/// offsets.
+bool Storing::are_neighbours(std::span<const DemandId> demands) const {
+  const Demand& first = sketch_.demands[demands[0]];
+  const Index& model = sketch_.indices[first.index];
+  bool slides = false;
+  for (const DemandId each : demands) {
+    const Demand& demand = sketch_.demands[each];
+    const Index& index = sketch_.indices[demand.index];
+    if (repeats(demand) > 1) return false;
+    const bool is_beside = each != demands[0] && demand.stage == first.stage;
+    for (std::size_t axis = 0; axis < index.size(); ++axis) {
+      const DimSet dims = sketch_.free_dims(index[axis]);
+      if (sketch_.is_gathered(index[axis])) return false;
+      if (is_beside && dims != sketch_.free_dims(model[axis])) return false;
+      slides = slides || is_beside || dims.count() > 1;
+    }
+  }
+  return slides;
+}
+
+bool Storing::may_overlap(std::span<const DemandId> demands) const {
+  if (demands.size() > tuning::kMostDemands) return true;
+  const auto are_apart = [&](const Demand& a, const Demand& b) {
+    const Shape& shape = sketch_.graph[a.node].shape;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const Affine& in_a = sketch_.indices[a.index][axis];
+      const Affine& in_b = sketch_.indices[b.index][axis];
+      if (shape[axis].is_symbolic() || in_a.has_terms() || in_b.has_terms()) continue;
+      const Interval first = bounds_of(in_a, sketch_.stages[a.stage].dims.all());
+      const Interval second = bounds_of(in_b, sketch_.stages[b.stage].dims.all());
+      if (first.high < second.low || second.high < first.low) return true;
+    }
+    return false;
+  };
+  for (std::size_t at = 0; at < demands.size(); ++at) {
+    for (const DemandId earlier : demands.first(at)) {
+      if (!are_apart(sketch_.demands[earlier], sketch_.demands[demands[at]])) return true;
+    }
+  }
+  return false;
+}
+
 /// The turns of the parallel loops that would each compute the same elements. Loops within a task
 /// do not count, since a keep serves them.
 double Storing::repeats(const Demand& demand) const {
@@ -71,7 +114,7 @@ bool Storing::pays(NodeId id, std::span<const DemandId> demands) const {
     const bool is_hoisted = reduction >= 0 && !disrupts(demand, reduction);
     unstored.elements += distinct_elements(demand) * (is_hoisted ? 1 : repeats(demand));
   }
-  return is_cheaper_than(unstored, id, demands.size());
+  return is_cheaper_than(unstored, id, demands);
 }
 
 bool Storing::pays_for_reduction(NodeId id, std::span<const DemandId> demands) const {
@@ -91,23 +134,27 @@ bool Storing::pays_for_reduction(NodeId id, std::span<const DemandId> demands) c
     unstored.disruption +=
         tuning::kStageCost + tuning::kBendingCost * sketch_.stages[demand.stage].work;
   }
-  return is_cheaper_than(unstored, id, demands.size());
+  return is_cheaper_than(unstored, id, demands);
 }
 
-bool Storing::is_cheaper_than(const Unstored& unstored, NodeId id, std::size_t demands) const {
+bool Storing::is_cheaper_than(const Unstored& unstored, NodeId id,
+                              std::span<const DemandId> demands) const {
   const Node& node = sketch_.graph[id];
   const double size = nominal_size(node.shape);
   const double bytes = size * size_of(stored_type(node, sketch_.traits[id]));
   const bool is_oversize = size > largest_array_ && bytes > tuning::kKeptWorkspaceBytes;
-  const auto copies = static_cast<double>(demands);
+  const auto copies = static_cast<double>(demands.size());
   if (unstored.code > 2 * tuning::kReloadCost &&
       copies > (is_oversize ? tuning::kMostOversizeDemands : tuning::kMostDemands)) {
     return true;
   }
   if (is_oversize && unstored.elements < tuning::kOversizeRepeats * size) return false;
 
-  const double to_store = size * (unstored.cost + cost_of_writing(bytes)) +
-                          unstored.elements * tuning::kReloadCost + tuning::kStageCost;
+  const bool is_near = unstored.elements > size && are_neighbours(demands);
+  const double write = is_near ? tuning::kNearStoreCost : cost_of_writing(bytes);
+  const double reload = is_near ? tuning::kNearReloadCost : tuning::kReloadCost;
+  const double to_store =
+      size * (unstored.cost + write) + unstored.elements * reload + tuning::kStageCost;
   const double to_repeat = unstored.elements * unstored.cost * unstored.slowdown +
                            unstored.disruption +
                            (copies - 1) * unstored.code * tuning::kElementsWorthCompiling;

@@ -17,6 +17,8 @@ class Storing {
   [[nodiscard]] bool pays_for_reduction(NodeId id, std::span<const DemandId> demands) const;
   /// The share of the node's elements that the demands ask for, counting each demand apart.
   [[nodiscard]] double share_demanded(NodeId id, std::span<const DemandId> demands) const;
+  /// Whether two of the demands may ask for the same element.
+  [[nodiscard]] bool may_overlap(std::span<const DemandId> demands) const;
 
  private:
   /// What leaving a node unstored would take.
@@ -29,8 +31,9 @@ class Storing {
   };
 
   [[nodiscard]] bool is_cheaper_than(const Unstored& unstored, NodeId id,
-                                     std::size_t demands) const;
+                                     std::span<const DemandId> demands) const;
   [[nodiscard]] double distinct_elements(const Demand& demand) const;
+  [[nodiscard]] bool are_neighbours(std::span<const DemandId> demands) const;
   [[nodiscard]] double repeats(const Demand& demand) const;
   [[nodiscard]] bool disrupts(const Demand& demand, NodeId reduction) const;
 

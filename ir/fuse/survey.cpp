@@ -92,8 +92,9 @@ double own_cost(const Graph& graph, const Node& node) {
   if (node.kind == NodeKind::gather) return tuning::kIndexCheckCost;
   if (node.kind != NodeKind::map) return 0;
   const Type from = graph[node.operands.back()].type;
-  const bool only_widens = (node.op == Op::promote || node.op == Op::cast) &&
-                           kind_of(from) == kind_of(node.type) &&
+  const bool is_alike =
+      kind_of(from) == kind_of(node.type) || (is_integer(from) && is_integer(node.type));
+  const bool only_widens = (node.op == Op::promote || node.op == Op::cast) && is_alike &&
                            size_of(from) <= size_of(node.type);
   return only_widens ? 0 : info(node.op).cost;
 }

@@ -39,6 +39,11 @@ struct Traits {
   /// each of its own elements, as `log(sum(x))` does; or -1.
   NodeId reduction = -1;
   int level = 0;  ///< The most split reductions on any path down from it.
+
+  // If the graph has pads, a trial sweep and then `find_margins` set these.
+  bool is_stored = false;
+  /// For each axis, the indices at which no pad beneath it needs a look-up. Empty if that is all.
+  std::vector<Interval> interior{};
 };
 
 std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides, Grain grain);

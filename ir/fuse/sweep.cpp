@@ -23,7 +23,7 @@ class Sweep {
       : sketch_(sketch),
         graph_(sketch.graph),
         quantities_(quantities),
-        seams_(graph_, sketch.traits, sketch.buffers, quantities),
+        seams_(graph_, sketch.traits, sketch.buffers, sketch.knows_margins, quantities),
         storing_(sketch),
         placing_(sketch, quantities),
         demands_of_(graph_.nodes.size()) {}
@@ -47,7 +47,8 @@ class Sweep {
     if (is_stored(id, splits)) store(id);
     const Demands computed = std::move(demands_of_[id]);
     if (splits) return split_reduction(id, computed);
-    for (const DemandId demand : computed) pass_on(demand, computed.size() > 1);
+    const bool is_repeated = graph_[id].kind == NodeKind::reduce && storing_.may_overlap(computed);
+    for (const DemandId demand : computed) pass_on(demand, is_repeated);
   }
 
   // Deciding
@@ -66,8 +67,10 @@ class Sweep {
         return holds(demand, sketch_.stages[demand.stage], sketch_.indices[demand.index]);
       });
     };
+    // The boxes around a pad multiply the demands but not the work, so the trial's choices stand.
+    if (sketch_.traits[id].is_stored) return true;
     if (node.kind == NodeKind::map || node.kind == NodeKind::gather)
-      return storing_.pays(id, demands);
+      return !sketch_.knows_margins && storing_.pays(id, demands);
     if (node.kind == NodeKind::reshape || node.kind == NodeKind::concat) {
       return any([&](const Demand&, const StageSketch& stage, const Index& index) {
         return !std::holds_alternative<Seams::Passed>(seams_.pass(node, index, stage.dims.all()));
@@ -87,6 +90,7 @@ class Sweep {
         });
     if (splits)
       return cannot_fuse || (demands.size() > 1 && depends_on_order(node.reduction, node.type));
+    if (sketch_.knows_margins && !storing_.may_overlap(demands)) return cannot_fuse;
     return cannot_fuse || storing_.pays_for_reduction(id, demands);
   }
 
@@ -95,6 +99,7 @@ class Sweep {
   void write_result(NodeId id, BufferId buffer) {
     // A stage that needs all of it anyway need only add a store.
     for (const DemandId each : demands_of_[id]) {
+      if (!sketch_.traits[id].interior.empty()) break;  // Its readers may not have cut its margins.
       if (const auto place = placing_.place_beside(sketch_.demands[each])) {
         return write(*place, each, Content::value, buffer);
       }
@@ -106,12 +111,14 @@ class Sweep {
   void store(NodeId id) {
     const Node& node = graph_[id];
     const BufferId buffer = add_temporary(id, Content::value);
+    sketch_.stored.push_back(id);
     Demands readers = std::exchange(demands_of_[id], {});
     sort_by_time(readers);
 
     // The first stage to need it may compute it, if all other demands come later.
     const Demand& first = sketch_.demands[readers[0]];
-    const bool is_seam = node.kind == NodeKind::reshape || node.kind == NodeKind::concat;
+    const bool is_seam = node.kind == NodeKind::reshape || node.kind == NodeKind::concat ||
+                         (sketch_.knows_margins && sketch_.traits[id].has_seams);
     const bool is_alone = readers.size() > 1 && sketch_.demands[readers[1]].stage != first.stage;
     const StageId first_reader = first.stage;
     if (const auto place =
@@ -317,7 +324,8 @@ class Sweep {
     const Node& source = graph_[node.operands[0]];
     // A product with other uses is never fused: passes that rounded it differently would disagree.
     const bool fuses_product = node.reduction == Reduction::sum && is_float(node.type) &&
-                               is_lone_product(graph_, sketch_.traits, node.operands[0]);
+                               is_lone_product(graph_, sketch_.traits, node.operands[0]) &&
+                               !sketch_.traits[node.operands[0]].is_stored;
     Demand::Part part{.index = index, .bound = bound};
     const DimSet loops = sketch_.free_dims(sketch_.indices[index]);
     for (const NodeId operand : fuses_product ? source.operands : node.operands) {

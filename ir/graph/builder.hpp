@@ -49,6 +49,10 @@ class GraphBuilder {
   NodeId pad(NodeId operand, const Padding& padding, NodeId fill = -1);
   NodeId reduce(Reduction reduction, NodeId operand, AxisSet axes);
 
+  /// A node of another graph as it is, once its operands are this graph's. Not for an input or
+  /// view.
+  NodeId copy(const Node& node) { return add(node); }
+
   /// The reference lasts until the next node is added.
   const Node& operator[](NodeId id) const { return graph_[id]; }
   [[nodiscard]] const Graph& graph() const { return graph_; }

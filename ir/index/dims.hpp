@@ -23,6 +23,8 @@ struct Dim {
   Quantity blocks{1};
   Quantity span{};
   DimId counter = kNoDim;
+  /// If not 0, it steps through a ring, and no task or vector should have more of it than this.
+  std::int64_t band = 0;
 
   [[nodiscard]] bool is_dynamic() const { return !length.is_constant(); }
   [[nodiscard]] bool is_blocked() const { return blocks != Quantity{1}; }

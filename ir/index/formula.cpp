@@ -19,6 +19,8 @@ std::optional<std::int64_t> calculate(Formula::Kind kind, std::int64_t a, std::i
       return std::max(a, b);
     case Formula::Kind::equal:
       return a == b ? 1 : 0;
+    case Formula::Kind::ring:
+      return 0;
     default:
       return std::nullopt;
   }

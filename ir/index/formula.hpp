@@ -29,6 +29,7 @@ struct Formula {
     quotient,  ///< Rounded up.
     maximum,
     equal,  ///< 1 or 0.
+    ring,   ///< The offset of buffer `a` from the workspace, which each band sets anew.
   };
   Kind kind = Kind::extent;
   Quantity a, b;

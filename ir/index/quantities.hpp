@@ -15,6 +15,7 @@ class Quantities {
  public:
   Quantity extent(Extent extent);
   Quantity stride(int array, int axis) { return formula({Formula::Kind::stride, {array}, {axis}}); }
+  Quantity ring(int buffer) { return formula({Formula::Kind::ring, {buffer}, {}}); }
   Quantity sum(Quantity a, Quantity b);
   Quantity product(Quantity a, Quantity b);
   /// Rounded up.

@@ -21,10 +21,13 @@ std::vector<std::vector<Event>> list_events(const Plan& plan) {
   int time = 0;
   for (std::size_t at = 0; at < plan.stages.size(); ++at) {
     const Stage& stage = plan.stages[at];
+    // The stages of a pipeline take turns, and some of their tasks run twice.
+    const std::size_t start = plan.start_of(at);
+    const bool is_banded = start != at || plan.start_of(at + 1) == at;
     DimId lane = kNoDim;
     const auto note = [&](BufferId buffer, const Affine& address, bool regular) {
       if (buffer < 0 || buffer >= plan.arrays) return;
-      Event& event = events[buffer].emplace_back(Event{at, ++time, &address, regular});
+      Event& event = events[buffer].emplace_back(Event{start, ++time, &address, regular && !is_banded});
       if (stage.is_on_gpu()) event.lane = address.dims().has(lane) ? lane : kNoDim;
       if (stage.shared != kNoDim && !address.dims().has(stage.shared)) event.team = kNoDim;
     };

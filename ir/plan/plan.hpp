@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "ir/bands/pipeline.hpp"
 #include "ir/graph/graph.hpp"
 #include "ir/index/affine.hpp"
 #include "ir/index/dims.hpp"
@@ -30,6 +31,7 @@ struct Buffer {
   Quantity bytes{};
   double nominal_bytes = 0;
   std::optional<Quantity> offset{};  ///< In the workspace, if any stage uses it.
+  bool may_be_ring = false;          ///< The stages that use it go through it in order.
 };
 
 /// A position in `Stage::terms`. Operands come before their users.
@@ -294,6 +296,15 @@ struct Plan {
   int arrays = 0;               ///< The inputs and results.
   std::vector<Stage> stages;
   Launch launch;
+  std::vector<Pipeline> pipelines;
+
+  /// The first of the stages that run together with this one.
+  [[nodiscard]] std::size_t start_of(std::size_t stage) const {
+    for (const Pipeline& pipeline : pipelines) {
+      if (pipeline.has(stage)) return pipeline.first_stage;
+    }
+    return stage;
+  }
 };
 
 }  // namespace kiln::ir

@@ -29,6 +29,7 @@ std::string_view name_of(Formula::Kind kind) {
     case Formula::Kind::quotient: return "divide_up";
     case Formula::Kind::maximum:  return "max";
     case Formula::Kind::equal:    return "equal";
+    case Formula::Kind::ring:     return "ring";
   }  // clang-format on
   return "";
 }
@@ -54,6 +55,15 @@ std::string buffer_name(BufferId id, const Plan& plan, const Graph& graph) {
   std::string name = graph.inputs[id].name;
   std::ranges::replace_if(name, [](char c) { return c < ' ' || c > '~' || c == '\\'; }, '?');
   return name;
+}
+
+std::string ring_text(BufferId id, const Plan& plan) {
+  for (const Pipeline& pipeline : plan.pipelines) {
+    for (const Ring& ring : pipeline.rings) {
+      if (ring.buffer == id) return fmt::format(", of which a ring holds {}", ring.bytes);
+    }
+  }
+  return "";
 }
 
 std::string_view symbol_of(Op op) {
@@ -268,14 +278,19 @@ std::string to_string(const Plan& plan, const Request& request) {
   std::string text;
   for (int id = 0; id < std::ssize(plan.launch.formulas); ++id) {
     const Formula& formula = plan.launch.formulas[id];
-    if (formula.kind != Formula::Kind::extent)
+    if (formula.kind != Formula::Kind::extent && formula.kind != Formula::Kind::ring)
       text += fmt::format("q{} = {}\n", id, formula_text(formula, plan));
   }
   for (BufferId id = plan.arrays; id < std::ssize(plan.buffers); ++id) {
     const Buffer& buffer = plan.buffers[id];
     if (!buffer.offset) continue;
-    text += fmt::format("temporary {}: {}, {} bytes\n", buffer_name(id, plan, request.graph),
-                        name_of(buffer.element), quantity_text(buffer.bytes, plan));
+    text += fmt::format("temporary {}: {}, {} bytes{}\n", buffer_name(id, plan, request.graph),
+                        name_of(buffer.element), quantity_text(buffer.bytes, plan),
+                        ring_text(id, plan));
+  }
+  for (const Pipeline& pipeline : plan.pipelines) {
+    text += fmt::format("stages {} to {} take turns, in {} bands\n", pipeline.first_stage,
+                        pipeline.first_stage + pipeline.turns.size() - 1, pipeline.bands);
   }
   for (std::size_t at = 0; at < plan.stages.size(); ++at) {
     const Stage& stage = plan.stages[at];

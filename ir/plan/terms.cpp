@@ -18,7 +18,8 @@ TermId TermBuilder::add(Term term) {
   }
   term.free -= term.bound;
   const math::Range proved = range_of(term);
-  term.range = {proved.low, std::min(proved.high, term.range.high), proved.nan};
+  term.range = {std::max(proved.low, term.range.low), std::min(proved.high, term.range.high),
+                proved.nan};
   const auto fresh = static_cast<TermId>(terms_.size());
   const TermId id = known_.intern(hash, fresh, [&](TermId other) { return terms_[other] == term; });
   if (id == fresh) terms_.push_back(std::move(term));
@@ -92,8 +93,13 @@ TermId TermBuilder::index(const Affine& position, Type type) {
   return rest == Affine{} ? product : map(Op::add, type, {product, index(rest, type)});
 }
 
-TermId TermBuilder::load(BufferId id, const Buffer& buffer, const Affine& address) {
-  Term term{.kind = TermKind::load, .type = buffer.element, .buffer = id, .affine = address};
+TermId TermBuilder::load(BufferId id, const Buffer& buffer, const Affine& address,
+                         const math::Range& range) {
+  Term term{.kind = TermKind::load,
+            .type = buffer.element,
+            .range = range,
+            .buffer = id,
+            .affine = address};
   Affine looked_up;
   for (; term.affine.has_terms(); term.affine.parts.pop_back()) {
     looked_up.add(term.affine.parts.back());

@@ -27,7 +27,8 @@ class TermBuilder {
   TermId promote(TermId value, Type type);
   /// The integer that `position` stands for.
   TermId index(const Affine& position, Type type);
-  TermId load(BufferId id, const Buffer& buffer, const Affine& address);
+  TermId load(BufferId id, const Buffer& buffer, const Affine& address,
+              const math::Range& range = {});
   /// The operands are as for `TermKind::reduce`. Over no dims it is the one element.
   TermId reduce(Reduction reduction, const InlineVector<TermId, 3>& operands, DimSet bound,
                 DimSet free, int depth = kMaxSumDepth);
@@ -69,6 +70,8 @@ class TermWalker {
           stack_.push_back(~id);
           const auto& operands = terms_[id].operands;
           for (std::size_t at = operands.size(); at-- > 0;) stack_.push_back(operands[at]);
+          // The total so far comes first, or a chain would hold all its factors at once.
+          if (terms_[id].op == Op::fma && terms_[operands[2]].op == Op::fma) stack_.push_back(operands[2]);
         }
       }
     }

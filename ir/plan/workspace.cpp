@@ -13,9 +13,10 @@ struct Lifetime {
 std::vector<std::optional<Lifetime>> find_lifetimes(const Plan& plan) {
   std::vector<std::optional<Lifetime>> lifetimes(plan.buffers.size());
   for (std::size_t at = 0; at < plan.stages.size(); ++at) {
+    const std::size_t now = plan.start_of(at);
     const auto use = [&](BufferId buffer) {
-      if (buffer < plan.arrays) return;
-      lifetimes[buffer] = {lifetimes[buffer].value_or(Lifetime{at, at}).first, at};
+      if (buffer < plan.arrays || plan.buffers[buffer].offset) return;  // A ring has its place.
+      lifetimes[buffer] = {lifetimes[buffer].value_or(Lifetime{now, now}).first, now};
     };
     for (const Term& term : plan.stages[at].terms) use(term.buffer);
     for (const Store& store : plan.stages[at].stores) use(store.buffer);

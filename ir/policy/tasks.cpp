@@ -27,6 +27,7 @@ void divide_tasks(Draft& draft) {
     double wanted = std::min(tuning::kTaskNanoseconds / task, 0x1p40);
     if (has_outer_tiles && loop.lanes) wanted = std::min(wanted, tuning::kWidestTileTask);
     if (has_outer_tiles && loop.tiled) wanted = std::max(wanted, tuning::kShortestTileTask);
+    if (dim.band != 0) wanted = std::min(wanted, static_cast<double>(dim.band));
     const Distribute distribute{loop.dim, static_cast<std::int64_t>(std::ceil(wanted))};
 
     auto span = static_cast<double>(stage.nominal_length(loop.dim));

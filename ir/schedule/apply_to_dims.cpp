@@ -101,6 +101,7 @@ void Draft::perform(const Merge& merge) {
   change_dim_sets(stage_, [&](DimSet& set) { set -= {merge.outer}; });
   std::erase(stage_.order, merge.outer);
   if (merge.repeats_row) stage_.periodic = merge.inner;
+  if (dim.band == 0) dim.band = stage_.dims[merge.outer].band * dim.length.constant;
   dim.typical = dim.length.constant * stage_.nominal_length(merge.outer);
   dim.length = quantities_.product(dim.length, stage_.dims[merge.outer].length);
 }

@@ -114,7 +114,7 @@ bool Draft::is_legal(const Stream& stream) const {
   return std::ranges::any_of(loops_, [&](const Loop* loop) {
     if (!loop->lanes || std::ranges::count(loop->stores, stream.store) == 0) return false;
     const Store& store = stage_.stores[stream.store];
-    return !store.is_partial() &&
+    return !store.is_partial() && !buffers_[store.buffer].may_be_ring &&
            store.address.along(loop->dim).steps_by(size_of(buffers_[store.buffer].element));
   });
 }

@@ -213,6 +213,10 @@ class Nester {
     DimSet candidates = shared - stage_.counters - stage_.in_sequence;
     // Lanes cannot all accumulate into one place in memory.
     for (const int store : stores) candidates -= stage_.stores[store].combines;
+    for (const DimId dim : shared) {
+      const std::int64_t band = stage_.dims[dim].band;
+      if (band != 0 && band < tuning::kCopies * machine_.lanes) candidates -= {dim};
+    }
     return choose_({terms, stores, level.open, shared, candidates});
   }
 

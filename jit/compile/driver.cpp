@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "backends/cuda/module.hpp"
+#include "ir/bands/bands.hpp"
 #include "ir/compile.hpp"
 #include "ir/graph/print.hpp"
 #include "ir/interner.hpp"
@@ -102,7 +103,14 @@ ir::Compiled plan_and_lower(const Trace& trace, const Signature& signature, Targ
   if (target == Target::cuda) alignments.resize(strides.size(), ir::kByValue);
   add_arrays(signature.forms().subspan(signature.input_count()));
   const ir::Machine machine = machine_of(target);
-  return ir::compile({trace.traced.graph, strides, machine, to_ir(accuracy), explain, {}, alignments});
+  return ir::compile({trace.traced.graph,
+                      strides,
+                      machine,
+                      to_ir(accuracy),
+                      explain,
+                      {},
+                      alignments,
+                      target == Target::cuda ? 0 : ir::tuning::kBandBytes});
 }
 
 /// The end of the kernel's text, where its result is, and its inputs' shapes, on one line.
@@ -130,10 +138,10 @@ std::uint64_t rounding_of(const ir::Graph& graph, const ir::Compiled& compiled) 
   };
   if (std::ranges::none_of(graph.nodes, reduces_floats)) return 0;
   std::uint64_t hash = 0;
-  for (std::size_t stage = 0; stage < compiled.programs.size(); ++stage) {
-    hash = ir::mix(ir::mix(hash, ir::arithmetic_fingerprint(compiled.programs[stage])),
-                   compiled.launch.stages[stage].tasks.constant);
-  }
+  for (const ir::Program& program : compiled.programs)
+    hash = ir::mix(hash, ir::arithmetic_fingerprint(program));
+  for (const ir::Launch::Stage& stage : compiled.launch.stages)
+    hash = ir::mix(hash, stage.tasks.constant);
   return hash;
 }
 
@@ -164,7 +172,8 @@ std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr
     module = std::make_shared<cuda::Module>(*device, cuda::write_ptx(compiled.programs),
                                             output.stream());
   } else {
-    executable = generate(target, compiled.programs, name_for_perf(kernel, signature));
+    executable = ir::in_bands(generate(target, compiled.programs, name_for_perf(kernel, signature)),
+                              std::move(compiled.pipelines));
   }
   const std::uint64_t rounding = rounding_of(trace->traced.graph, compiled);
   auto code = std::make_shared<Code>(std::move(trace), signature, std::move(compiled.launch),

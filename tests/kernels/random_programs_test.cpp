@@ -8,23 +8,31 @@ namespace {
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RandomPrograms);
 
-TEST_P(RandomPrograms, AgreeWithTheOracle) {
+void check_programs(Theme theme, std::int64_t usual_count, Target target) {
   const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 20 : 400);
+  const std::int64_t count = setting("KILN_TEST_PROGRAMS", usual_count);
   int failures = 0;
   for (std::int64_t seed = first; seed < first + count && failures < 20; ++seed) {
-    Case failing = exact_program(seed);
-    if (find_fault(failing, GetParam()).empty()) continue;
-    for (const Case& part : parts_of_exact_program(seed)) {
-      if (find_fault(part, GetParam()).empty()) continue;
+    Case failing = exact_program(seed, theme);
+    if (find_fault(failing, target).empty()) continue;
+    for (const Case& part : parts_of_exact_program(seed, theme)) {
+      if (find_fault(part, target).empty()) continue;
       failing = part;
       break;
     }
     ++failures;
     ADD_FAILURE() << "KILN_TEST_SEED=" << seed << (failing.stored_over.empty() ? "" : ", in place")
                   << "\n"
-                  << failing.text << "\n  " << find_fault(failing, GetParam());
+                  << failing.text << "\n  " << find_fault(failing, target);
   }
+}
+
+TEST_P(RandomPrograms, AgreeWithTheOracle) {
+  check_programs(Theme::any, is_slow() ? 20 : 400, GetParam());
+}
+
+TEST_P(RandomPrograms, WithWindowsAgreeWithTheOracle) {
+  check_programs(Theme::windows, is_slow() ? 5 : 120, GetParam());
 }
 
 }  // namespace

@@ -38,6 +38,14 @@ TEST(Tracing, BuildsTheSameGraphAsText) {
   EXPECT_SPELLED_ALIKE(logsumexp(rms_norm(layer_norm(log_softmax(softmax(x), 0))), 1));
   EXPECT_SPELLED_ALIKE(grad(take_along_axis(flip(x), i), x));
   EXPECT_SPELLED_ALIKE(var(take(transpose(x), i, 1)[i][2]));
+  EXPECT_SPELLED_ALIKE(sliding_window_view(pad(roll(tile(x, 2), 1), 2, "reflect"), 3, 1));
+  EXPECT_SPELLED_ALIKE(take(diagonal(tril(matmul(x, transpose(x)))), i, 0, "wrap"));
+  EXPECT_SPELLED_ALIKE(bitwise_count(diff(repeat(ravel(i), 2)).view(u8)));
+  EXPECT_TRACES_AS("pad(x, ((1, 2), (0, 3)), constant_values=s)",
+                   pad(x, {{1, 2}, {0, 3}}, "constant", s));
+  EXPECT_TRACES_AS("einsum('ij,kj', x, i)[:, i, None]",
+                   einsum("ij,kj", {x, i})[{Slice{}, i, none}]);
+  EXPECT_TRACES_AS("tensordot(x, eye(6), (1, 0))", tensordot(x, eye(6), {1, 0}));
   EXPECT_TRACES_AS("sum(x, (0, 1), True)", sum(x, {0, 1}, true));
   EXPECT_TRACES_AS("std(x, None, ddof=1)", stddev(x, none, false, 1));
   EXPECT_TRACES_AS("bitcast(x.astype(f16), u16) // 3",

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "backends/backend.hpp"
+#include "ir/bands/bands.hpp"
 #include "ir/policy/policy.hpp"
 #include "tests/planner/random_policy.hpp"
 #include "tests/planner/traced.hpp"
@@ -20,7 +21,7 @@ std::int64_t address_of(const void* pointer) { return reinterpret_cast<std::intp
 /// Memory that is aligned to 64 bytes, and ends at a guard page.
 Array lines_for(std::int64_t bytes) { return {DType::u8, {(bytes / 64 + 1) * 64}, {1}}; }
 
-/// Does the runtime's part, but runs each stage's tasks one by one in a random order.
+/// Does the runtime's part, but runs each stage's tasks a few at a time in a random order.
 std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
                            const Backend& backend, Random& random) {
   std::vector<std::int64_t> arguments;
@@ -48,17 +49,20 @@ std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
   const auto value_of = [&](ir::Quantity quantity) {
     return quantity.is_constant() ? quantity.constant : formulas[quantity.formula];
   };
-  const auto executable = backend.compile(compiled.programs, "");
+  const auto executable = ir::in_bands(backend.compile(compiled.programs, ""), compiled.pipelines);
   const auto frame = static_cast<std::int64_t>(executable->frame_bytes());
   const Array workspace = lines_for(value_of(compiled.launch.workspace_bytes));
   const Array scratch = lines_for(frame + value_of(compiled.launch.scratch_bytes));
   const std::int64_t never_stop = 0;
   arguments.insert(arguments.end(), {address_of(workspace.data()), address_of(&never_stop)});
   arguments.insert(arguments.end(), formulas.begin(), formulas.end());
-  for (std::size_t stage = 0; stage < compiled.programs.size(); ++stage) {
-    for (const std::int64_t task :
-         random.permutation(value_of(compiled.launch.stages[stage].tasks))) {
-      EXPECT_EQ(executable->run(stage, arguments.data(), task, task + 1, scratch.data() + frame),
+  for (std::size_t stage = 0; stage < compiled.launch.stages.size(); ++stage) {
+    const std::int64_t tasks = value_of(compiled.launch.stages[stage].tasks);
+    const std::int64_t together = random.pick(std::array{1, 1, 3, 1000});
+    for (const std::int64_t run : random.permutation(ir::divide_up(tasks, together))) {
+      std::fill_n(scratch.data() + frame, value_of(compiled.launch.scratch_bytes), std::byte{0x7B});
+      EXPECT_EQ(executable->run(stage, arguments.data(), run * together,
+                                std::min((run + 1) * together, tasks), scratch.data() + frame),
                 0);
     }
   }
@@ -71,30 +75,49 @@ std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
   return results;
 }
 
-TEST_P(Schedules, RandomOnesAgreeWithTheOracle) {
-  const Backend& backend = *std::ranges::find(kBackends, name_of(GetParam()), &Backend::name);
+/// Runs a random program, with bands so small that its temporaries may be rings. Gives whether any
+/// was one.
+bool check_program(std::int64_t seed, Theme theme, Target target, bool at_random) {
+  const Backend& backend = *std::ranges::find(kBackends, name_of(target), &Backend::name);
   const ir::Machine machine = backend.machine();
+  const Case test = exact_program(seed, theme);
+  Oracle oracle(Precision::exact);
+  for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
+  const std::vector<Tensor> want = oracle.run(test.text);
+
+  const Traced traced(test.text, test.inputs);
+  Random random(seed);
+  ir::Request request = traced.request(machine);
+  request.explain = true;
+  request.band_bytes = random.pick(std::array{64, 200, 512});
+  if (at_random) request.policy = [&](ir::Draft& draft) { schedule_at_random(draft, random); };
+  SCOPED_TRACE(testing::Message() << "KILN_TEST_SEED=" << seed << "\n" << test.text);
+  ir::Compiled compiled;
+  EXPECT_NO_THROW(compiled = ir::compile(request));
+  if (testing::Test::HasFailure()) return false;
+  const std::vector<Tensor> got = launch(traced, compiled, backend, random);
+  for (std::size_t at = 0; at < want.size(); ++at) {
+    EXPECT_EQ(difference(got[at], want[at], test), "") << compiled.plan;
+  }
+  return !compiled.pipelines.empty();
+}
+
+TEST_P(Schedules, RandomOnesAgreeWithTheOracle) {
   const std::int64_t first = setting("KILN_TEST_SEED", 1);
   const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 15 : 500);
-  for (std::int64_t seed = first; seed < first + count; ++seed) {
-    const Case test = exact_program(seed);
-    Oracle oracle(Precision::exact);
-    for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
-    const std::vector<Tensor> want = oracle.run(test.text);
-
-    const Traced traced(test.text, test.inputs);
-    Random random(seed);
-    ir::Request request = traced.request(machine);
-    request.explain = true;
-    request.policy = [&](ir::Draft& draft) { schedule_at_random(draft, random); };
-    SCOPED_TRACE(testing::Message() << "KILN_TEST_SEED=" << seed << "\n" << test.text);
-    ir::Compiled compiled;
-    ASSERT_NO_THROW(compiled = ir::compile(request));
-    const std::vector<Tensor> got = launch(traced, compiled, backend, random);
-    for (std::size_t at = 0; at < want.size(); ++at) {
-      ASSERT_EQ(difference(got[at], want[at], test), "") << compiled.plan;
-    }
+  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+    check_program(seed, Theme::any, GetParam(), true);
   }
+}
+
+TEST_P(Schedules, InBandsAgreeWithTheOracle) {
+  const std::int64_t first = setting("KILN_TEST_SEED", 1);
+  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 5 : 200);
+  std::int64_t with_rings = 0;
+  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+    with_rings += check_program(seed, Theme::windows, GetParam(), seed % 3 == 0) ? 1 : 0;
+  }
+  EXPECT_GE(with_rings, count / 25);
 }
 
 TEST(Schedule, IsAllThatAPolicyDoes) {

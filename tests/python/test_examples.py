@@ -18,3 +18,7 @@ def test_training(python):
 def test_dask_maps_blocks_of_a_file_on_a_cluster_of_processes(python):
     pytest.importorskip("distributed")
     assert "Normalised 10000 rows" in python(EXAMPLES / "dask_blocks.py")
+
+
+def test_camera(python):
+    assert "became (3, 224, 224)" in python(EXAMPLES / "camera.py")

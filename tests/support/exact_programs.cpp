@@ -21,7 +21,7 @@ bool is_tame(Real value) {
 /// Proposes statements at random, and keeps those that the oracle accepts.
 class Proposer {
  public:
-  explicit Proposer(std::uint64_t seed) : random_(seed), seed_(seed) {
+  Proposer(std::uint64_t seed, Theme theme) : random_(seed), seed_(seed), theme_(theme) {
     dynamic_ = random_.one_in(6);
     make_inputs();
     const std::size_t wanted = inputs_.size() + static_cast<std::size_t>(random_.between(1, 12));
@@ -60,7 +60,8 @@ class Proposer {
           random_.one_in(20) ? most / count_of(shape) : random_.pick(kLengths);
       if (count_of(shape) * length <= most) shape.push_back(length);
     }
-    size_limit_ = 4 * most;
+    if (theme_ == Theme::windows && !random_.one_in(4)) shape = image_shape();
+    size_limit_ = 4 * std::max(most, count_of(shape));
     const DType usual = random_.one_in(2) ? f32 : random_.pick(kTypes);
     const std::int64_t dynamic_axes = dynamic_ ? random_.between(1, 32) : 0;
     for (std::int64_t count = random_.between(1, 4); count > 0; --count) {
@@ -82,6 +83,14 @@ class Proposer {
       variables_.push_back({.name = input.name, .needs = {variables_.size()}});
       inputs_.push_back(std::move(input));
     }
+  }
+
+  /// Rows and columns, perhaps in a batch and perhaps with channels.
+  Ints image_shape() {
+    Ints shape = {random_.between(4, 60), random_.between(4, 80)};
+    if (random_.one_in(4)) shape.insert(shape.begin(), 2);
+    if (random_.one_in(3)) shape.push_back(random_.pick(std::array{2, 3, 9}));
+    return shape;
   }
 
   /// Recent variables are likelier, which makes programs deep.
@@ -215,10 +224,65 @@ class Proposer {
     }  // clang-format on
   }
 
+  std::string padded(const std::string& x, const std::vector<Ints>& widths) {
+    std::string pairs;
+    for (const Ints& pair : widths) pairs += to_string(pair) + ", ";
+    const char* mode = random_.pick(std::array{"'constant'", "'constant', 3", "'edge'", "'reflect'",
+                                               "'symmetric'", "'wrap'"});
+    return fmt::format("pad({}, ({}), {})", x, pairs, mode);
+  }
+
+  /// A reduction of windows along one or two axes, mostly padded so that the shape stays.
+  std::string filter(const std::string& x, const Tensor& value) {
+    const std::size_t rank = value.shape.size();
+    Ints axes = random_.permutation(rank);
+    axes.resize(std::min<std::size_t>(rank, random_.between(1, 3)));
+    Ints sizes;
+    Ints taps;
+    std::vector<Ints> widths(rank, {0, 0});
+    for (const std::int64_t axis : axes) {
+      const std::int64_t size = random_.one_in(12) ? 35 : random_.between(2, 6);
+      const std::int64_t before = random_.one_in(4) ? random_.between(0, size) : size / 2;
+      widths.begin()[axis] = {before, size - 1 - before};
+      taps.push_back(static_cast<std::int64_t>(rank + sizes.size()));
+      sizes.push_back(size);
+    }
+    std::string windows = fmt::format("sliding_window_view({}, {}, {})",
+                                      random_.one_in(5) ? x : padded(x, widths), to_string(sizes),
+                                      to_string(axes));
+    windows += random_.pick(std::array{"", "", "", "", "", "[::2]", "[:, 1::2]", "[..., ::-2]"});
+    if (random_.one_in(4)) windows = fmt::format("{0} * (arange({0}.shape[-1]) % 3)", windows);
+    if (random_.one_in(8)) windows = fmt::format("abs({})", windows);
+    if (random_.one_in(12)) return fmt::format("argmax({}, -1)", windows);
+    const std::string name = random_.pick(std::array{"sum", "sum", "max", "min"});
+    return fmt::format("{}({}, {})", name, windows, to_string(taps));
+  }
+
+  std::string window(const std::string& x, const Tensor& value) {
+    const std::int64_t axis = random_.between(0, std::ssize(value.shape));
+    const std::int64_t length = value.shape.begin()[axis];
+    std::vector<Ints> widths;
+    for (std::size_t at = 0; at < value.shape.size(); ++at) {
+      const std::int64_t most = random_.pick(std::array{1, 1, 3, 4, 50});
+      widths.push_back({random_.between(0, most), random_.between(0, most)});
+    }
+    switch (random_.between(0, 16)) {  // clang-format off
+      case 0:
+      case 1:  return padded(x, widths);
+      case 2:  return fmt::format("sliding_window_view({}, {}, {})", x, random_.between(1, length + 2), axis);
+      case 3:  return fmt::format("{0} + roll({0}, {1}, {2})", x, random_.between(0, 9), axis);
+      case 4:  return fmt::format("repeat({}, {}, {})", x, random_.between(1, 4), axis);
+      case 5:  return value.shape.size() < 2 ? x : fmt::format("diagonal({}, 0, -2, -1)", x);
+      case 6:  return fmt::format("{0}[2:] - {0}[:-2] + {0}[1:-1]", padded(x, {value.shape.size(), {1, 1}}));
+      default: return filter(x, value);
+    }  // clang-format on
+  }
+
   std::string expression() {
     const std::string x = operand();
     const Tensor& value = oracle_.variable(x);
     const std::int64_t kind = value.shape.empty() ? 0 : random_.between(0, 10);
+    if (theme_ == Theme::windows && !value.shape.empty() && random_.one_in(2)) return window(x, value);
     if (kind < 4) return map(x);
     if (kind >= 7) return view(x, value.shape);
     Real size = 0;
@@ -283,6 +347,7 @@ class Proposer {
 
   Random random_;
   std::uint64_t seed_;
+  Theme theme_;
   bool dynamic_ = false;
   std::int64_t size_limit_ = 0;
   Oracle oracle_{Precision::exact};
@@ -293,8 +358,8 @@ class Proposer {
 
 }  // namespace
 
-Case exact_program(std::uint64_t seed) { return Proposer(seed).whole(); }
+Case exact_program(std::uint64_t seed, Theme theme) { return Proposer(seed, theme).whole(); }
 
-std::vector<Case> parts_of_exact_program(std::uint64_t seed) { return Proposer(seed).parts(); }
+std::vector<Case> parts_of_exact_program(std::uint64_t seed, Theme theme) { return Proposer(seed, theme).parts(); }
 
 }  // namespace kiln::test

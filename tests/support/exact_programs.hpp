@@ -7,11 +7,16 @@
 
 namespace kiln::test {
 
+enum class Theme : std::uint8_t {
+  any,
+  windows,  ///< Mostly images, and pads, windows and filters among the other operations.
+};
+
 /// A random program of maps, reductions and views over random types and layouts. Nothing in it
 /// rounds, so the oracle gives its bits whatever the order of its sums.
-Case exact_program(std::uint64_t seed);
+Case exact_program(std::uint64_t seed, Theme theme = Theme::any);
 
 /// Each of its variables alone, from the smallest up: the first to fail is a short reproduction.
-std::vector<Case> parts_of_exact_program(std::uint64_t seed);
+std::vector<Case> parts_of_exact_program(std::uint64_t seed, Theme theme = Theme::any);
 
 }  // namespace kiln::test

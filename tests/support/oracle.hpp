@@ -28,10 +28,11 @@ enum class Precision : std::uint8_t {
 class Oracle {
  public:
   struct Value {
-    enum class Kind : std::uint8_t { none, tensor, type, tuple, slice, ellipsis };
+    enum class Kind : std::uint8_t { none, tensor, type, tuple, slice, ellipsis, word };
     Kind kind = Kind::none;
     Tensor tensor = {};  ///< Also holds the type.
     std::vector<Value> items = {};
+    std::string word = {};
   };
   using Keywords = std::map<std::string, Value>;
 
@@ -87,5 +88,9 @@ Tensor flip(const Tensor& x, const Ints& axes);
 Tensor subscript(const Tensor& x, const Oracle::Value& index);
 Tensor take(const Tensor& x, const Tensor& indices, std::int64_t axis);
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis);
+
+// oracle_windows.cpp
+/// Nothing for a name that is none of its functions. Their arguments come by position.
+std::optional<Tensor> rearrange(const std::string& name, const std::vector<Oracle::Value>& arguments);
 
 }  // namespace kiln::test

@@ -47,6 +47,7 @@ const std::map<std::string, Definition> kDefinitions = {
     {"log_softmax", {kRows, "d = x * 1.0 - max(x, axis, True); d - log(sum(exp(d), axis, True))"}},
     {"rms_norm", {kRows, "x / sqrt(mean((x * 1.0) ** 2, axis, True) + eps)"}},
     {"layer_norm", {kRows, "rms_norm(x - mean(x, axis, True), axis, eps)"}},
+    {"vecdot", {{{"a"}, {"b"}}, "sum(a * b, -1)"}},
     {"sum", {kReduction}},
     {"prod", {kReduction}},
     {"max", {kReduction}},
@@ -186,6 +187,7 @@ Value Oracle::call(const std::string& name, const std::vector<Value>& arguments,
   const Tensor& x = arguments.at(0).tensor;
   if (name == "astype") return of(cast(x, arguments[1].tensor.type));
   if (name == "bitcast") return of(bitcast(x, arguments[1].tensor.type));
+  if (const std::optional<Tensor> moved = rearrange(name, arguments)) return of(*moved);
   if (name == "broadcast_to") {
     return of(broadcast_to(as(x, common_type({x})), integers_of(arguments[1])));
   }

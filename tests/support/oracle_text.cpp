@@ -111,6 +111,11 @@ Value Oracle::operand() {
 Value Oracle::atom() {
   if (accept("(")) return sequence(")", false);
   if (accept("[")) return sequence("]", true);
+  if (accept("'")) {
+    Value quoted{.kind = Kind::word, .word = word()};
+    accept("'");
+    return quoted;
+  }
   if (accept("...")) return {Kind::ellipsis};
   if (!rest_.empty() && std::isdigit(rest_[0]) != 0) {
     const std::string digits(rest_.substr(0, 40));

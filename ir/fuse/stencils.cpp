@@ -1,0 +1,223 @@
+#include "ir/fuse/stencils.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "ir/fuse/survey.hpp"
+#include "ir/plan/plan.hpp"
+
+namespace kiln::ir {
+namespace {
+
+bool has_window(const ViewMap& view) {
+  return std::ranges::any_of(view, [](const AxisSource& source) { return source.window >= 0; });
+}
+
+ViewMap unchanged(std::size_t rank) {
+  ViewMap sources;
+  while (sources.size() < rank) sources.push_back({static_cast<int>(sources.size()), 1, 0});
+  return sources;
+}
+
+std::int64_t count_along(const Shape& shape, AxisSet axes) {
+  std::int64_t count = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (contains(axes, axis)) count *= nominal(shape[axis]);
+  }
+  return count;
+}
+
+class Rewriter {
+ public:
+  Rewriter(const Graph& graph, bool has_fma)
+      : graph_(graph), has_fma_(has_fma), uses_(count_uses(graph)), renamed_(graph.nodes.size()) {}
+
+  Graph run() && {
+    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+      if (uses_[id] > 0 || graph_[id].kind == NodeKind::input) renamed_[id] = rewrite(id);
+    }
+    Graph result = std::move(builder_).finish();
+    for (const NodeId id : graph_.results) result.results.push_back(renamed_[id]);
+    return result;
+  }
+
+ private:
+  /// The axes along which a node slides over an array, and the work on each element since.
+  struct Sliding {
+    AxisSet axes = 0;
+    std::int64_t cost = 0;
+  };
+
+  NodeId rewrite(NodeId id) {
+    Node node = graph_[id];
+    if (node.kind == NodeKind::input) return builder_.input(graph_.inputs[node.immediate]);
+    const bool is_lone = !node.operands.empty() && uses_[node.operands[0]] == 1;
+    for (NodeId& operand : node.operands) operand = renamed_[operand];
+    if (node.kind == NodeKind::view)
+      return builder_.view(node.operands[0], graph_.views[node.immediate], node.shape);
+    if (node.kind == NodeKind::reduce && !finds_position(node.reduction))
+      return reduce(node.reduction, node.operands[0], reduced_axes(node), is_lone);
+    if (node.kind != NodeKind::map || node.operands.size() > 1 || !is_window(node.operands[0]))
+      return builder_.copy(node);
+
+    const Node window = builder_[node.operands[0]];
+    node.operands = window.operands;
+    node.shape = builder_[window.operands[0]].shape;
+    return builder_.view(builder_.copy(node), sources_of(window), window.shape);
+  }
+
+  [[nodiscard]] ViewMap sources_of(const Node& view) const {
+    return builder_.graph().views[view.immediate];
+  }
+  [[nodiscard]] bool is_window(NodeId id) const {
+    return builder_[id].kind == NodeKind::view && has_window(sources_of(builder_[id]));
+  }
+
+  [[nodiscard]] bool has_room() const { return builder_.graph().nodes.size() < kMaxNodes / 4; }
+
+  Sliding sliding(NodeId id) {
+    while (std::ssize(sliding_) <= id)
+      sliding_.push_back(find_sliding(builder_[static_cast<NodeId>(sliding_.size())]));
+    return sliding_[id];
+  }
+
+  [[nodiscard]] Sliding find_sliding(const Node& node) const {
+    if (node.kind != NodeKind::map && node.kind != NodeKind::view) return {};
+    Sliding own{.cost = node.kind == NodeKind::map ? info(node.op).cost : 0};
+    for (const NodeId operand : node.operands) {
+      own.axes |= sliding_[operand].axes;
+      own.cost = std::min(own.cost + sliding_[operand].cost, tuning::kCostOfAllTaps);
+    }
+    if (node.kind == NodeKind::view) {
+      if (has_window(sources_of(node))) own.cost = 0;  // What is costly beneath one is stored.
+      const AxisSet beneath = std::exchange(own.axes, 0);
+      for (std::size_t axis = 0; const AxisSource& source : sources_of(node)) {
+        if (!contains(beneath, axis++) && source.window < 0) continue;
+        for (const AxisSource::Term term : source.terms()) own.axes |= AxisSet{1} << term.axis;
+      }
+    }
+    return own.axes == 0 ? Sliding{} : own;
+  }
+
+  NodeId reduce(Reduction reduction, NodeId operand, AxisSet axes, bool is_lone) {
+    if (const auto separated = separate(reduction, operand, axes)) return *separated;
+    const Sliding slides = sliding(operand);
+    const std::int64_t taps = count_along(builder_[operand].shape, axes);
+    if ((axes & ~slides.axes) != 0 || taps > tuning::kMostTaps || !has_room() ||
+        taps * slides.cost > tuning::kCostOfAllTaps) {
+      return builder_.reduce(reduction, operand, axes);
+    }
+    const Node node = builder_[operand];
+    const bool fuses_product = reduction == Reduction::sum && is_float(node.type) && has_fma_ &&
+                               is_lone && node.kind == NodeKind::map && node.op == Op::multiply;
+    std::vector<NodeId> totals;
+    for (std::int64_t at = 0; at < taps; ++at) {
+      if (!fuses_product || at % kMaxSumDepth == 0) {
+        totals.push_back(tap(operand, axes, at));
+      } else {
+        totals.back() = builder_.map(Op::fma, {tap(node.operands[0], axes, at),
+                                               tap(node.operands[1], axes, at), totals.back()});
+      }
+    }
+    return tree(info(reduction).combine, totals);
+  }
+
+  /// The elements at one place of the axes, in C order.
+  NodeId tap(NodeId id, AxisSet axes, std::int64_t place) {
+    Shape shape = builder_[id].shape;
+    ViewMap sources = unchanged(shape.size());
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+      if (!contains(axes, axis)) continue;
+      const std::int64_t length = std::exchange(shape[axis], 1).length();
+      sources[axis] = {.offset = place % length};
+      place /= length;
+    }
+    return builder_.view(id, sources, shape);
+  }
+
+  NodeId tree(Op op, std::span<const NodeId> terms) {
+    if (terms.size() == 1) return terms[0];
+    const NodeId first = tree(op, terms.first(terms.size() / 2));
+    return builder_.map(op, {first, tree(op, terms.subspan(terms.size() / 2))});
+  }
+
+  /// Reduces the outermost window first. That reads whole rows, and leaves a row for the others.
+  std::optional<NodeId> separate(Reduction reduction, NodeId operand, AxisSet axes) {
+    if (!is_window(operand) || std::popcount(axes) < 2 || !has_room()) return std::nullopt;
+    const Node window = builder_[operand];
+    if (depends_on_order(reduction, window.type) && !are_shallow(window.shape, axes))
+      return std::nullopt;
+    ViewMap rest = sources_of(window);
+    if (!are_independent(rest, axes)) return std::nullopt;
+
+    auto* const source = std::ranges::find_if(rest, [&](const AxisSource& each) {
+      return each.window >= 0 && (contains(axes, each.window) || contains(axes, each.axis));
+    });
+    const auto along = static_cast<std::size_t>(source - rest.begin());
+    const auto [places, taps] = contains(axes, source->window)
+                                    ? std::pair(source->terms()[0], source->terms()[1])
+                                    : std::pair(source->terms()[1], source->terms()[0]);
+    Shape shape = builder_[window.operands[0]].shape;
+    const std::size_t rank = shape.size();
+    if (rank == kMaxRank) return std::nullopt;
+    ViewMap first = unchanged(rank);
+    first[along] = {static_cast<int>(along), places.step, source->offset, static_cast<int>(rank),
+                    taps.step};
+    shape[along] = window.shape[places.axis];
+    shape.push_back(window.shape[taps.axis]);
+    const NodeId rows = reduce(reduction, builder_.view(window.operands[0], first, shape),
+                               AxisSet{1} << rank, false);
+
+    *source = {places.axis, 1, 0};
+    rest.push_back({});
+    shape = window.shape;
+    shape[taps.axis] = 1;
+    return reduce(reduction, builder_.view(rows, rest, shape), axes & ~(AxisSet{1} << taps.axis),
+                  false);
+  }
+
+  /// Whether each of the axes runs through a window of its own.
+  static bool are_independent(const ViewMap& view, AxisSet axes) {
+    AxisSet seen = 0;
+    for (const AxisSource& source : view) {
+      AxisSet own = 0;
+      for (const AxisSource::Term term : source.terms()) own |= AxisSet{1} << term.axis;
+      own &= axes;
+      if (own != 0 && (source.window < 0 || !std::has_single_bit(own) || (own & seen) != 0))
+        return false;
+      seen |= own;
+    }
+    return seen == axes;
+  }
+
+  /// Whether sums along each axis in turn, written out as trees, keep the error of one sum.
+  static bool are_shallow(const Shape& shape, AxisSet axes) {
+    int depth = 0;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!contains(axes, axis)) continue;
+      if (nominal(shape[axis]) > tuning::kMostTaps) return false;
+      depth +=
+          static_cast<int>(std::bit_width(static_cast<std::uint64_t>(nominal(shape[axis]) - 1)));
+    }
+    return depth <= kMaxSumDepth;
+  }
+
+  const Graph& graph_;
+  bool has_fma_;
+  std::vector<int> uses_;
+  std::vector<NodeId> renamed_;
+  GraphBuilder builder_;
+  std::vector<Sliding> sliding_;  ///< For the first nodes of the new graph.
+};
+
+}  // namespace
+
+std::optional<Graph> rewrite_stencils(const Graph& graph, bool has_fma) {
+  // The new graph has more nodes, and the largest have no room for them.
+  if (graph.nodes.size() > kMaxNodes / 4 || std::ranges::none_of(graph.views, has_window))
+    return std::nullopt;
+  return Rewriter(graph, has_fma).run();
+}
+
+}  // namespace kiln::ir
