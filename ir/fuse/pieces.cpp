@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/index/quantities.hpp"
+#include "ir/team.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -65,13 +66,19 @@ double pieces_for_streaming(const Outline& outline) {
 }
 
 /// A GPU needs about a thousand tasks, each a row or a strip of columns.
-double pieces_for_gpu(const Outline& outline, double arithmetic, bool is_beside_rows, Grain grain) {
+double pieces_for_gpu(const Outline& outline, double arithmetic, double beneath,
+                      bool is_beside_rows, Grain grain) {
   using namespace tuning::gpu;
   const double strip = std::min(outline.columns, kStrip);
   const double tasks = outline.kept / strip;
   // Beside row work, a piece is some whole rows, and the pieces are all the tasks that there are.
-  if (is_beside_rows && strip > 1)
-    return outline.is_endless ? kEnoughTasks : std::min(kEnoughTasks, outline.reduced / 2);
+  if (is_beside_rows && strip > 1 && outline.kept <= kLongRow) {
+    if (outline.is_endless) return kEnoughTasks;
+    // Short rows need more pieces, until the one block that combines them takes as long as each.
+    const double balanced = std::sqrt(outline.reduced * kMostSharingThreads);
+    return std::min(std::max(kEnoughTasks, std::min(kEnoughThreads / outline.kept, balanced)),
+                    outline.reduced / 2);
+  }
   if (outline.is_endless) {
     // The length may well be short, and each pass over split rows takes two launches.
     const double enough = outline.is_read_again ? tuning::kEnoughRows : kEnoughRows;
@@ -82,7 +89,8 @@ double pieces_for_gpu(const Outline& outline, double arithmetic, bool is_beside_
     if (is_cut || tasks >= kEnoughRows || outline.reduced * strip <= kLongRow) return 0;
   }
   // Light reductions of one array get as many pieces, so that they can share a pass.
-  const double work = outline.reduced * strip * (1 + std::floor(arithmetic / kFreeArithmetic));
+  const double weight = 1 + std::floor(arithmetic / kFreeArithmetic);
+  const double work = std::max(outline.reduced * strip * weight, beneath / tasks);
   if (tasks >= (strip == 1 ? kEnoughTasks : kEnoughStrips) || work <= kLongRow) return 0;
   return std::min({work / (strip == 1 ? kShortestPiece : kSmallestStrip), kEnoughTasks / tasks,
                    outline.reduced / (strip == 1 ? 1 : kFewestStripRows)});
@@ -93,8 +101,13 @@ double pieces_for_gpu(const Outline& outline, double arithmetic, bool is_beside_
 PieceChooser::PieceChooser(const Graph& graph, std::span<const Traits> traits, Grain grain)
     : graph_(graph), grain_(grain) {
   for (NodeId id = 0; grain != Grain::cpu && id < std::ssize(traits); ++id) {
+    double& beneath = beneath_.emplace_back();
+    for (const NodeId operand : graph[id].operands) beneath = std::max(beneath, beneath_[operand]);
     if (traits[id].uses == 0 || graph[id].kind != NodeKind::reduce) continue;
     const std::pair kind(graph[graph[id].operands[0]].shape, reduced_axes(graph[id]));
+    // One with many results is likely to run inside the loops of a reduction of those.
+    if (nominal_size(graph[id].shape) >= tuning::gpu::kEnoughRows)
+      beneath = std::max(beneath, nominal_size(kind.first));
     if (std::ranges::count(kinds_, kind) == 0) kinds_.push_back(kind);
   }
 }
@@ -107,7 +120,8 @@ int PieceChooser::choose(const Node& reduction, const Traits& traits) const {
         !outline.is_read_again && std::ranges::any_of(kinds_, [&](const auto& kind) {
           return kind.first == shape && (kind.second & reduced_axes(reduction)) == 0;
         });
-    const double pieces = pieces_for_gpu(outline, traits.arithmetic, is_beside_rows, grain_);
+    const double pieces = pieces_for_gpu(outline, traits.arithmetic,
+                                         beneath_[reduction.operands[0]], is_beside_rows, grain_);
     return pieces < 2 ? 0 : static_cast<int>(pieces);
   }
   if (outline.symbolic) {

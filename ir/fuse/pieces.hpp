@@ -21,6 +21,7 @@ class PieceChooser {
   const Graph& graph_;
   Grain grain_;
   std::vector<std::pair<Shape, AxisSet>> kinds_;  ///< What is reduced, and over which axes.
+  std::vector<double> beneath_;  ///< For each node, the elements of the largest reduction in it.
 };
 
 }  // namespace kiln::ir

@@ -173,6 +173,11 @@ class Chooser {
         columns * size_ % kWidestAccess == 0) {
       return false;
     }
+    // A few threads with long loops are better off sharing those.
+    if (stage_.nominal_size(reduced_dims(stage_) - DimSet{lane()}) > kLongestColumn &&
+        stage_.nominal_size(stage_.parallel - DimSet{lane()}) < kEnoughThreads) {
+      return false;
+    }
     for (const DimId rows : stage_.parallel - stage_.crossed - stage_.counters) {
       if (heavy_[0].step(rows) != columns || stage_.nominal_length(rows) < kFewestStagedRows)
         continue;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 #include <utility>
 
 #include "ir/plan/terms.hpp"
@@ -81,16 +82,20 @@ class Cutter {
            whole_.dims.size() + 2 <= kMaxDims && !whole_.is_dynamic(row_);
   }
 
-  /// Splits the row's longest dim, and makes the counter of its blocks parallel.
+  /// Splits a dim of the row, and makes the counter of its blocks parallel. The shortest that gives
+  /// about enough pieces leaves the others, and so most likely the contiguous one, whole.
   void split() {
-    const DimId dim = *std::ranges::max_element(whole_.order, {}, [&](DimId each) {
-      return row_.has(each) ? whole_.nominal_length(each) : 0;
-    });
     const auto elements = static_cast<std::int64_t>(whole_.nominal_size(row_));
-    const std::int64_t length = whole_.nominal_length(dim);
     const std::int64_t wanted =
         std::max(std::clamp(elements / kPiecesOfARow, kShortestCut, kLongestCut),
                  elements / static_cast<std::int64_t>(kEnoughTasks));
+    const auto unfitness = [&](DimId each) {
+      const std::int64_t length = whole_.nominal_length(each);
+      return std::tuple(!row_.has(each), std::max<std::int64_t>((elements / wanted) - length, 0),
+                        length);
+    };
+    const DimId dim = *std::ranges::min_element(whole_.order, {}, unfitness);
+    const std::int64_t length = whole_.nominal_length(dim);
     const auto span = std::bit_ceil(static_cast<std::uint64_t>(wanted / (elements / length)));
     pieces_ = whole_;
     Draft(pieces_, plan_.buffers, machine_, quantities_)

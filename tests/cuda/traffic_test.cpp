@@ -217,7 +217,20 @@ TEST(Traffic, MeanAndVarianceTakeOnePass) {
   expect_traffic("m = mean(x); m, mean((x - m) ** 2)", floats({500'000}), {{2e6}, {}, 0, 2});
   // Every 128 rows write and read 20 bytes of partials a column, and 8 warps read the first row.
   const Ints tall = {2048, 256};
-  expect_traffic("std(x, 0)", floats(tall), {{bytes_of(tall)}, {}, bytes_of(tall) * (10 + 8) / 128, 2});
+  expect_traffic("std(x, 0)", floats(tall),
+                 {{bytes_of(tall)}, {}, bytes_of(tall) * (10 + 8) / 128, 2});
+}
+
+TEST(Traffic, NoThreadIsLeftWithMuchOfTheWork) {
+  const auto expect_even = [](const std::string& text, const std::vector<Given>& given) {
+    for (const CuStandinCounters& launch : launches_of(text, given))
+      EXPECT_LE(32 * launch.warp_instructions / launch.threads, 2500) << text;
+  };
+  expect_even("mean(take_along_axis(log_softmax(x), i, 1))",
+              {{"x", f32, {256, 1000}}, {"i", i64, {256, 1}}});
+  expect_even("sum(x, 0), sum(x, 1)", floats({100'000, 4}));
+  expect_even("sum(x, (0, 2))", floats({300, 130, 7}));
+  expect_even("layer_norm(x, (0, 2))", floats({64, 2, 3136}));
 }
 
 }  // namespace
