@@ -104,6 +104,17 @@ Argument integer(nb::handle name, nb::handle object) {
   refuse("integer_too_large", name, object);
 }
 
+/// Unrolled, so that the values stay in registers until they reach the list of arguments.
+[[gnu::always_inline]] inline Dims dims_of(const std::int64_t* values, std::size_t rank) {
+  Dims dims;
+#pragma GCC unroll 8
+  for (std::size_t axis = 0; axis < kMaxRank; ++axis) {
+    if (axis == rank) break;
+    dims.push_back(values[axis]);
+  }
+  return dims;
+}
+
 nb::list as_list(const Dims& values) {
   nb::list list;
   for (const std::int64_t value : values) list.append(value);
@@ -169,7 +180,8 @@ nb::object ArgumentList::add_new_output(const View& layout) {
   nb::object array = helper(library_ == Library::torch ? "new_tensor" : "new_cupy_array")(
       name_of(layout.type()), as_list(layout.shape()), as_list(layout.byte_strides()),
       layout.device());
-  add_shared(name_of_outputs(), array, library_ == Library::torch ? nb::none() : helper("share")(name_of_outputs(), array));
+  add_shared(name_of_outputs(), array,
+             library_ == Library::torch ? nb::none() : helper("share")(name_of_outputs(), array));
   return array;
 }
 
@@ -190,7 +202,8 @@ nb::object ArgumentList::add_device_buffer(const View& layout) {
   const View packed(data, layout.type(), layout.shape());
   arguments_.emplace_back(streams_.place(packed, layout.device(), std::nullopt));
   const std::vector<std::size_t> shape(layout.shape().begin(), layout.shape().end());
-  const Code code = std::ranges::find(kElementTypes, layout.type(), &ElementType::type)->dlpack_code;
+  const Code code =
+      std::ranges::find(kElementTypes, layout.type(), &ElementType::type)->dlpack_code;
   const nb::dlpack::dtype type = {static_cast<std::uint8_t>(code),
                                   static_cast<std::uint8_t>(8 * size_of(layout.type())), 1};
   return nb::ndarray<nb::array_api>(data, shape.size(), shape.data(), owner, nullptr, type,
@@ -208,8 +221,8 @@ void ArgumentList::add_array(nb::handle name, nb::handle array) {
   if (!type) refuse("unusable_elements", name, array);
   const auto rank = static_cast<std::size_t>(PyArray_NDIM(raw));
   check_rank(name, rank);
-  const View view(PyArray_DATA(raw), *type, std::span(PyArray_DIMS(raw), rank),
-                  std::span(PyArray_STRIDES(raw), rank));
+  const View view(PyArray_DATA(raw), *type, dims_of(PyArray_DIMS(raw), rank),
+                  dims_of(PyArray_STRIDES(raw), rank));
   arguments_.emplace_back(PyArray_ISWRITEABLE(raw) ? view : view.with_data(view.data()));
 }
 

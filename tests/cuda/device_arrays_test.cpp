@@ -97,13 +97,13 @@ TEST(DeviceArrays, EachAlignmentGetsCodeOfItsOwn) {
 }
 
 TEST(DeviceArrays, ANewLengthCompilesNothing) {
-  const Kernel kernel = compile("sum(x, 1)");
-  const Floats x(counting(3 * 70));
-  const Floats y(counting(3));
+  const Kernel kernel = compile("x[::-1] + 1");
+  const Floats x(counting(2 * 70));
   const std::uint64_t before = cache_statistics().compiles;
   for (const int n : {64, 2, 67, 70}) {
-    kernel(x.part(0, {3, n}).dynamic(1), y.all());
-    EXPECT_EQ(y.read(), tabulated(3, [&](float row) { return row * n * n + n * (n - 1) / 2; }));
+    const Floats y(counting(2 * n));
+    kernel(x.part(0, {2, n}).dynamic(1), y.part(0, {2, n}));
+    EXPECT_EQ(y.read(), tabulated(2 * n, [&](float i) { return (int(i) + n) % (2 * n) + 1; }));
   }
   EXPECT_EQ(cache_statistics().compiles - before, 1);
 }
@@ -158,6 +158,19 @@ TEST(DeviceArrays, AnOverlappingColumnIsCopiedWithoutItsMatrix) {
     compile("x[::-1]")(column, column);
     EXPECT_EQ(matrix.read()[1000], 98'000);
   });
+}
+
+TEST(DeviceArrays, ScratchIsBoundedHoweverManyTasksNeedIt) {
+  const Kernel kernel = compile("m = max(x, 2); m - max(m, 1, keepdims=True)");
+  const Floats x(counting(20 * 100 * 3));
+  const Floats y(counting(20 * 100));
+  const std::array<Argument, 2> arguments = {x.part(0, {20, 100, 3}), y.part(0, {20, 100})};
+  ASSERT_THAT(kernel.dump(arguments, Level::plan), HasSubstr("scratch"));
+  kernel.call(arguments);
+  EXPECT_EQ(y.read(), tabulated(20 * 100, [](float i) { return 3 * (int(i) % 100 - 99); }));
+
+  const std::array<Argument, 1> vast = {View(DType::f32, {1'000'000, 100, 3}).on_device(0)};
+  EXPECT_EQ(kernel.prepare(vast).workspace_bytes() >> 20, 64);
 }
 
 TEST(DeviceArrays, ABadIndexIsReportedAndForgotten) {
