@@ -33,6 +33,7 @@ class Streams {
 
   void before_call() const {
     for (void* const stream : others_) wait_for(stream);
+    after_call();  // A stream that is being captured must refuse the wait before it gets the work.
   }
   void after_call() const {
     if (must_wait_) wait_for(stream_);

@@ -47,7 +47,7 @@ cuda::Ptx numbering() {
 TEST(Module, LaunchesInBatchesThatFitTheScratch) {
   const cuda::Device& device = cuda::open(0);
   const cuda::Module module(device, numbering(), nullptr);
-  for (const auto [batch, launches] : {std::pair{100, 1}, {99, 2}, {40, 3}, {1, 100}}) {
+  for (const auto& [batch, launches] : {std::pair{100, 1}, {99, 2}, {40, 3}, {1, 100}}) {
     const Floats out(std::vector<float>(100, -1));
     const Floats scratch(std::vector<float>(16 * batch));
     const std::array<std::int64_t, 2> arguments = {0, reinterpret_cast<std::int64_t>(out.data())};
