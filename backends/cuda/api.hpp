@@ -26,36 +26,36 @@ inline constexpr int kRelaxedCapture = 2;
 inline constexpr std::uintptr_t kStreamOfThread = 2;
 
 /// Calls `X(name, symbol, parameters...)` for each entry point.
-#define KILN_CUDA_FUNCTIONS(X)                                                                 \
-  X(version, cuDriverGetVersion, int*)                                                         \
-  X(init, cuInit, unsigned)                                                                    \
-  X(describe_error, cuGetErrorString, Result, const char**)                                    \
-  X(device_count, cuDeviceGetCount, int*)                                                      \
-  X(device, cuDeviceGet, int*, int)                                                            \
-  X(device_name, cuDeviceGetName, char*, int, int)                                             \
-  X(device_bytes, cuDeviceTotalMem_v2, std::size_t*, int)                                      \
-  X(device_attribute, cuDeviceGetAttribute, int*, int, int)                                    \
-  X(retain_context, cuDevicePrimaryCtxRetain, Handle*, int)                                    \
-  X(push_context, cuCtxPushCurrent_v2, Handle)                                                 \
-  X(pop_context, cuCtxPopCurrent_v2, Handle*)                                                  \
-  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*)                            \
-  X(is_capturing, cuStreamIsCapturing, Stream, int*)                                           \
-  X(wait, cuStreamSynchronize, Stream)                                                         \
-  X(default_pool, cuDeviceGetDefaultMemPool, Handle*, int)                                     \
-  X(pool_attribute, cuMemPoolGetAttribute, Handle, int, void*)                                 \
-  X(set_pool_attribute, cuMemPoolSetAttribute, Handle, int, void*)                             \
-  X(allocate, cuMemAlloc_v2, Address*, std::size_t)                                            \
-  X(free, cuMemFree_v2, Address)                                                               \
-  X(allocate_in_order, cuMemAllocAsync, Address*, std::size_t, Stream)                         \
-  X(free_in_order, cuMemFreeAsync, Address, Stream)                                            \
-  X(pointer_attribute, cuPointerGetAttribute, void*, int, Address)                             \
-  X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, std::size_t, Stream)                   \
-  X(download, cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Stream)                       \
-  X(copy, cuMemcpyDtoDAsync_v2, Address, Address, std::size_t, Stream)                         \
-  X(fill_words, cuMemsetD32Async, Address, unsigned, std::size_t, Stream)                      \
-  X(load_module, cuModuleLoadData, Handle*, const void*)                                       \
-  X(unload_module, cuModuleUnload, Handle)                                                     \
-  X(function, cuModuleGetFunction, Handle*, Handle, const char*)                               \
+#define KILN_CUDA_FUNCTIONS(X)                                                                  \
+  X(version, cuDriverGetVersion, int*)                                                          \
+  X(init, cuInit, unsigned)                                                                     \
+  X(describe_error, cuGetErrorString, Result, const char**)                                     \
+  X(device_count, cuDeviceGetCount, int*)                                                       \
+  X(device, cuDeviceGet, int*, int)                                                             \
+  X(device_name, cuDeviceGetName, char*, int, int)                                              \
+  X(device_bytes, cuDeviceTotalMem_v2, std::size_t*, int)                                       \
+  X(device_attribute, cuDeviceGetAttribute, int*, int, int)                                     \
+  X(retain_context, cuDevicePrimaryCtxRetain, Handle*, int)                                     \
+  X(push_context, cuCtxPushCurrent_v2, Handle)                                                  \
+  X(pop_context, cuCtxPopCurrent_v2, Handle*)                                                   \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*)                             \
+  X(is_capturing, cuStreamIsCapturing, Stream, int*)                                            \
+  X(wait, cuStreamSynchronize, Stream)                                                          \
+  X(default_pool, cuDeviceGetDefaultMemPool, Handle*, int)                                      \
+  X(pool_attribute, cuMemPoolGetAttribute, Handle, int, void*)                                  \
+  X(set_pool_attribute, cuMemPoolSetAttribute, Handle, int, void*)                              \
+  X(allocate, cuMemAlloc_v2, Address*, std::size_t)                                             \
+  X(free, cuMemFree_v2, Address)                                                                \
+  X(allocate_in_order, cuMemAllocAsync, Address*, std::size_t, Stream)                          \
+  X(free_in_order, cuMemFreeAsync, Address, Stream)                                             \
+  X(pointer_attribute, cuPointerGetAttribute, void*, int, Address)                              \
+  X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, std::size_t, Stream)                    \
+  X(download, cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Stream)                        \
+  X(copy, cuMemcpyDtoDAsync_v2, Address, Address, std::size_t, Stream)                          \
+  X(fill_words, cuMemsetD32Async, Address, unsigned, std::size_t, Stream)                       \
+  X(load_module, cuModuleLoadData, Handle*, const void*)                                        \
+  X(unload_module, cuModuleUnload, Handle)                                                      \
+  X(function, cuModuleGetFunction, Handle*, Handle, const char*)                                \
   X(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     unsigned, Stream, void**, void**)
 

@@ -75,9 +75,10 @@ Result Module::launch(std::size_t stage, const std::int64_t* arguments, std::int
   std::int64_t first = 0;
   std::int64_t end = 0;
   std::array<const void*, kMostParameters> parameters;  // NOLINT(*-member-init): few are used.
-  auto next = std::ranges::copy(std::array<const void*, Entry::kFixedParameters>{
-                                    &first, &end, &scratch.address, &scratch.bytes_a_task},
-                                parameters.begin())
+  auto next = std::ranges::copy(
+                  std::array<const void*, Entry::kFixedParameters>{&first, &end, &scratch.address,
+                                                                   &scratch.bytes_a_task},
+                  parameters.begin())
                   .out;
   for (const int place : entry.arguments) *next++ = &arguments[place];
 

@@ -152,9 +152,7 @@ Prepared prepare(const KernelState& kernel, std::span<const Argument> arguments)
 
 }  // namespace detail
 
-int Prepared::stages() const noexcept {
-  return detail::stages_of(*state_->code);
-}
+int Prepared::stages() const noexcept { return detail::stages_of(*state_->code); }
 
 std::size_t Prepared::workspace_bytes(int parts) const noexcept {
   const auto count = static_cast<std::size_t>(std::max(parts, 1));

@@ -9,7 +9,7 @@
 // The slow checks of a call's arguments, which throw an error that names the cause.
 namespace kiln::detail {
 
-/// Their number, their sizes, that they are in one place, and that axes with one symbol are equally long.
+/// Their number, sizes and place, and that axes with one symbol are equally long.
 void check_inputs(const KernelState& kernel, std::span<const Argument> inputs);
 
 /// That the arguments after the inputs can hold the results.

@@ -35,13 +35,14 @@ std::vector<View> Trace::result_views(std::span<const Argument> inputs) const {
 }
 
 Code::Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::Launch its_launch,
-           std::unique_ptr<ir::Executable> its_executable, std::shared_ptr<const cuda::Module> its_module, std::span<const Argument> arguments)
+           std::unique_ptr<ir::Executable> its_executable,
+           std::shared_ptr<const cuda::Module> its_module, std::span<const Argument> arguments)
     : trace(std::move(its_trace)),
       signature(std::move(its_signature)),
       launch(std::move(its_launch)),
       executable(std::move(its_executable)),
       module(std::move(its_module)),
- frame_bytes(executable ? executable->frame_bytes() : 0) {
+      frame_bytes(executable ? executable->frame_bytes() : 0) {
   const ir::Graph& graph = trace->traced.graph;
   const std::size_t inputs = signature.input_count();
   address_count = graph.inputs.size() + graph.results.size();
@@ -77,10 +78,10 @@ Code::Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::
 
   is_code = executable || module;
   // The trace counts again here, because code keeps it after the cache has let it go.
-  bytes = sizeof(Code) + trace->bytes + (executable ? executable->footprint_bytes() : 0) + (module ? module->footprint_bytes() : 0) +
-          signature.forms().size_bytes() + cache::bytes_of(reaches) +
-          cache::bytes_of(launch.stages) + cache::bytes_of(launch.formulas) +
-          cache::bytes_of(launch.in_place);
+  bytes = sizeof(Code) + trace->bytes + (executable ? executable->footprint_bytes() : 0) +
+          (module ? module->footprint_bytes() : 0) + signature.forms().size_bytes() +
+          cache::bytes_of(reaches) + cache::bytes_of(launch.stages) +
+          cache::bytes_of(launch.formulas) + cache::bytes_of(launch.in_place);
 }
 
 Needs Code::needs_given(std::span<const std::int64_t> formulas) const noexcept {

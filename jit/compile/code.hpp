@@ -58,7 +58,8 @@ struct Needs {
 struct Code : cache::Entry {
   /// `arguments` are any that have the signature.
   Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::Launch its_launch,
-       std::unique_ptr<ir::Executable> its_executable, std::shared_ptr<const cuda::Module> its_module, std::span<const Argument> arguments);
+       std::unique_ptr<ir::Executable> its_executable,
+       std::shared_ptr<const cuda::Module> its_module, std::span<const Argument> arguments);
 
   [[nodiscard]] Needs needs_given(std::span<const std::int64_t> formulas) const noexcept;
 

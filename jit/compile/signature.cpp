@@ -46,7 +46,8 @@ int alignment_of(const View& view, const Form& form) {
 
 bool same_kind(const Form& form, const Argument& argument) {
   return argument.view().type() == form.type && argument.view().rank() == form.shape.size() &&
-         argument.is_number() == form.is_number && argument.view().device() == form.device && (argument.view().writable() || !form.is_output);
+         argument.is_number() == form.is_number && argument.view().device() == form.device &&
+         (argument.view().writable() || !form.is_output);
 }
 
 bool fits(const Form& form, const View& view, Extents& extents) {
@@ -91,7 +92,8 @@ void Signature::add_output(const View& output, const ir::Shape& result) {
 
 void Signature::add_alignments(std::span<const Argument> arguments) {
   for (std::size_t at = 0; at < forms_.size(); ++at) {
-    if (!forms_[at].is_number) forms_[at].alignment = alignment_of(arguments[at].view(), forms_[at]);
+    if (!forms_[at].is_number)
+      forms_[at].alignment = alignment_of(arguments[at].view(), forms_[at]);
   }
   has_details_ = true;
 }
@@ -174,7 +176,8 @@ std::vector<std::int64_t> Signature::key(std::int64_t kernel) const {
   words.push_back(kernel);
   for (const Form& form : forms_) {
     const auto rank = static_cast<std::int64_t>(form.shape.size());
-    words.push_back((std::int64_t{form.device} + 1) << 32 | form.alignment << 24 | rank << 16 | static_cast<int>(form.type) << 8 | (form.is_number ? 1 : 0));
+    words.push_back((std::int64_t{form.device} + 1) << 32 | form.alignment << 24 | rank << 16 |
+                    static_cast<int>(form.type) << 8 | (form.is_number ? 1 : 0));
     for (const ir::Extent extent : form.shape) words.push_back(extent.length());
     words.insert(words.end(), form.strides.begin(), form.strides.end());
   }

@@ -23,7 +23,7 @@ struct Form {
   int device = -1;
   ir::Shape shape;
   ir::Strides strides;  ///< 0 where they cannot matter, and `kDynamicStride` where they may vary.
-  int alignment = 0;  ///< As `ir::Request::alignments` has it, or 0 for code that needs none.
+  int alignment = 0;    ///< As `ir::Request::alignments` has it, or 0 for code that needs none.
 };
 
 /// The value of each symbol, or 0 if there is none.

@@ -105,7 +105,8 @@ class Copies {
     const cuda::Address to = allocate(reach_of(layout).value_or(Reach{}), 0);
     arguments[input] = layout.with_data(reinterpret_cast<void*>(to));
     const std::array<Argument, 2> both = {as_bits(from), as_bits(arguments[input].view())};
-    const KernelState identity = {kIdOfIdentity, {.target = Target::cuda, .threads = 1}, {"x"}, ir::text::parse("x")};
+    const KernelState identity = {
+        kIdOfIdentity, {.target = Target::cuda, .threads = 1}, {"x"}, ir::text::parse("x")};
     launch(identity, *code_for(identity, both), both, Caller::current(), INT64_MAX);
   }
 
@@ -129,7 +130,8 @@ std::optional<std::vector<Argument>> tightened(std::span<const Argument> argumen
     const View& view = arguments[input].view();
     if (!is_sparse(view)) continue;
     if (!tighter) tighter.emplace(arguments.begin(), arguments.end());
-    (*tighter)[input] = on_fresh_memory(with_gaps(view, Gaps::closed), view.device(), view.stream());
+    (*tighter)[input] =
+        on_fresh_memory(with_gaps(view, Gaps::closed), view.device(), view.stream());
   }
   return tighter;
 }
@@ -221,7 +223,8 @@ std::int64_t launch_on_device(const KernelState& kernel, const Code& code,
   if (code.module->can_fail() || has_overlap) nanoseconds += kBriefNanoseconds + 1;
   if (nanoseconds > most_nanoseconds) return nanoseconds;
   if (is_set(stop)) report_failure(ir::kStopped);
-  has_overlap ? run_on_copies(kernel, code, arguments, binding, stream) : run(code, binding, stream);
+  has_overlap ? run_on_copies(kernel, code, arguments, binding, stream)
+              : run(code, binding, stream);
   return nanoseconds;
 }
 

@@ -92,8 +92,7 @@ std::shared_ptr<const Code> tighten(const KernelState& kernel, const Code& code,
                                                 const Binding& binding, Caller& caller,
                                                 std::int64_t most_nanoseconds,
                                                 const StopFlag& stop) {
-  const std::vector copied =
-      binding.clashing_inputs();
+  const std::vector copied = binding.clashing_inputs();
   std::int64_t nanoseconds = binding.needs().nanoseconds;
   bool any_sparse = false;
   for (const std::size_t input : copied) {
@@ -150,7 +149,8 @@ std::int64_t launch(const KernelState& kernel, const Code& code,
   if (needs.nanoseconds > most_nanoseconds) return needs.nanoseconds;
   const int threads = std::min(needs.threads, kernel.options.threads);
   if (kernel.options.offload) [[unlikely]] {
-    if (offload(kernel, code, arguments, needs.nanoseconds, threads, stop)) return needs.nanoseconds;
+    if (offload(kernel, code, arguments, needs.nanoseconds, threads, stop))
+      return needs.nanoseconds;
   }
   std::byte* workspace = caller.working.reserve(needs.bytes(threads));
   binding.attach(workspace, stop);

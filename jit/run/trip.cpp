@@ -131,7 +131,8 @@ class Trip {
         kAction);
     cuda::check(cuda::api().wait(own_stream()), kAction);
     if (direct) return;
-    copy_elements(moved_[array.at].view().with_data(origin), destination, view.byte_strides(), stop);
+    copy_elements(moved_[array.at].view().with_data(origin), destination, view.byte_strides(),
+                  stop);
   }
 
   std::span<const Argument> host_;
@@ -203,10 +204,8 @@ std::int64_t launch_by_trip(const KernelState& kernel, const Code& code,
   return nanoseconds;
 }
 
-bool offload(const KernelState& kernel, const Code& code,
-                                    std::span<const Argument> arguments,
-                                    std::int64_t cpu_nanoseconds, int cpu_threads,
-                                    const StopFlag& stop) {
+bool offload(const KernelState& kernel, const Code& code, std::span<const Argument> arguments,
+             std::int64_t cpu_nanoseconds, int cpu_threads, const StopFlag& stop) {
   const auto work = static_cast<double>(cpu_nanoseconds);
   const double to_beat = work / cpu_threads - work / kCoresOfACard;
   if (to_beat < kLeastCost.nanoseconds || code.stays_on_cpu.load(std::memory_order_relaxed)) {

@@ -17,9 +17,7 @@ std::int64_t launch_by_trip(const KernelState& kernel, const Code& code,
 
 /// Makes the trip if it should beat the CPU, where `cpu_threads` share `cpu_nanoseconds` of work.
 /// Otherwise, or if the GPU cannot take the call, it has written nothing and returns false.
-bool offload(const KernelState& kernel, const Code& code,
-                                    std::span<const Argument> arguments,
-                                    std::int64_t cpu_nanoseconds, int cpu_threads,
-                                    const StopFlag& stop);
+bool offload(const KernelState& kernel, const Code& code, std::span<const Argument> arguments,
+             std::int64_t cpu_nanoseconds, int cpu_threads, const StopFlag& stop);
 
 }  // namespace kiln::detail

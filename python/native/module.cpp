@@ -41,7 +41,8 @@ void bind_kernels(nb::module_& module) {
              std::string_view accuracy, bool offload) {
             new (self) Options{.target = target ? parse_target(*target) : Target::automatic,
                                .threads = threads,
-                               .accuracy = parse_accuracy(accuracy), .offload = offload};
+                               .accuracy = parse_accuracy(accuracy),
+                               .offload = offload};
           },
           nb::arg("target").none(), nb::arg("threads"), nb::arg("accuracy"), nb::arg("offload"))
       .def_prop_ro("target", [](const Options& self) { return name_of(self.target); });

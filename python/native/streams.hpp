@@ -10,7 +10,7 @@
 
 namespace kiln::python {
 
-/// Chooses the stream for a call on a device's arrays: the current one of the first array's library.
+/// Chooses the stream for a call on a device: the current one of the first array's library.
 ///
 /// If that is every array's, their library orders all else around the call. If not, a library might
 /// still be writing an input, or might reuse its memory too soon, so the host waits instead.

@@ -9,8 +9,8 @@
 namespace kiln::cuda {
 namespace {
 
-/// Whether a value of one type can be passed as the other: an enumeration as an integer of its size,
-/// and a handle as `void*`.
+/// Whether a value of one type can be passed as the other: an enumeration as an integer of its
+/// size, and a handle as `void*`.
 template <class Ours, class Theirs>
 constexpr bool passes_as() {
   if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {

@@ -93,9 +93,8 @@ TEST(Driver, RefusesAForkedChildOnlyIfTheParentUsedIt) {
     in_forked_child([] { EXPECT_EQ(three(Target::cuda), 3); });
 
     const Floats x(counting(4));  // As another library would, unseen by kiln.
-    in_forked_child([] {
-      EXPECT_TRUE(refuses([] { three(Target::cuda); }, Error::Kind::target, "forked"));
-    });
+    in_forked_child(
+        [] { EXPECT_TRUE(refuses([] { three(Target::cuda); }, Error::Kind::target, "forked")); });
 
     std::optional kernel = compile("x + 1");
     (*kernel)(x.all(), x.all());

@@ -53,10 +53,10 @@ TEST(Module, LaunchesInBatchesThatFitTheScratch) {
     const std::array<std::int64_t, 2> arguments = {0, reinterpret_cast<std::int64_t>(out.data())};
     const cuda::Visit visit(device);
     launches_run();
-    EXPECT_EQ(module.launch(0, arguments.data(), 100,
-                            {reinterpret_cast<cuda::Address>(scratch.data()), 64 * batch, 64},
-                            nullptr),
-              cuda::kSuccess);
+    EXPECT_EQ(
+        module.launch(0, arguments.data(), 100,
+                      {reinterpret_cast<cuda::Address>(scratch.data()), 64 * batch, 64}, nullptr),
+        cuda::kSuccess);
     EXPECT_EQ(out.read(), counting(100));
     EXPECT_EQ(launches_run(), launches);
   }

@@ -187,7 +187,8 @@ std::string find_fault(const Case& test, Target target) {
       std::vector<Tensor> got = memory.call(kernel);
       // On a GPU, the alignment may change the order of a sum.
       const bool repeats = threads > 1 && target != Target::cuda;
-      std::string fault = difference(got, want, repeats ? Case{.text = "", .zero_sign = true} : test);
+      std::string fault =
+          difference(got, want, repeats ? Case{.text = "", .zero_sign = true} : test);
       if (repeats && !fault.empty()) fault += ", which is what one thread gave";
       if (fault.empty()) fault = memory.stray_write(test);
       if (!fault.empty()) return fault + operands;

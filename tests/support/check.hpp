@@ -58,8 +58,8 @@ class OnEveryTarget : public testing::TestWithParam<Target> {
   void check(const Case& test) const;
   /// For one of the test's family of cases. If `is_slow`, a sample is checked as the test ends.
   void check_in_family(const Case& test);
-  /// Whether to check only a sample: under an emulator or the stand-in for the CUDA driver, and with
-  /// LLVM, which takes long to compile. Never if `KILN_TEST_FULL` is 1.
+  /// Whether to check only a sample: under an emulator or the stand-in for the CUDA driver, and
+  /// with LLVM, which takes long to compile. Never if `KILN_TEST_FULL` is 1.
   [[nodiscard]] bool is_slow() const;
   [[nodiscard]] Kernel compiled(const std::string& text) const;
 
@@ -78,6 +78,7 @@ class OnEveryTarget : public testing::TestWithParam<Target> {
                            [](const auto& target) { return std::string(name_of(target.param)); })
 #define KILN_TEST_ON_EVERY_TARGET(Suite) \
   KILN_TEST_ON_TARGETS(Suite, Target::avx512, Target::avx2, Target::llvm, Target::fallback)
-#define KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Suite) \
-  KILN_TEST_ON_TARGETS(Suite, Target::avx512, Target::avx2, Target::llvm, Target::fallback, Target::cuda)
+#define KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Suite)                                           \
+  KILN_TEST_ON_TARGETS(Suite, Target::avx512, Target::avx2, Target::llvm, Target::fallback, \
+                       Target::cuda)
 // NOLINTEND(bugprone-macro-parentheses)

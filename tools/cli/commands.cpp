@@ -75,7 +75,8 @@ std::string bench_on_card(const Kernel& kernel, std::span<const Argument> argume
 std::string info() {
   std::string text = fmt::format("version   {}\ncpu       {}\nthreads   {}\n", version(),
                                  cpu_name(), default_threads());
-  for (const Target target : {Target::avx512, Target::avx2, Target::llvm, Target::fallback, Target::cuda}) {
+  for (const Target target :
+       {Target::avx512, Target::avx2, Target::llvm, Target::fallback, Target::cuda}) {
     const std::string reason = why_unusable(target);
     text += fmt::format("{:<10}{}\n", name_of(target),
                         reason.empty() ? "usable" : "unusable: " + reason);

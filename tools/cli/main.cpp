@@ -27,7 +27,8 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     app_.add_subcommand("info", "Show the CPU, the threads, the cards and which targets can run");
     add_kernel_command("dump", "Show what a kernel compiles to")
-        ->add_option("--emit", invocation_.emit, "graph, plan, program, asm (the default), llvm or ptx");
+        ->add_option("--emit", invocation_.emit,
+                     "graph, plan, program, asm (the default), llvm or ptx");
     add_kernel_command("run", "Run a kernel, and print or save its results")
         ->add_option("-o,--output", invocation_.outputs,
                      "A .npy file to write; one for each result")

@@ -44,8 +44,8 @@ struct Part {
 /// To spread a run over the host's workers, give all of them the same arguments and workspace,
 /// and finish every part of a stage before starting the next. The bits are those of a whole run.
 ///
-/// If it was prepared for a device's arrays, the workspace is that device's memory too, and is in use
-/// until the stream has done the run. There is then one stage, all of it in part 0.
+/// If it was prepared for a device's arrays, the workspace is that device's memory too, and is in
+/// use until the stream has done the run. There is then one stage, all of it in part 0.
 class KILN_API Prepared {
  public:
   /// These come from `Kernel::prepare`.

@@ -118,7 +118,7 @@ class View {
   }
 
   /// The same array, in the memory of the NVIDIA card with this number. A call on it runs there, on
-  /// `stream`, which is a `cudaStream_t` or `CUstream`. All the call's arrays must name the same two.
+  /// `stream`, which is a `cudaStream_t` or `CUstream`. All the call's arrays must agree on both.
   [[nodiscard]] View on_device(int device, void* stream = nullptr) const {
     if (device < 0) detail::refuse(Error::Kind::value, "a device's number cannot be negative");
     View view = *this;

@@ -24,8 +24,7 @@ struct Description {
   CUresult code;
   const char *name, *meaning;
 };
-#define ERROR(name, meaning) \
-  { CUDA_ERROR_##name, "CUDA_ERROR_" #name, meaning }
+#define ERROR(name, meaning) {CUDA_ERROR_##name, "CUDA_ERROR_" #name, meaning}
 constexpr Description kErrors[] = {
     {CUDA_SUCCESS, "CUDA_SUCCESS", "no error"},
     ERROR(INVALID_VALUE, "invalid argument"),
@@ -55,7 +54,7 @@ constexpr Description kErrors[] = {
     ERROR(NOT_SUPPORTED, "operation not supported"),
     ERROR(UNKNOWN, "unknown error")};
 
-CUresult describe(CUresult code, const char** result, const char* Description::*field) {
+CUresult describe(CUresult code, const char** result, const char* Description::* field) {
   const auto* found = std::ranges::find(kErrors, code, &Description::code);
   if (result) *result = found == std::end(kErrors) ? nullptr : found->*field;
   return result && *result ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
@@ -239,7 +238,8 @@ CUresult cuGetErrorString(CUresult code, const char** meaning) {
   return describe(code, meaning, &Description::meaning);
 }
 CUresult cuDriverGetVersion(int* version) {
-  return version ? *version = std::atoi(setting("VERSION", "13000").c_str()), CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  return version                ? *version = std::atoi(setting("VERSION", "13000").c_str()),
+                   CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuInit(unsigned flags) {

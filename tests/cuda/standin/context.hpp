@@ -33,7 +33,7 @@ struct Mark {
 
 struct Context {
   int device = 0, retains = 0;
-  CUresult fault = CUDA_SUCCESS;    ///< Stays until the context is destroyed.
+  CUresult fault = CUDA_SUCCESS;  ///< Stays until the context is destroyed.
   u64 release_threshold = 0;
   std::vector<StreamPointer> busy;  ///< Those that may have work, the latest used last.
   std::map<std::thread::id, StreamPointer> defaults;  ///< The legacy stream is no thread's.

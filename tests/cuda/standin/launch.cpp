@@ -176,7 +176,8 @@ void launch(const Function& function, Launch launch, const StreamPointer& stream
     std::memcpy(&launch.parameters[parameter.address], *parameters++, parameter.size);
   }
   submit(stream, [launch, module = function.module, in_graph = stream->capture != nullptr] {
-    if (in_graph && module->unloaded) fail(CUDA_ERROR_LAUNCH_FAILED, "a graph's module is unloaded");
+    if (in_graph && module->unloaded)
+      fail(CUDA_ERROR_LAUNCH_FAILED, "a graph's module is unloaded");
     record(execute(launch));
   });
 }

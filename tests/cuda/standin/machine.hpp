@@ -1,8 +1,8 @@
 // The state of a running kernel. Blocks run one at a time, and so do warps between barriers.
 #pragma once
 
-#include "standin.h"
 #include "program.hpp"
+#include "standin.h"
 
 namespace standin {
 

@@ -9,8 +9,10 @@ using Kind = Allocation::Kind;
 namespace {
 
 Allocation& allocate_on(Context& context, u64 size) {
-  const u64 memory = setting("MEMORY").empty() ? driver.card->memory : std::stoull(setting("MEMORY"));
-  if (size > memory - std::min(memory, bytes_in_use(context.device))) fail(CUDA_ERROR_OUT_OF_MEMORY);
+  const u64 memory =
+      setting("MEMORY").empty() ? driver.card->memory : std::stoull(setting("MEMORY"));
+  if (size > memory - std::min(memory, bytes_in_use(context.device)))
+    fail(CUDA_ERROR_OUT_OF_MEMORY);
   return allocate(Kind::device, context.device, size);
 }
 
