@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 // Every threshold of the planner, with its reason. A change here moves code and may move the last
@@ -262,6 +263,12 @@ inline constexpr std::int64_t kCostOfAllTaps = 200;
 /// the first-level cache, and a few rows of it are all that need exist at once.
 inline constexpr double kNearStoreCost = 4;
 inline constexpr double kNearReloadCost = 1.25;
+/// Rows run side by side if they share more than this of so many loads, and are long enough to need
+/// no merging with each other.
+inline constexpr double kLeastSharedLoads = 0.45;
+inline constexpr std::size_t kFewestStencilLoads = 6;
+inline constexpr std::size_t kMostStencilLoads = 128;
+inline constexpr double kShortestStencilRow = 64;
 /// A box is cut around the interior of its pads if it has so many elements, and the interior is so
 /// long. A border that is wider than `kWideBorder` is cut wherever it changes direction.
 inline constexpr double kLeastBoxToCut = 256;

@@ -10,16 +10,6 @@
 namespace kiln::ir {
 namespace {
 
-bool has_window(const ViewMap& view) {
-  return std::ranges::any_of(view, [](const AxisSource& source) { return source.window >= 0; });
-}
-
-ViewMap unchanged(std::size_t rank) {
-  ViewMap sources;
-  while (sources.size() < rank) sources.push_back({static_cast<int>(sources.size()), 1, 0});
-  return sources;
-}
-
 std::int64_t count_along(const Shape& shape, AxisSet axes) {
   std::int64_t count = 1;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -126,7 +116,7 @@ class Rewriter {
   /// The elements at one place of the axes, in C order.
   NodeId tap(NodeId id, AxisSet axes, std::int64_t place) {
     Shape shape = builder_[id].shape;
-    ViewMap sources = unchanged(shape.size());
+    ViewMap sources = identity_sources(shape.size());
     for (std::size_t axis = shape.size(); axis-- > 0;) {
       if (!contains(axes, axis)) continue;
       const std::int64_t length = std::exchange(shape[axis], 1).length();
@@ -161,7 +151,7 @@ class Rewriter {
     Shape shape = builder_[window.operands[0]].shape;
     const std::size_t rank = shape.size();
     if (rank == kMaxRank) return std::nullopt;
-    ViewMap first = unchanged(rank);
+    ViewMap first = identity_sources(rank);
     first[along] = {static_cast<int>(along), places.step, source->offset, static_cast<int>(rank),
                     taps.step};
     shape[along] = window.shape[places.axis];

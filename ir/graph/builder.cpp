@@ -75,23 +75,6 @@ AxisSource pruned(const AxisSource& source, const Shape& shape) {
   return result;
 }
 
-/// The one view that does what a view of a view does, if there is one.
-std::optional<ViewMap> composed(const ViewMap& inner, const ViewMap& outer, const Shape& shape) {
-  ViewMap sources;
-  for (const AxisSource& first : inner) {
-    AxisSource both{.offset = first.offset};
-    for (const auto [axis, step] : first.terms()) {
-      const AxisSource& second = outer[static_cast<std::size_t>(axis)];
-      both.offset += step * second.offset;
-      for (const AxisSource::Term term : second.terms()) {
-        if (!add_term(both, {term.axis, step * term.step})) return std::nullopt;
-      }
-    }
-    sources.push_back(pruned(both, shape));
-  }
-  return sources;
-}
-
 /// The view that reshapes `from` to `to`, if they differ only by axes of length 1.
 std::optional<ViewMap> reshape_as_view(const Shape& from, const Shape& to) {
   ViewMap sources(from.size());
@@ -110,6 +93,22 @@ Node node_of(NodeKind kind, Type type, const Shape& shape, const GraphBuilder::O
 }
 
 }  // namespace
+
+std::optional<ViewMap> composed(const ViewMap& inner, const ViewMap& outer, const Shape& shape) {
+  ViewMap sources;
+  for (const AxisSource& first : inner) {
+    AxisSource both{.offset = first.offset};
+    for (const auto [axis, step] : first.terms()) {
+      const AxisSource& second = outer[static_cast<std::size_t>(axis)];
+      both.offset += step * second.offset;
+      for (const AxisSource::Term term : second.terms()) {
+        if (!add_term(both, {term.axis, step * term.step})) return std::nullopt;
+      }
+    }
+    sources.push_back(pruned(both, shape));
+  }
+  return sources;
+}
 
 bool is_empty(const Shape& shape) { return std::ranges::find(shape, Extent(0)) != shape.end(); }
 

@@ -21,6 +21,9 @@ constexpr bool contains(AxisSet axes, std::size_t axis) { return (axes >> axis &
 /// Whether an extent is 0.
 bool is_empty(const Shape& shape);
 
+/// The one view that does what `outer`, of that shape, does to the view `inner`, if there is one.
+std::optional<ViewMap> composed(const ViewMap& inner, const ViewMap& outer, const Shape& shape);
+
 /// How one axis is padded.
 struct Padding {
   int axis;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -68,6 +69,17 @@ struct AxisSource {
 
 /// A source for each axis of the operand. An axis of the view that none names is a broadcast.
 using ViewMap = InlineVector<AxisSource, kMaxRank>;
+
+/// The sources of a view that changes nothing.
+inline ViewMap identity_sources(std::size_t rank) {
+  ViewMap sources;
+  while (sources.size() < rank) sources.push_back({static_cast<int>(sources.size()), 1, 0});
+  return sources;
+}
+
+inline bool has_window(const ViewMap& view) {
+  return std::ranges::any_of(view, [](const AxisSource& source) { return source.window >= 0; });
+}
 
 struct Node {
   NodeKind kind = NodeKind::constant;

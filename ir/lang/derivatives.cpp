@@ -1,4 +1,4 @@
-// The derivatives of views, look-ups and reductions, and of the functions that have their own rule.
+// The derivatives of look-ups and reductions, and of the functions that have their own rule.
 
 #include "ir/lang/derivatives.hpp"
 
@@ -10,59 +10,6 @@
 
 namespace kiln::ir::lang {
 namespace {
-
-Tensor between_zeros(Tensor g, std::size_t axis, std::int64_t before, std::int64_t after) {
-  const auto pad = [&](std::int64_t count) {
-    Shape shape = g.shape();
-    shape[axis] = count;
-    return zeros(g, shape);
-  };
-  if (before > 0) g = g.tape->concat(pad(before), g, axis);
-  return after > 0 ? g.tape->concat(g, pad(after), axis) : g;
-}
-
-/// Puts the elements along an axis `step` apart from `first` on, among `length` zeros.
-Tensor scattered(Tensor g, std::size_t axis, std::int64_t first, std::int64_t step,
-                 std::int64_t length) {
-  Shape shape = g.shape();
-  std::int64_t count = shape[axis].length();
-  if (step > 1) {
-    const Tensor spaced = between_zeros(insert_axis(g, axis + 1), axis + 1, 0, step - 1);
-    shape[axis] = count * step;
-    count = std::min(count * step, length - first);
-    g = narrow(g.tape->reshape(spaced, shape), axis, 0, count);
-  }
-  return between_zeros(g, axis, first, length - first - count);
-}
-
-/// Sums over what the view broadcast, restores the order of the rest, and fills what the view left
-/// out with zeros.
-Tensor through_view(Tensor x, ViewMap sources, Tensor g) {
-  const Shape from = x.shape();
-  const Shape seen = g.shape();
-  AxisSet stretched = all_axes(seen.size());
-  ViewMap inverse(seen.size());
-  Shape picked(from.size());
-  for (std::size_t axis = 0; axis < from.size(); ++axis) {
-    AxisSource& source = sources[axis];
-    if (source.axis < 0) continue;
-    const auto own = static_cast<std::size_t>(source.axis);
-    stretched &= ~(AxisSet{1} << own);
-    picked[axis] = seen[own];
-    inverse[own] = {static_cast<int>(axis), 1, 0};
-    if (source.step < 0) {
-      const std::int64_t last = seen[own].length() - 1;
-      inverse[own] = {static_cast<int>(axis), -1, last};
-      source = {source.axis, -source.step, source.offset + (source.step * last)};
-    }
-  }
-  g = g.tape->view(sum(g, stretched), inverse, picked);
-  for (std::size_t axis = 0; axis < from.size(); ++axis) {
-    if (picked[axis] == from[axis]) continue;
-    g = scattered(g, axis, sources[axis].offset, sources[axis].step, from[axis].length());
-  }
-  return g;
-}
 
 /// Each element of the table collects the gradient of the results whose index is its position.
 Tensor through_gather(Tracer& tracer, Tensor table, Tensor indices, std::size_t axis, Tensor g) {
@@ -146,8 +93,7 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
 
   switch (record.kind) {
     case NodeKind::view:
-      if (const auto share = pull_back_overlap(x, tape.sources(record), gradient)) return share;
-      return through_view(x, tape.sources(record), gradient);
+      return pull_back_view(x, tape.sources(record), gradient);
     case NodeKind::pad:
       return pull_back_pad(x, operand, tape.padding(record), gradient);
     case NodeKind::reshape:

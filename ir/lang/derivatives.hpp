@@ -14,8 +14,10 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
 /// The same, if `y` is a map with no rule of its own.
 std::optional<Tensor> pull_back_map(Tensor y, std::size_t operand, Tensor gradient);
 
-/// The same for `x`, if `y` is what `windows` or `diagonal_of` makes of it; else nothing.
-std::optional<Tensor> pull_back_overlap(Tensor x, const ViewMap& sources, Tensor gradient);
+/// The same for `x`, if `y` is a view of it: one that `diagonal_of` makes, or one in which no two
+/// sources name the same axis.
+Tensor pull_back_view(Tensor x, ViewMap sources, Tensor gradient);
+bool has_diagonal(const ViewMap& sources);
 
 /// The same for `x`, if `y` is a pad.
 Tensor pull_back_pad(Tensor x, std::size_t operand, const Padding& padding, Tensor gradient);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "ir/lang/definitions.hpp"
@@ -62,15 +63,42 @@ class Sweep {
   bool varies(std::int32_t position) { return position >= first_ && state(position).varies; }
 
   void pass_on(std::int32_t position) {
+    if (tape_[position].kind == NodeKind::view && pass_through_windows(position)) return;
     const auto operands = tape_[position].operands;
     for (std::size_t operand = 0; operand < operands.size(); ++operand) {
       if (!varies(operands[operand])) continue;
       const std::optional<Tensor> share =
           pull_back(tracer_, {&tape_, position}, operand, {&tape_, state(position).gradient});
-      if (!share) continue;
-      std::int32_t& total = state(operands[operand]).gradient;
-      total = total < 0 ? share->position : (Tensor{&tape_, total} + *share).position;
+      if (share) receive(operands[operand], *share);
     }
+  }
+
+  /// A slice of windows goes straight to the array beneath them. Step by step, it would first be
+  /// spread over all the windows that it left out.
+  bool pass_through_windows(std::int32_t position) {
+    constexpr int kMostViews = 2 * kMaxRank;
+    const Shape shape = Tensor{&tape_, position}.shape();
+    ViewMap sources = tape_.sources(tape_[position]);
+    std::int32_t base = tape_[position].operands[0];
+    std::optional<std::pair<ViewMap, std::int32_t>> deepest;
+    for (int views = 0; views < kMostViews && base > first_ && tape_[base].kind == NodeKind::view;
+         ++views) {
+      const ViewMap inner = tape_.sources(tape_[base]);
+      const std::optional<ViewMap> both = composed(inner, sources, shape);
+      if (!both || has_diagonal(*both)) break;
+      sources = *both;
+      base = tape_[base].operands[0];
+      if (has_window(inner)) deepest = {sources, base};
+    }
+    if (!deepest || is_empty(shape)) return false;
+    receive(deepest->second, pull_back_view({&tape_, deepest->second}, deepest->first,
+                                            {&tape_, state(position).gradient}));
+    return true;
+  }
+
+  void receive(std::int32_t position, Tensor share) {
+    std::int32_t& total = state(position).gradient;
+    total = total < 0 ? share.position : (Tensor{&tape_, total} + share).position;
   }
 
   Tracer& tracer_;

@@ -98,12 +98,6 @@ Tensor broadcast(Tensor x, const Shape& shape) {
   return x.tape->view(x, sources, shape);
 }
 
-ViewMap identity_sources(std::size_t rank) {
-  ViewMap sources;
-  while (sources.size() < rank) sources.push_back({static_cast<int>(sources.size()), 1, 0});
-  return sources;
-}
-
 Tensor drop_axes(Tensor x, AxisSet axes) {
   const Shape own = x.shape();
   ViewMap sources(own.size());

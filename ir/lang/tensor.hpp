@@ -50,8 +50,6 @@ inline AxisSet all_axes(std::size_t rank) { return (AxisSet{1} << rank) - 1; }
 Shape broadcast_shape(std::span<const Tensor> tensors);
 /// `x` stretched to a shape that it broadcasts to.
 Tensor broadcast(Tensor x, const Shape& shape);
-/// The sources of a view that changes nothing.
-ViewMap identity_sources(std::size_t rank);
 /// Drops axes of length 1, or adds one that becomes `axis`.
 Tensor drop_axes(Tensor x, AxisSet axes);
 Tensor insert_axis(Tensor x, std::size_t axis);

@@ -10,7 +10,7 @@ bool merge_a_pair(Draft& draft) {
   for (std::size_t inner = order.size(); inner-- > 0;) {
     for (std::size_t outer = inner; outer-- > 0;) {
       const Merge merge{order[outer], order[inner]};
-      if (!draft.allows(merge)) continue;
+      if (!draft.allows(merge) || merge.outer == rows_that_share_loads(draft.stage())) continue;
       draft.apply(merge);
       return true;
     }

@@ -31,6 +31,11 @@ void flatten_short_rows(Draft& draft, bool (*suits)(std::int64_t period, const M
 /// Chooses the dim of the pieces, and where their partials accumulate.
 void place_pieces(Draft& draft);
 
+// stencils.cpp
+
+/// The dim whose neighbouring turns load mostly the same elements, as a filter's rows do; or none.
+DimId rows_that_share_loads(const Stage& stage);
+
 // lanes.cpp
 
 /// Nests the loops, each nest with its lanes along the dim where they cost least.

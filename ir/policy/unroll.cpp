@@ -176,7 +176,7 @@ class Unroller {
       copies = length <= tuning::kCopies && room > 1 ? static_cast<int>(length) : room;
     } else if (stage_.accumulates_in_memory(loop)) {
       copies = loop.inner.size() == 1 ? 2 * room : std::min(room, 2);
-    } else if (could_share_loads(loop)) {
+    } else if (could_share_loads(loop) || loop.dim == rows_that_share_loads(stage_)) {
       copies = std::min(room, tuning::kCopies);
     } else if (!has_lanes) {
       copies = std::min(room, rows_to_hide_latency(loop));

@@ -105,7 +105,7 @@ TEST(WindowPlans, SeparableAndChainedFiltersNeedNoWorkspace) {
 
 TEST(WindowPlans, NeitherProductsNorWindowsAreStored) {
   const std::array<Argument, 1> x = {View(f32, {500, 500})};
-  for (const char* text : {"x @ x", "grad(x @ x.T, x, x)",
+  for (const char* text : {"x @ x", "grad(x @ x.T, x, x)", "grad(sliding_window_view(x, (20, 20))[::20, ::20] ** 2, x)",
                            "einsum('ijk,ik', sliding_window_view(x, 200, 1), x[:, :200])"}) {
     EXPECT_LE(compile(text).prepare(x).workspace_bytes(1), 4 << 20) << text;
   }

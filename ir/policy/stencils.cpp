@@ -1,0 +1,49 @@
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "ir/policy/policy.hpp"
+
+namespace kiln::ir {
+namespace {
+
+bool is_plain_load(const Term& term) { return term.kind == TermKind::load && term.operands.empty(); }
+
+/// The share of the loads along `inner` that the next turn of `rows` makes too, if some of them move.
+double share_of_loads(const Stage& stage, DimId rows, DimId inner) {
+  std::vector<const Term*> loads;
+  for (const Term& term : stage.terms) {
+    if (is_plain_load(term) && term.free.has(inner)) loads.push_back(&term);
+  }
+  if (loads.size() < tuning::kFewestStencilLoads || loads.size() > tuning::kMostStencilLoads) return 0;
+  double fixed = 0;
+  double moving = 0;
+  for (const Term* load : loads) {
+    const Affine::Part step = load->affine.along(rows);
+    const auto is_next = [&](const Term* other) {
+      return other->affine.constant == load->affine.constant + step.coefficient &&
+             other->buffer == load->buffer && other->affine.parts == load->affine.parts;
+    };
+    if (step.formula < 0 && std::ranges::any_of(loads, is_next)) ++(step.coefficient == 0 ? fixed : moving);
+  }
+  return moving == 0 ? 0 : (fixed + moving) / static_cast<double>(loads.size());
+}
+
+}  // namespace
+
+DimId rows_that_share_loads(const Stage& stage) {
+  if (stage.order.size() < 2 || std::cmp_not_equal(stage.order.size(), stage.parallel.count())) return kNoDim;
+  DimId best = kNoDim;
+  double most = tuning::kLeastSharedLoads;
+  DimSet inside = {stage.order.back()};
+  for (auto dim = stage.order.rbegin() + 1; dim != stage.order.rend(); inside |= {*dim++}) {
+    if (stage.nominal_size(inside) < tuning::kShortestStencilRow) continue;
+    if (const double share = share_of_loads(stage, *dim, stage.order.back()); share > most) {
+      best = *dim;
+      most = share;
+    }
+  }
+  return best;
+}
+
+}  // namespace kiln::ir
