@@ -6,6 +6,7 @@
 
 #include "ir/fuse/facts.hpp"
 #include "ir/fuse/pads.hpp"
+#include "ir/fuse/wide_loads.hpp"
 #include "ir/plan/terms.hpp"
 
 namespace kiln::ir {
@@ -176,6 +177,10 @@ class Expander {
     term.operand_type = graph_[node.operands.back()].type;
     if (node.op != Op::bitcast) term.operand_type = compute_type(term.operand_type);
     if (node.op != Op::bitcast && node.op != Op::cast) term.type = compute_type(term.type);
+    if (sketch_.grain == Grain::cpu) {
+      if (auto load = as_one_load(term, terms_, static_cast<int>(graph_.inputs.size())))
+        return terms_.add(std::move(*load));
+    }
     if (subtracts_own_maximum(graph_, node)) term.range.high = 0;
     if (accuracy_ == Accuracy::precise || term.type != Type::f32)
       return terms_.add(std::move(term));

@@ -25,23 +25,22 @@ Tensor split(Tensor x, Type narrow) {
   return x.tape->reshape(joined(std::move(pieces), rank), shape);
 }
 
-/// Each run of neighbours as one wider element.
+/// Each run of neighbours as one wider element. The fuser makes one load of a pair that lies in
+/// memory, so this goes by pairs.
 Tensor merged(Tensor x, Type wide) {
-  const int parts = size_of(wide) / size_of(x.type());
-  Shape shape = x.shape();
-  shape.back() = shape.back().length() / parts;
-  ViewMap sources = identity_sources(shape.size());
-  sources.back().step = parts;
-  const auto piece = [&](int part) {
-    sources.back().offset = part;
-    return x.tape->convert(Op::cast, x.tape->view(x, sources, shape), wide);
-  };
-  Tensor whole = piece(0);
-  for (int part = 1; part < parts; ++part) {
-    whole =
-        map(Op::bitwise_or, whole, map(Op::left_shift, piece(part), 8 * size_of(x.type()) * part));
+  while (x.type() != wide) {
+    const Type twice = integer_type(Family::unsigned_integer, 2 * size_of(x.type()));
+    Shape shape = x.shape();
+    shape.back() = shape.back().length() / 2;
+    const auto half = [&](int which) {
+      ViewMap sources = identity_sources(shape.size());
+      sources.back() = {sources.back().axis, 2, which};
+      return x.tape->convert(Op::cast, x.tape->view(x, sources, shape), twice);
+    };
+    const Tensor low = half(0);
+    x = map(Op::bitwise_or, low, map(Op::left_shift, half(1), 8 * size_of(x.type())));
   }
-  return whole;
+  return x;
 }
 
 }  // namespace

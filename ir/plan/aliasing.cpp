@@ -27,15 +27,17 @@ std::vector<std::vector<Event>> list_events(const Plan& plan) {
     DimId lane = kNoDim;
     const auto note = [&](BufferId buffer, const Affine& address, bool regular) {
       if (buffer < 0 || buffer >= plan.arrays) return;
-      Event& event = events[buffer].emplace_back(Event{start, ++time, &address, regular && !is_banded});
+      Event& event =
+          events[buffer].emplace_back(Event{start, ++time, &address, regular && !is_banded});
       if (stage.is_on_gpu()) event.lane = address.dims().has(lane) ? lane : kNoDim;
       if (stage.shared != kNoDim && !address.dims().has(stage.shared)) event.team = kNoDim;
     };
     const auto note_loads = [&](const std::vector<Step>& steps) {
       for (const Step& step : steps) {
         const Term& term = stage.terms[step.term];
-        if (step.keep < 0)
-          note(term.buffer, term.affine, term.operands.empty() && term.period == 0);
+        if (step.keep >= 0 || term.kind != TermKind::load) continue;
+        const bool is_one_element = term.type == plan.buffers[term.buffer].element;
+        note(term.buffer, term.affine, term.operands.empty() && term.period == 0 && is_one_element);
       }
     };
     const auto visit = [&](const auto& self, const Loop& loop) -> void {

@@ -97,6 +97,8 @@ OTHERS = [
     "bitwise_count(far)",
     "b.view(uint32)",
     "(b + 1).view(int16).view(uint64)",
+    "b[::-1, 3:11].view(float64).view(int64)",
+    "b[i].view(int32)",
     "x.view(int8)",
     "far.view(uint32)",
     "zeros_like(x) + ones_like(j, float64)[0] + full_like(x, 0.1)",
@@ -168,6 +170,13 @@ def test_the_type_of_a_product(a, b, result):
     x, y = np.full((2, 3), 100).astype(a), np.full(3, 100).astype(b)
     want = (x.astype(np.int64) @ y.astype(np.int64)).astype(result)
     np.testing.assert_array_equal(kiln.compile("x @ y")(x, y), want, strict=True)
+
+
+def test_wider_elements_are_loaded_whole_where_their_bytes_are_neighbours():
+    kernel, b = kiln.compile("b.view(u32) + 1"), INPUTS["b"]
+    assert "<<" not in kernel.dump("plan", b)
+    for bytes_ in (b, b[:, ::-1], b[:, 1::2], np.asfortranarray(b)):
+        np.testing.assert_array_equal(kernel(bytes_), bytes_.copy("C").view(np.uint32) + 1)
 
 
 def test_the_new_names_can_still_be_inputs():
