@@ -263,7 +263,7 @@ inline constexpr std::int64_t kCostOfAllTaps = 200;
 /// the first-level cache, and a few rows of it are all that need exist at once.
 inline constexpr double kNearStoreCost = 4;
 inline constexpr double kNearReloadCost = 1.25;
-/// Rows run side by side if they share more than this of so many loads, and are long enough to need
+/// Rows run side by side if they share more than this of so many loads for each store, and are long enough to need
 /// no merging with each other.
 inline constexpr double kLeastSharedLoads = 0.45;
 inline constexpr std::size_t kFewestStencilLoads = 6;
@@ -283,7 +283,7 @@ inline constexpr double kLargestRingShare = 0.5;
 inline constexpr std::int64_t kBandBytes = 64 << 10;
 /// A ring holds this many times the bytes that one band leaves for the next, since those are moved
 /// back to its start whenever it is full.
-inline constexpr std::int64_t kRingToHalo = 2;
+inline constexpr std::int64_t kRingToHalo = 3;
 /// A thread that starts in the middle fills the rings first, which takes longer with each one.
 inline constexpr int kMostRings = 8;
 /// A task has this many bands for each that goes into filling them.

@@ -48,9 +48,11 @@ class Rewriter {
       return builder_.view(node.operands[0], graph_.views[node.immediate], node.shape);
     if (node.kind == NodeKind::reduce && !finds_position(node.reduction))
       return reduce(node.reduction, node.operands[0], reduced_axes(node), is_lone);
-    if (node.kind != NodeKind::map || node.operands.size() > 1 || !is_window(node.operands[0]))
-      return builder_.copy(node);
+    const bool is_unary = node.kind == NodeKind::map && node.operands.size() == 1;
+    return is_unary && is_window(node.operands[0]) ? beneath_window(node) : builder_.copy(node);
+  }
 
+  NodeId beneath_window(Node node) {
     const Node window = builder_[node.operands[0]];
     node.operands = window.operands;
     node.shape = builder_[window.operands[0]].shape;
@@ -132,15 +134,26 @@ class Rewriter {
     return builder_.map(op, {first, tree(op, terms.subspan(terms.size() / 2))});
   }
 
-  /// Reduces the outermost window first. That reads whole rows, and leaves a row for the others.
   std::optional<NodeId> separate(Reduction reduction, NodeId operand, AxisSet axes) {
     if (!is_window(operand) || std::popcount(axes) < 2 || !has_room()) return std::nullopt;
     const Node window = builder_[operand];
-    if (depends_on_order(reduction, window.type) && !are_shallow(window.shape, axes))
-      return std::nullopt;
-    ViewMap rest = sources_of(window);
-    if (!are_independent(rest, axes)) return std::nullopt;
+    if (!are_independent(sources_of(window), axes)) return std::nullopt;
+    if (!depends_on_order(reduction, window.type) || are_shallow(window.shape, axes) ||
+        (reduction == Reduction::sum && sums_exactly(window, axes))) {
+      return axis_by_axis(reduction, operand, axes);
+    }
+    // The errors of deep sums would add up, unless they are far below the result's last place.
+    if (reduction != Reduction::sum || window.type == Type::f64) return std::nullopt;
+    const NodeId wide = beneath_window(
+        {.kind = NodeKind::map, .op = Op::promote, .type = Type::f64, .operands = {operand}, .shape = {}});
+    const NodeId total = builder_.convert(Op::cast, axis_by_axis(reduction, wide, axes), Type::f32);
+    return builder_.convert(Op::promote, total, window.type);
+  }
 
+  /// The outermost window goes first. That reads whole rows, and leaves a row for the others.
+  NodeId axis_by_axis(Reduction reduction, NodeId operand, AxisSet axes) {
+    const Node window = builder_[operand];
+    ViewMap rest = sources_of(window);
     auto* const source = std::ranges::find_if(rest, [&](const AxisSource& each) {
       return each.window >= 0 && (contains(axes, each.window) || contains(axes, each.axis));
     });
@@ -150,7 +163,7 @@ class Rewriter {
                                     : std::pair(source->terms()[1], source->terms()[0]);
     Shape shape = builder_[window.operands[0]].shape;
     const std::size_t rank = shape.size();
-    if (rank == kMaxRank) return std::nullopt;
+    if (rank == kMaxRank) return builder_.reduce(reduction, operand, axes);
     ViewMap first = identity_sources(rank);
     first[along] = {static_cast<int>(along), places.step, source->offset, static_cast<int>(rank),
                     taps.step};
@@ -163,8 +176,10 @@ class Rewriter {
     rest.push_back({});
     shape = window.shape;
     shape[taps.axis] = 1;
-    return reduce(reduction, builder_.view(rows, rest, shape), axes & ~(AxisSet{1} << taps.axis),
-                  false);
+    const NodeId windows = builder_.view(rows, rest, shape);
+    axes &= ~(AxisSet{1} << taps.axis);
+    return std::has_single_bit(axes) ? reduce(reduction, windows, axes, false)
+                                     : axis_by_axis(reduction, windows, axes);
   }
 
   /// Whether each of the axes runs through a window of its own.
@@ -179,6 +194,15 @@ class Rewriter {
       seen |= own;
     }
     return seen == axes;
+  }
+
+  /// Whether the floats are integers so narrow that no sum of a window rounds.
+  [[nodiscard]] bool sums_exactly(const Node& window, AxisSet axes) const {
+    const Node& floats = builder_[window.operands[0]];
+    if (floats.kind != NodeKind::map || floats.op != Op::promote) return false;
+    const Type from = builder_[floats.operands[0]].type;
+    return !is_float(from) && size_of(from) <= 2 &&
+           count_along(window.shape, axes) <= std::int64_t{1} << (24 - 8 * size_of(from));
   }
 
   /// Whether sums along each axis in turn, written out as trees, keep the error of one sum.

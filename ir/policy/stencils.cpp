@@ -15,7 +15,7 @@ double share_of_loads(const Stage& stage, DimId rows, DimId inner) {
   for (const Term& term : stage.terms) {
     if (is_plain_load(term) && term.free.has(inner)) loads.push_back(&term);
   }
-  if (loads.size() < tuning::kFewestStencilLoads || loads.size() > tuning::kMostStencilLoads) return 0;
+  if (loads.size() < tuning::kFewestStencilLoads * stage.stores.size() || loads.size() > tuning::kMostStencilLoads) return 0;
   double fixed = 0;
   double moving = 0;
   for (const Term* load : loads) {

@@ -72,6 +72,12 @@ TEST_P(Windows, ChainsThroughRings) {
          .stored_over = {"x"}});
 }
 
+TEST_P(Windows, LargeOnesKeepTheErrorOfOneSum) {
+  for (const Tensor& x : {random_.uniform(f32, {20, 30}, 0, 1), random_.whole(u8, {20, 30}, 0, 256)}) {
+    check_in_family({.text = filter("mean", "x", 35, "reflect"), .inputs = {{"x", x}}, .ulps = 17});
+  }
+}
+
 /// For a linear map `f`, `sum(grad(f(x), x, dy) * x)` is `sum(f(x) * dy)`.
 TEST_P(Windows, GradientsAreAdjoint) {
   for (const char* mode : kModes) {
@@ -101,6 +107,12 @@ TEST(WindowPlans, SeparableAndChainedFiltersNeedNoWorkspace) {
       compile(twice).prepare(std::array<Argument, 1>{View(f32, {4000, 1000})});
   EXPECT_EQ(prepared.stages(), 1);
   EXPECT_LT(prepared.workspace_bytes(1), 1 << 20) << "the image has 16 MB";
+}
+
+TEST(WindowPlans, ALargeWindowIsSummedAxisByAxis) {
+  for (const DType type : {u8, i32, f32}) {
+    EXPECT_THAT(plan_of(filter("sum", "x", 51, "edge"), {View(type, {900, 900})}), HasSubstr("temporary"));
+  }
 }
 
 TEST(WindowPlans, NeitherProductsNorWindowsAreStored) {
