@@ -6,8 +6,8 @@ namespace kiln::ir {
 
 /// What planning, lowering and the math need to know of a target, as the target describes itself.
 struct Machine {
-  /// Lanes in every vector of a program: as many as a register has 32-bit elements, so a 64-bit
-  /// vector takes two registers. An interpreter gives the most that it allows.
+  /// As many as a register has 32-bit elements, and the lanes of every program unless `all_widths`.
+  /// An interpreter gives the most that it allows.
   int lanes = 8;
   int registers = 16;
   /// Each instruction costs a dispatch, and a program may have any lane count up to `lanes`. This
@@ -26,6 +26,9 @@ struct Machine {
   bool masked_moves = false;    ///< A load or store of some lanes costs what a whole one does.
   bool shuffles = true;         ///< Tiles and small strides cost less than going lane by lane.
   bool overlaps_chains = true;  ///< Instructions that do not depend on each other run at once.
+  /// A program may have as many lanes as a register has elements of 8, 16, 32 or 64 bits, and may
+  /// use the kinds and opcodes that are listed for this.
+  bool all_widths = false;
 
   /// What one vector instruction takes, and what each of its lanes adds to that.
   struct Speed {
@@ -48,6 +51,11 @@ struct Machine {
   /// rows for one stream.
   std::int64_t prefetched_streams = 8;
   std::int64_t prefetched_bytes = 512;
+
+  /// The bytes of each lane that fill one register, in a program of `count` lanes.
+  [[nodiscard]] constexpr int lane_bytes(int count) const {
+    return all_widths ? 4 * lanes / count : 4;
+  }
 };
 
 inline constexpr std::int64_t kCacheLine = 64;

@@ -75,12 +75,21 @@ namespace kiln::ir {
   X(promote,       1, special,  exact,        1) \
   X(cast,          1, special,  exact,        2) \
   X(bitcast,       1, special,  exact,        0) \
-  X(stop_gradient, 1, special,  exact,        0)
+  X(stop_gradient, 1, special,  exact,        0) \
+  X(saturate,      1, special,  exact,        1) \
+  X(add_sat,       2, special,  exact,        1) \
+  X(subtract_sat,  2, special,  exact,        1) \
+  X(average,       2, special,  exact,        1) \
+  X(multiply_high, 2, special,  exact,        1)
 // clang-format on
 
 /// The operands of an operation share one type, but for the `special` ones: `where` takes a bool
 /// first; `cast` is `astype`, and rounds to a 16-bit float; `promote` is the implicit conversion,
 /// and does not; `bitcast` rounds a 16-bit float before it reads the bits.
+///
+/// Those from `saturate` on are in no graph. Narrowing makes them of 8- and 16-bit integers that
+/// fill their lanes: a cast, a sum and a difference that give the nearest number that fits; and, of
+/// unsigned numbers, (a + b + 1) / 2 and the upper half of a product.
 enum class Op : std::uint8_t {
 #define KILN_OP_NAME(name, ...) name,
   KILN_OPS(KILN_OP_NAME)

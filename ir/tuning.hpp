@@ -20,10 +20,19 @@ inline constexpr double kCacheBytes = 512 << 10;
 
 /// A 64-bit vector takes two registers, and its functions longer polynomials.
 inline constexpr int kWideCostFactor = 3;
-inline constexpr int kIndexCheckCost = 6;
+inline constexpr int kIndexCheckCost = 4;
 /// Of one vector that is put together from whole ones.
 inline constexpr int kShuffleCost = 4;
 inline constexpr int kWholeTileCost = 3;
+/// Of a column of bytes or 16-bit words whose rows lie far apart, if they fill their squares.
+inline constexpr int kNarrowTileCost = 9;
+/// Of taking one column out of gathered words.
+inline constexpr int kWordColumnCost = 4;
+/// Of packing a vector whose lanes are wider than the elements that it is stored as.
+inline constexpr int kPackCost = 2;
+/// The registers of a table of bytes, and of words, beyond which a gather is faster.
+inline constexpr int kMostByteTables = 16;
+inline constexpr int kMostWordTables = 4;
 /// The most elements from lane to lane for which a shuffle serves.
 inline constexpr std::int64_t kWidestShuffle = 4;
 /// Of combining a vector's lanes, and of finding the first that holds the extreme.
@@ -93,6 +102,8 @@ inline constexpr double kStoreTraffic = 1.5;
 /// An outer dim must beat an inner one by this much, to earn the jumps that it makes through
 /// memory.
 inline constexpr double kOuterLanesMargin = 0.95;
+/// More lanes must beat fewer by this much, since their wider values crowd the registers.
+inline constexpr double kMoreLanesMargin = 0.9;
 /// Rows this far apart in the cache's sets, or further, evict each other once there are enough.
 inline constexpr std::int64_t kCrowdingBytes = 512;
 /// An array that each of so many turns of an outer loop reads whole is read in blocks of this size.
@@ -101,6 +112,9 @@ inline constexpr double kBlockBytes = kCacheBytes / 4;
 /// Short rows are laid end to end if a repeated row takes no more registers than this, and there
 /// are enough elements to repay loading them.
 inline constexpr std::int64_t kMostPatternVectors = 7;
+/// A row that is shorter than a vector of narrow lanes wastes so much that more are worth
+/// reloading.
+inline constexpr std::int64_t kMostNarrowPatternVectors = 15;
 inline constexpr double kLeastPatternElements = 1024;
 
 // Keeps
@@ -133,6 +147,9 @@ inline constexpr int kHeavyBody = 12;
 inline constexpr int kMostExtremeWays = 4;
 /// Along a row this long, few elements set a record, so `argmax` branches on whether any does.
 inline constexpr std::int64_t kScreenedRow = 4096;
+/// A search of bools looks at its result if its row has so many vectors, and first after so many.
+inline constexpr std::int64_t kVectorsWorthStopping = 8;
+inline constexpr int kStoppingCopies = 2;
 /// A sum's lanes are folded exactly, which is slower, rather than leave its innermost loop less
 /// than this depth to spare for longer runs.
 inline constexpr std::int64_t kWantedRunDepth = 5;
@@ -263,8 +280,8 @@ inline constexpr std::int64_t kCostOfAllTaps = 200;
 /// the first-level cache, and a few rows of it are all that need exist at once.
 inline constexpr double kNearStoreCost = 4;
 inline constexpr double kNearReloadCost = 1.25;
-/// Rows run side by side if they share more than this of so many loads for each store, and are long enough to need
-/// no merging with each other.
+/// Rows run side by side if they share more than this of so many loads for each store, and are long
+/// enough to need no merging with each other.
 inline constexpr double kLeastSharedLoads = 0.45;
 inline constexpr std::size_t kFewestStencilLoads = 6;
 inline constexpr std::size_t kMostStencilLoads = 128;

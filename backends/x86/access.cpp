@@ -6,7 +6,7 @@
 #include <functional>
 #include <optional>
 
-#include "backends/x86/fragments.hpp"
+#include "backends/x86/channels.hpp"
 
 namespace kiln::x86 {
 namespace {
@@ -14,11 +14,6 @@ namespace {
 using ir::Type;
 
 constexpr Address kBuffer{.base = kScratch, .displacement = kLaneBuffer};
-
-int registers_of(Type element) { return size_of(element) == 8 ? 2 : 1; }
-
-/// The lanes of an element type that one register holds.
-int lanes_of(const CodeBuilder& code, Type element) { return code.lanes() / registers_of(element); }
 
 /// The addresses of successive lanes at a run-time stride, with one addition for every two.
 class Strider {
@@ -38,12 +33,25 @@ class Strider {
   Value stride_;
 };
 
-/// Puts element `map[e]` of one vector at `e`.
+/// Puts element `map[e]` of one vector at `e`. The elements have 32 or 64 bits.
 Value rearrange(CodeBuilder& code, Value value, const Elements& map, int size) {
   if (std::ranges::is_sorted(map)) return value;
   if (code.avx512() || size == 4) return permute(code, {&value, 1}, map, size);
   const auto at = [&](int lane) { return static_cast<int>(map[lane]); };
   return code.vector(kIdVpermpd, {value}).with(picks(at(0), at(1), at(2), at(3)));
+}
+
+/// Narrow lanes are reversed within each word first.
+Value reverse(CodeBuilder& code, Value value, int lane) {
+  const int unit = std::max(lane, 4);
+  if (lane < unit) {
+    Elements picked;
+    for (int byte = 0; byte < code.width(); ++byte) picked.push_back(byte % kBlock ^ (unit - lane));
+    value = code.vector(kIdVpshufb, {value, code.elements(picked, 1)});
+  }
+  Elements map;
+  for (int at = code.width() / unit; at-- > 0;) map.push_back(at);
+  return rearrange(code, value, map, unit);
 }
 
 }  // namespace
@@ -52,48 +60,53 @@ Value Access::value_of(const Amount& amount) {
   return amount.is_known() ? code_.integer(amount.number) : amount.value;
 }
 
-Halves Access::load(const Span& span) {
-  if (span.stride.is(0)) {
-    const Value value = broadcast(span.element, span.address);
-    return {value, value};
-  }
+Value Access::load(const Span& span) {
+  if (span.stride.is(0)) return broadcast(span.packing, span.address);
   if (!span.count.is_known()) return load_counted(span);
   const auto count = static_cast<int>(span.count.number);
-  if (!span.stride.is_known()) {
-    Strider strider(code_, span);
-    return load_one_by_one(span.element, count, std::ref(strider));
-  }
-  const std::int64_t stride = span.stride.number;
-  const int lanes = lanes_of(code_, span.element);
-  const Value low = load_register(span.element, span.address, stride, std::min(count, lanes));
-  if (count <= lanes) return {low, low};
-  const Address rest = code_.offset(span.address, lanes * stride);
-  return {low, load_register(span.element, rest, stride, count - lanes)};
+  if (span.stride.is_known())
+    return load_strided(span.packing, span.address, span.stride.number, count);
+  Strider strider(code_, span);
+  return load_one_by_one(span.packing, count, std::ref(strider));
 }
 
-Value Access::broadcast(Type element, const Address& address) {
-  const int size = size_of(element);
-  if (size < 4) {
-    const int width = std::max(kBlock, code_.lanes() * size);
-    const Mnemonic spread = size == 2 ? kIdVpbroadcastw : kIdVpbroadcastb;
-    return widen(code_, element, code_.vector(spread, width, {{address, size}}), code_.width());
-  }
-  const Value value =
-      code_.vector(size == 4 ? kIdVbroadcastss : kIdVbroadcastsd, {{address, size}}).as(Form::load);
-  if (is_float(element)) code_.allow_rereading(value);
-  return value;
+Value Access::broadcast(Packing packing, const Address& address) {
+  const int size = packing.size();
+  const Mnemonic spread =
+      by_size(size, kIdVpbroadcastb, kIdVpbroadcastw, kIdVbroadcastss, kIdVbroadcastsd);
+  Draft value = code_.vector(spread, packed_width(packing), {{address, size}});
+  if (size < 4 || packing.widens()) return widen(code_, packing, value, code_.width());
+  if (is_float(packing.element)) code_.allow_rereading(value);
+  return value.as(Form::load);
 }
 
-Value Access::load_register(Type element, const Address& address, std::int64_t stride, int count) {
-  const int size = size_of(element);
-  if (stride == size || count == 1) {
-    return load_widened(code_, element, address, count, code_.width());
+Value Access::load_table(Packing packing, const Address& address, int count) {
+  if (packing.lane > 1) return load_widened(code_, packing, address, count, code_.width());
+  if (count == kBlock) {
+    return code_.vector(code_.avx512() ? kIdVbroadcastf32x4 : kIdVbroadcastf128,
+                        {{address, kBlock}});
   }
-  const std::int64_t step = std::abs(stride) / size;
-  const bool blends_collide = !code_.avx512() && size == 8 && step == 3;
-  if (size >= 4 && count == lanes_of(code_, element) && stride % size == 0 && step <= 4 &&
-      !blends_collide) {
-    return load_shuffled(size, address, stride);
+  const Value block = load_bytes(code_, address, count);
+  if (!code_.avx512()) return join(code_, block, block);
+  return code_.vector(kIdVshuff32x4, {block, block}).with(0);
+}
+
+Value Access::load_strided(Packing packing, const Address& address, std::int64_t stride,
+                           int count) {
+  const int size = packing.size();
+  if (stride == size || count == 1)
+    return load_widened(code_, packing, address, count, code_.width());
+  if (count == lanes_of(packing)) {
+    const std::int64_t step = std::abs(stride) / size;
+    const bool blends_collide = !code_.avx512() && size == 8 && step == 3;
+    if (size >= 4 && !packing.widens() && stride % size == 0 && step <= 4 && !blends_collide) {
+      return load_shuffled(size, address, stride);
+    }
+    if (const Tile tile{packing, address, stride}; can_load_channels(code_, tile, 1)) {
+      Value column = kNone;
+      load_channels(code_, tile, {&column, 1});
+      return column;
+    }
   }
   const int per_block = kBlock / size;
   const int width = count * size > 2 * kBlock ? 4 * kBlock : 2 * kBlock;
@@ -103,7 +116,7 @@ Value Access::load_register(Type element, const Address& address, std::int64_t s
                                    std::min(per_block, count - first));
     packed = first == 0 ? block : insert(code_, packed, {block, kBlock}, first * size, width);
   }
-  return widen(code_, element, packed, code_.width());
+  return widen(code_, packing, packed, code_.width());
 }
 
 /// A whole register of 32- or 64-bit elements that are up to four apart, from that many loads.
@@ -166,131 +179,122 @@ Value Access::load_block(int size, const Address& address, std::int64_t stride, 
 }
 
 template <class AddressOf>
-Halves Access::load_one_by_one(Type element, int count, const AddressOf& address_of) {
-  const int size = size_of(element);
-  const int width = std::min(code_.width(), code_.lanes() * size);
-  Halves packed{kNone, kNone};
+Value Access::load_one_by_one(Packing packing, int count, const AddressOf& address_of) {
+  const int size = packing.size();
+  Value packed = kNone;
   Value block = kNone;
   for (int lane = 0; lane < count; ++lane) {
     const int byte = lane * size;
     block = load_element(code_, block, address_of(lane), size, byte % kBlock / size);
     if ((byte + size) % kBlock != 0 && lane + 1 < count) continue;
-    Value& into = packed[byte / width];
-    into =
-        into == kNone ? block : insert(code_, into, {block, kBlock}, byte % width & -kBlock, width);
+    packed = packed == kNone
+                 ? block
+                 : insert(code_, packed, {block, kBlock}, byte & -kBlock, packed_width(packing));
     block = kNone;
   }
-  const Value low = widen(code_, element, packed[0], code_.width());
-  return {low, packed[1] == kNone ? low : packed[1]};
+  return widen(code_, packing, packed, code_.width());
 }
 
 bool Access::has_masked_move(const Span& span) const {
-  return span.stride.is(size_of(span.element)) && (code_.avx512() || size_of(span.element) >= 4);
+  return span.stride.is(span.packing.size()) && (code_.avx512() || span.packing.size() >= 4);
 }
 
-/// The masks of the lanes before `count`.
-Halves Access::first_lanes(Value count, bool wide) {
-  auto& [made_for, masks] = tails_[wide ? 1 : 0];
-  if (made_for == count && code_.is_local(masks[0])) return masks;
-  made_for = count;
+Value Access::first_lanes(Value count, int size) {
+  if (!tails_.empty() && !code_.is_local(tails_[0].mask)) tails_.clear();
+  for (const Tail& tail : tails_) {
+    if (tail.count == count && (tail.size == size || code_.avx512())) return tail.mask;
+  }
+  Value mask = kNone;
   if (code_.avx512()) {
-    const Value bits = code_.general(kIdBzhi, {code_.integer(-1), count});
-    const Value low = code_.mask(kIdKmovw, {{bits, 4}});
-    return masks = {low, code_.mask(kIdKshiftrw, {low}).with(8)};
-  }
-  const Value moved = code_.vector(kIdVmovd, kBlock, {{count, 4}}).unfolded();
-  const Value counts = code_.vector(kIdVpbroadcastd, {{moved, kBlock}}).unfolded();
-  for (int half = 0; half < (wide ? 2 : 1); ++half) {
+    mask = code_.mask(kIdKmovq, {code_.general(kIdBzhi, {code_.integer(-1), count})});
+  } else {
+    const Value moved = code_.vector(kIdVmovd, kBlock, {{count, 4}}).unfolded();
+    const Value counts = code_.vector(kIdVpbroadcastd, {{moved, kBlock}}).unfolded();
     Elements lanes;
-    for (int word = 0; word < 8; ++word) lanes.push_back(wide ? 4 * half + word / 2 : word);
-    masks[half] = code_.vector(kIdVpcmpgtd, {counts, code_.elements(lanes, 4)});
+    for (int byte = 0; byte < code_.width(); byte += 4) lanes.push_back(byte / size);
+    mask = code_.vector(kIdVpcmpgtd, {counts, code_.elements(lanes, 4)});
   }
-  return masks;
+  tails_.push_back({count, size, mask});
+  return mask;
 }
 
-/// Moves the elements one at a time between their places and a buffer, where they are packed.
+/// Moves the elements between their places and a buffer, where they are packed: a word at a time
+/// while they are contiguous, and else singly.
 void Access::copy_lanes(const Span& span, bool into_buffer) {
-  const int size = size_of(span.element);
+  constexpr int kWord = 8;
+  const int size = span.packing.size();
+  const auto move = [&](const Address& place, Value lane, int bytes) {
+    const Address packed{kBuffer.base, lane, size, kBuffer.displacement};
+    const Value bits = code_.general(bytes < 4 ? kIdMovzx : kIdMov,
+                                     {{into_buffer ? place : packed, bytes}}, std::max(bytes, 4));
+    code_.store(kIdMov, {{into_buffer ? packed : place, bytes}, {bits, bytes}});
+  };
   std::array carried = {code_.integer(0), code_.pointer(span.address)};
+  if (span.stride.is(size) && lanes_of(span.packing) * size > kWord) {
+    const Value whole =
+        code_.general(kIdAnd, {span.count.value}).with(-kWord / size).as(Form::tied);
+    const Value counter = code_.open_loop({carried.data(), 1}, whole) - 1;
+    move({carried[1], counter, size}, counter, kWord);
+    std::array next = {counter};
+    code_.close(counter + 1, next, kWord / size);
+    carried = {whole, code_.pointer({carried[1], whole, size})};
+  }
   const Value loop = code_.open_loop(carried, span.count.value);
-  const Value lane = loop - 2;
-  const Address place{.base = loop - 1};
-  const Address packed{kBuffer.base, lane, size, kBuffer.displacement};
-  const Value element = code_.general(size < 4 ? kIdMovzx : kIdMov,
-                                      {{into_buffer ? place : packed, size}}, std::max(size, 4));
-  code_.store(kIdMov, {{into_buffer ? packed : place, size}, {element, size}});
-  carried = {lane, code_.add(place.base, value_of(span.stride))};
+  move({.base = loop - 1}, loop - 2, size);
+  carried = {loop - 2, code_.add(loop - 1, value_of(span.stride))};
   code_.close(loop, carried, 1);
 }
 
-Halves Access::load_counted(const Span& span) {
-  const int size = size_of(span.element);
+Value Access::load_counted(const Span& span) {
+  const int size = span.packing.size();
+  const int width = packed_width(span.packing);
   if (!has_masked_move(span)) {
+    // What an earlier copy left there could be taken for an index.
+    code_.store(kIdVmovups, {{kBuffer, width}, {code_.splat(0, 4), width}});
     copy_lanes(span, true);
-    return load({span.element, kBuffer, {.number = size}, {.number = code_.lanes()}});
+    return load_widened(code_, span.packing, kBuffer, lanes_of(span.packing), code_.width());
   }
-  const Halves masks = first_lanes(span.count.value, size == 8);
-  const int width = std::min(code_.width(), code_.lanes() * size);
-  Halves value{};
-  for (int half = 0; half < registers_of(span.element); ++half) {
-    const Source memory{code_.offset(span.address, half * width), width};
-    const Value packed =
-        code_.avx512() ? code_.vector(masked_move(size), width, {memory}).zero_masked(masks[half])
-                       : code_.vector(kIdVmaskmovps, {masks[half], memory});
-    value[half] = widen(code_, span.element, packed, code_.width());
-  }
-  return value;
+  const Value mask = first_lanes(span.count.value, size);
+  const Source memory{span.address, width};
+  const Value packed = code_.avx512()
+                           ? code_.vector(masked_move(size), width, {memory}).zero_masked(mask)
+                           : code_.vector(kIdVmaskmovps, width, {mask, memory});
+  return widen(code_, span.packing, packed, code_.width());
 }
 
-void Access::store_counted(const Span& span, const Halves& value) {
-  const int size = size_of(span.element);
+void Access::store_counted(const Span& span, Value value) {
   if (!has_masked_move(span)) {
-    store_run(span.element, kBuffer, {&value, 1}, false);
+    store_run(span.packing, kBuffer, {&value, 1}, false);
     copy_lanes(span, false);
     return;
   }
-  const Halves masks = first_lanes(span.count.value, size == 8);
-  const int width = std::min(code_.width(), code_.lanes() * size);
-  for (int half = 0; half < registers_of(span.element); ++half) {
-    const Source memory{code_.offset(span.address, half * width), width};
-    const Source packed{narrow(code_, span.element, value[half]), width};
-    if (code_.avx512()) {
-      code_.store(masked_move(size), {memory, packed}).masked(masks[half]);
-    } else {
-      code_.store(kIdVmaskmovps, {memory, masks[half], packed});
-    }
+  const Value mask = first_lanes(span.count.value, span.packing.size());
+  const Source memory{span.address, packed_width(span.packing)};
+  const Source packed{narrow(code_, span.packing, value), memory.width};
+  if (code_.avx512()) {
+    code_.store(masked_move(span.packing.size()), {memory, packed}).masked(mask);
+  } else {
+    code_.store(kIdVmaskmovps, {memory, mask, packed});
   }
 }
 
-void Access::store(const Span& span, const Halves& value) {
+void Access::store(const Span& span, Value value) {
   if (!span.count.is_known()) return store_counted(span, value);
-  const int size = size_of(span.element);
-  const int lanes = lanes_of(code_, span.element);
-  std::optional<Strider> strider;
-  if (!span.stride.is_known()) strider.emplace(code_, span);
-  for (int first = 0; first < span.count.number; first += lanes) {
-    const int count = std::min(lanes, static_cast<int>(span.count.number) - first);
-    const Value half = value[first / lanes];
-    if (!strider) {
-      const Address address = code_.offset(span.address, first * span.stride.number);
-      store_register(span.element, address, span.stride.number, count, half);
-      continue;
-    }
-    Slicer slicer(code_, narrow(code_, span.element, half));
-    for (int at = 0; at < count; ++at) slicer.store((*strider)(first + at), at * size, size);
-  }
+  const int size = span.packing.size();
+  const auto count = static_cast<int>(span.count.number);
+  if (span.stride.is_known())
+    return store_strided(span.packing, span.address, span.stride.number, count, value);
+  Strider strider(code_, span);
+  Slicer slicer(code_, narrow(code_, span.packing, value));
+  for (int at = 0; at < count; ++at) slicer.store(strider(at), at * size, size);
 }
 
-void Access::store_register(Type element, const Address& address, std::int64_t stride, int count,
-                            Value value) {
-  const int size = size_of(element);
-  const bool reversed = stride == -size && count == lanes_of(code_, element);
-  if (reversed) {
-    Elements map;
-    for (int lane = count; lane-- > 0;) map.push_back(lane);
-    value = rearrange(code_, value, map, std::max(size, 4));
-  }
-  Slicer slicer(code_, narrow(code_, element, value));
+void Access::store_strided(Packing packing, const Address& address, std::int64_t stride, int count,
+                           Value value) {
+  const int size = packing.size();
+  const bool reversed = stride == -size && count == lanes_of(packing);
+  Slicer slicer(code_,
+                narrow(code_, packing, reversed ? reverse(code_, value, packing.lane) : value));
   if (reversed || stride == size) {
     slicer.store(code_.offset(address, reversed ? (count - 1) * stride : 0), 0, count * size);
     return;
@@ -300,18 +304,17 @@ void Access::store_register(Type element, const Address& address, std::int64_t s
   }
 }
 
-void Access::store_run(Type element, const Address& address, std::span<const Halves> values,
+void Access::store_run(Packing packing, const Address& address, std::span<const Value> values,
                        bool streaming) {
-  const int size = size_of(element);
-  const std::size_t filling = code_.avx512() || element == Type::f16 || size > 2 ? 1 : 4 / size;
-  ir::InlineVector<Chunk, 2 * kLongestRun> chunks;
-  for (std::size_t at = 0; at < values.size();) {
-    ir::InlineVector<Value, 4> group;
-    const std::size_t end = at + std::min(filling, std::bit_floor(values.size() - at));
-    for (; at < end; ++at) group.push_back(values[at][0]);
-    const int bytes = static_cast<int>(group.size()) * lanes_of(code_, element) * size;
-    chunks.push_back({narrow(code_, element, group), bytes});
-    if (size == 8) chunks.push_back({values[at - 1][1], bytes});
+  const int size = packing.size();
+  const std::size_t filling =
+      code_.avx512() || packing.element == Type::f16 ? 1 : packing.lane / size;
+  ir::InlineVector<Chunk, kLongestRun> chunks;
+  while (!values.empty()) {
+    const std::size_t count = std::min(filling, std::bit_floor(values.size()));
+    chunks.push_back({narrow(code_, packing, values.first(count)),
+                      static_cast<int>(count) * lanes_of(packing) * size});
+    values = values.subspan(count);
   }
   if (streaming && chunks.back().size >= kBlock) return stream(address, chunks);
   int offset = 0;
@@ -341,41 +344,39 @@ void Access::stream(const Address& address, std::span<const Chunk> chunks) {
   }
 }
 
-Halves Access::gather(Type element, const Address& address, const Halves& offsets,
-                      bool wide_offsets, int scale) {
-  const int size = size_of(element);
+Value Access::gather(Packing packing, const Address& address, std::span<const Value> offsets,
+                     int offset_size, int scale) {
+  const int size = packing.size();
   const int width = code_.width();
-  if (size < 4) {
-    const int offset_size = wide_offsets ? 8 : 4;
-    Value block = kNone;
-    return load_one_by_one(element, code_.lanes(), [&](int lane) {
-      const int byte = lane * offset_size;
-      if (byte % kBlock == 0) block = part(code_, offsets[byte / width], byte % width, kBlock);
-      Value index =
-          code_.general(wide_offsets ? kIdVpextrq : kIdVpextrd, {{block, kBlock}}, offset_size)
-              .with(byte % kBlock / offset_size);
-      if (!wide_offsets) index = code_.general(kIdMovsxd, {{index, 4}});
-      return Address{address.base, index, scale, address.displacement};
-    });
-  }
-  const auto gather = [&](Mnemonic mnemonic, int result_width, Value index, int index_width) {
-    Draft node = code_.vector(mnemonic, result_width,
+  // Many cores with only AVX2 take longer over a gather than over its loads, one by one.
+  if (size >= 4 && code_.avx512())
+    return gather_at_once(size, address, offsets, offset_size, scale);
+  const int lanes =
+      std::min(lanes_of(packing), static_cast<int>(offsets.size()) * width / offset_size);
+  return load_one_by_one(packing, lanes, [&](int lane) {
+    const int byte = lane * offset_size;
+    if (byte % width == 0) code_.store(kIdVmovups, {{kBuffer, width}, offsets[byte / width]});
+    const Source offset{code_.offset(kBuffer, byte % width), offset_size};
+    const Value index = code_.general(offset_size == 8 ? kIdMov : kIdMovsxd, {offset});
+    return Address{address.base, index, scale, address.displacement};
+  });
+}
+
+Value Access::gather_at_once(int size, const Address& address, std::span<const Value> offsets,
+                             int offset_size, int scale) {
+  const int width = code_.width();
+  const bool wide_offsets = offset_size == 8;
+  const Mnemonic mnemonic = size == 8 ? (wide_offsets ? kIdVgatherqpd : kIdVgatherdpd)
+                                      : (wide_offsets ? kIdVgatherqps : kIdVgatherdps);
+  const int each = width / std::max(size, offset_size);
+  const auto gather = [&](Value index) {
+    Draft node = code_.vector(mnemonic, each * size,
                               {{{address.base, index, scale, address.displacement}, size}});
-    node->widths[1] = static_cast<std::uint8_t>(index_width);
+    node->widths[1] = static_cast<std::uint8_t>(each * offset_size);
     return Value{node.as(Form::gather)};
   };
-  if (size == 4 && !wide_offsets) return {gather(kIdVgatherdps, width, offsets[0], width), kNone};
-  Halves value{};
-  for (int half = 0; half < 2; ++half) {
-    if (wide_offsets) {
-      value[half] =
-          gather(size == 8 ? kIdVgatherqpd : kIdVgatherqps, width * size / 8, offsets[half], width);
-    } else {
-      const Value index = part(code_, offsets[0], half * width / 2, width / 2);
-      value[half] = gather(kIdVgatherdpd, width, index, width / 2);
-    }
-  }
-  return size == 8 ? value : Halves{join(code_, value[0], value[1]), kNone};
+  const Value first = gather(offsets[0]);
+  return offsets.size() == 1 ? first : join(code_, first, gather(offsets[1]));
 }
 
 }  // namespace kiln::x86

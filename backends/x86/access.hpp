@@ -1,12 +1,12 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstdint>
 #include <span>
-#include <utility>
+#include <vector>
 
 #include "backends/x86/code_builder.hpp"
-#include "ir/type.hpp"
+#include "backends/x86/fragments.hpp"
 
 namespace kiln::x86 {
 
@@ -21,7 +21,7 @@ struct Amount {
 
 /// The elements that a load or a store touches.
 struct Span {
-  ir::Type element;
+  Packing packing;
   Address address;
   Amount stride;
   Amount count;
@@ -34,40 +34,56 @@ class Access {
 
   explicit Access(CodeBuilder& code) : code_(code) {}
 
-  Halves load(const Span& span);
-  void store(const Span& span, const Halves& value);
+  Value load(const Span& span);
+  void store(const Span& span, Value value);
   /// Stores whole vectors one after another in memory.
-  void store_run(ir::Type element, const Address& address, std::span<const Halves> values,
+  void store_run(Packing packing, const Address& address, std::span<const Value> values,
                  bool streaming);
-  /// Lane l is read at `base + offsets[l] * scale`. `address` has no index.
-  Halves gather(ir::Type element, const Address& address, const Halves& offsets, bool wide_offsets,
-                int scale);
+  /// Lane l is read at `base + offsets[l] * scale`. `address` has no index. The offsets fill as
+  /// many registers as they need, with lanes of `offset_size` bytes.
+  Value gather(Packing packing, const Address& address, std::span<const Value> offsets,
+               int offset_size, int scale);
+  /// The same by the processor's own instruction, for elements of 4 or 8 bytes.
+  Value gather_at_once(int size, const Address& address, std::span<const Value> offsets,
+                       int offset_size, int scale);
+  /// Consecutive elements; bytes are repeated in each block.
+  Value load_table(Packing packing, const Address& address, int count);
 
  private:
   struct Chunk {
     Value value;
     int size;
   };
+  /// The mask of the elements before `count`.
+  struct Tail {
+    Value count;
+    int size;
+    Value mask;
+  };
 
-  Value broadcast(ir::Type element, const Address& address);
-  Value load_register(ir::Type element, const Address& address, std::int64_t stride, int count);
+  [[nodiscard]] int lanes_of(Packing packing) const { return code_.width() / packing.lane; }
+  /// The register that a vector's elements fill before they are widened.
+  [[nodiscard]] int packed_width(Packing packing) const {
+    return std::max(kBlock, lanes_of(packing) * packing.size());
+  }
+  Value broadcast(Packing packing, const Address& address);
+  Value load_strided(Packing packing, const Address& address, std::int64_t stride, int count);
   Value load_shuffled(int size, const Address& address, std::int64_t stride);
   Value load_block(int size, const Address& address, std::int64_t stride, int count);
   template <class AddressOf>
-  Halves load_one_by_one(ir::Type element, int count, const AddressOf& address_of);
-  Halves load_counted(const Span& span);
-  void store_counted(const Span& span, const Halves& value);
-  void store_register(ir::Type element, const Address& address, std::int64_t stride, int count,
-                      Value value);
+  Value load_one_by_one(Packing packing, int count, const AddressOf& address_of);
+  Value load_counted(const Span& span);
+  void store_counted(const Span& span, Value value);
+  void store_strided(Packing packing, const Address& address, std::int64_t stride, int count,
+                     Value value);
   void stream(const Address& address, std::span<const Chunk> chunks);
   void copy_lanes(const Span& span, bool into_buffer);
   [[nodiscard]] bool has_masked_move(const Span& span) const;
-  Halves first_lanes(Value count, bool wide);
+  Value first_lanes(Value count, int size);
   Value value_of(const Amount& amount);
 
   CodeBuilder& code_;
-  /// The masks that `first_lanes` made last, for narrow and for wide lanes.
-  std::array<std::pair<Value, Halves>, 2> tails_{{{kNone, {}}, {kNone, {}}}};
+  std::vector<Tail> tails_;  ///< Those made since the last edge of a block.
 };
 
 }  // namespace kiln::x86

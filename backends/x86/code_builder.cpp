@@ -58,7 +58,7 @@ Draft CodeBuilder::general(Mnemonic mnemonic, Sources sources, int width) {
 }
 
 Draft CodeBuilder::mask(Mnemonic mnemonic, Sources sources) {
-  return append(mnemonic, File::mask, 2, sources);
+  return append(mnemonic, File::mask, 8, sources);
 }
 
 Draft CodeBuilder::effect(Mnemonic mnemonic, Sources sources) {
@@ -78,7 +78,7 @@ Draft CodeBuilder::repeat(Node node) {
 
 Value CodeBuilder::copy(Value value) {
   if (code_[value].file == File::vector) return vector(kIdVmovups, {value});
-  return code_[value].file == File::mask ? mask(kIdKmovw, {value}) : general(kIdMov, {value});
+  return code_[value].file == File::mask ? mask(kIdKmovq, {value}) : general(kIdMov, {value});
 }
 
 Value CodeBuilder::pooled(Mnemonic mnemonic, File file, std::span<const std::int64_t> numbers,
@@ -148,6 +148,10 @@ Value CodeBuilder::argument(std::int64_t position) {
 }
 
 Value CodeBuilder::splat(std::int64_t bits, int element_size) {
+  if (element_size < 4) {
+    const std::int64_t low = bits & ((1 << 8 * element_size) - 1);
+    return splat(low * (element_size == 1 ? 0x01010101 : 0x00010001), 4);
+  }
   Splat& recent =
       recent_splats_[ir::mix(0, static_cast<std::uint64_t>(bits)) % recent_splats_.size()];
   if (recent.bits == bits && recent.element_size == element_size) return recent.value;
@@ -163,9 +167,9 @@ Value CodeBuilder::elements(const Elements& numbers, int element_size) {
   return pooled(kIdVmovups, File::vector, numbers, element_size);
 }
 
-Value CodeBuilder::mask_bits(std::uint32_t bits) {
-  const std::int64_t number = bits;
-  return pooled(kIdKmovw, File::mask, {&number, 1}, 2);
+Value CodeBuilder::mask_bits(std::uint64_t bits) {
+  const auto number = static_cast<std::int64_t>(bits);
+  return pooled(kIdKmovq, File::mask, {&number, 1}, 8);
 }
 
 Value CodeBuilder::table(std::span<const std::int64_t> numbers, int element_size) {

@@ -55,11 +55,8 @@ struct Source {
 
 using Sources = std::initializer_list<Source>;
 
-/// The registers of a program's value. Lanes of 64 bits take two, which may be one and the same.
-using Halves = std::array<Value, 2>;
-
 /// The contents of a vector constant, one number for each element.
-using Elements = ir::InlineVector<std::int64_t, 16>;
+using Elements = ir::InlineVector<std::int64_t, 64>;
 
 /// Appends nodes to a `Code`.
 class CodeBuilder {
@@ -69,7 +66,6 @@ class CodeBuilder {
   [[nodiscard]] bool avx512() const { return code_.isa == Isa::avx512; }
   /// Bytes in a whole vector.
   [[nodiscard]] int width() const { return vector_bytes(code_.isa); }
-  [[nodiscard]] int lanes() const { return width() / 4; }
   const Node& operator[](Value value) const { return code_[value]; }
   /// Whether no block has opened or closed since `value` was made.
   [[nodiscard]] bool is_local(Value value) const { return value > last_control_; }
@@ -93,7 +89,7 @@ class CodeBuilder {
   Value argument(std::int64_t position);
   Value splat(std::int64_t bits, int element_size);
   Value elements(const Elements& numbers, int element_size);
-  Value mask_bits(std::uint32_t bits);
+  Value mask_bits(std::uint64_t bits);
   /// The address of a copy of `numbers` in the pool.
   Value table(std::span<const std::int64_t> numbers, int element_size);
 

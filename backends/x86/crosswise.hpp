@@ -10,14 +10,17 @@
 
 namespace kiln::x86 {
 
-/// If all lanes of `value` are known to be equal, a widening conversion does half the work.
-Halves convert(CodeBuilder& code, ir::Kind from, ir::Kind to, bool is_unsigned, const Halves& value,
-               bool uniform);
-Value fold(CodeBuilder& code, ir::Opcode combiner, ir::Kind kind, const Halves& value);
+/// Any of the opcodes that change a kind, with operands as `legalise` gives them.
+Value convert(CodeBuilder& code, ir::Opcode opcode, ir::Kind from, ir::Kind to,
+              std::span<const Value> values);
+/// The lanes from `first` to twice that.
+Value upper(CodeBuilder& code, ir::Kind kind, Value value, int first);
+/// Of the first `lanes` lanes, which all get the result.
+Value fold(CodeBuilder& code, ir::Opcode combiner, ir::Kind kind, Value value, int lanes);
 Value splat_scalar(CodeBuilder& code, ir::Kind kind, Value scalar);
 Value first_lane(CodeBuilder& code, ir::Kind kind, Value vector);
-Halves lane_data(CodeBuilder& code, ir::Kind kind, std::span<const std::int64_t> lanes);
+Value lane_data(CodeBuilder& code, ir::Kind kind, std::span<const std::int64_t> lanes);
 /// Clears the zero flag if any lane of the mask is set.
-void test_any(CodeBuilder& code, ir::Kind kind, const Halves& mask);
+void test_any(CodeBuilder& code, ir::Kind kind, Value mask);
 
 }  // namespace kiln::x86

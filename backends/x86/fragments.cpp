@@ -16,29 +16,30 @@ int register_for(int size) {
   return std::max(kBlock, static_cast<int>(std::bit_ceil<unsigned>(size)));
 }
 
+/// Whether two moves that overlap, and a shuffle, beat one move for each bit of the size.
+bool takes_many_fragments(int size) { return std::popcount(static_cast<unsigned>(size)) > 2; }
+
 /// The largest unit that AVX-512 can move `size` bytes in, and the mask for that many.
 std::pair<Mnemonic, Value> masked_move_of(CodeBuilder& code, int size) {
   const int unit = std::min(size & -size, 4);
-  return {masked_move(unit), code.mask_bits((1U << (size / unit)) - 1)};
+  return {masked_move(unit), code.mask_bits((std::uint64_t{1} << (size / unit)) - 1)};
 }
 
-Value extend(CodeBuilder& code, Type element, const Source& packed, int width) {
-  switch (element) {
-    case Type::i8:
-      return code.vector(kIdVpmovsxbd, width, {packed});
-    case Type::i16:
-      return code.vector(kIdVpmovsxwd, width, {packed});
-    case Type::u16:
-      return code.vector(kIdVpmovzxwd, width, {packed});
-    case Type::f16:
-      return code.vector(kIdVcvtph2ps, width, {packed});
-    case Type::bf16:
-      return code.vector(kIdVpslld, width, {code.vector(kIdVpmovzxwd, width, {packed})})
-          .with(16)
-          .unfolded();
-    default:
-      return code.vector(kIdVpmovzxbd, width, {packed});
-  }
+Value extend(CodeBuilder& code, Packing packing, const Source& packed, int width) {
+  if (packing.element == Type::f16) return code.vector(kIdVcvtph2ps, width, {packed});
+  const auto to_lanes = [&](Mnemonic bw, Mnemonic bd, Mnemonic bq, Mnemonic wd, Mnemonic wq,
+                            Mnemonic dq) {
+    if (packing.size() == 1) return by_size(packing.lane, kIdNone, bw, bd, bq);
+    return packing.size() == 4 ? dq : packing.lane == 4 ? wd : wq;
+  };
+  const Mnemonic mnemonic = is_signed(packing.element)
+                                ? to_lanes(kIdVpmovsxbw, kIdVpmovsxbd, kIdVpmovsxbq, kIdVpmovsxwd,
+                                           kIdVpmovsxwq, kIdVpmovsxdq)
+                                : to_lanes(kIdVpmovzxbw, kIdVpmovzxbd, kIdVpmovzxbq, kIdVpmovzxwd,
+                                           kIdVpmovzxwq, kIdVpmovzxdq);
+  const Value lanes = code.vector(mnemonic, width, {packed});
+  if (packing.element != Type::bf16) return lanes;
+  return code.vector(kIdVpslld, width, {lanes}).with(16).unfolded();
 }
 
 /// The nearest bf16, in the low half of each lane. A NaN becomes all ones, which is still NaN.
@@ -57,39 +58,44 @@ Value round_to_bf16(CodeBuilder& code, Value x) {
   return code.vector(kIdVpsrld, {sum}).with(16).unfolded();
 }
 
-/// Moves the low `size` bytes of each lane to the front of its block, on AVX2.
-Value to_fronts(CodeBuilder& code, Value lanes, int size) {
-  const std::int64_t first = size == 2 ? 0x05040100 : 0x0C080400;
-  const std::int64_t second = 0x0D0C0908;
-  return code.vector(kIdVpshufb,
-                     {lanes, code.elements({first, second, 0, 0, first, second, 0, 0}, 4)});
+/// Moves the low bytes of each lane to the front of its block, on AVX2.
+Value to_fronts(CodeBuilder& code, Value lanes, Packing packing) {
+  Elements picked;
+  for (int byte = 0; byte < code.width(); ++byte) {
+    picked.push_back((byte / packing.size() * packing.lane + byte % packing.size()) % kBlock);
+  }
+  return code.vector(kIdVpshufb, {lanes, code.elements(picked, 1)});
 }
 
-/// AVX2 packs with saturation and within blocks, so lanes are masked first and sorted last.
-Value pack_several(CodeBuilder& code, Type element, std::span<const Value> vectors) {
-  const int size = size_of(element);
-  const auto sorted = [&](Value bytes) {
-    return code.vector(kIdVpermd, {code.elements({0, 4, 1, 5, 2, 6, 3, 7}, 4), bytes});
-  };
-  if (size == 1 && vectors.size() == 2) {
-    return sorted(code.vector(kIdVpunpckldq,
-                              {to_fronts(code, vectors[0], 1), to_fronts(code, vectors[1], 1)}));
+/// Packing works within blocks, and so leaves each with a share of every one of `sources`.
+Value sort_shares(CodeBuilder& code, Value packed, int sources) {
+  if (sources == 2 && !code.avx512())
+    return code.vector(kIdVpermq, {packed}).with(picks(0, 2, 1, 3));
+  Elements map;
+  for (int source = 0; source < sources; ++source) {
+    for (int block = 0; block < code.width() / kBlock; ++block)
+      map.push_back(block * sources + source);
   }
-  const auto prepared = [&](std::size_t at) -> Value {
-    if (element == Type::bf16) return round_to_bf16(code, vectors[at]);
-    return code.vector(kIdVpand, {vectors[at], code.splat((1 << 8 * size) - 1, 4)}).commuting();
-  };
-  const Value low = code.vector(kIdVpackusdw, {prepared(0), prepared(1)});
-  if (size == 2) return code.vector(kIdVpermq, {low}).with(picks(0, 2, 1, 3));
-  const Value high = code.vector(kIdVpackusdw, {prepared(2), prepared(3)});
-  return sorted(code.vector(kIdVpackuswb, {low, high}));
+  return code.vector(sources == 2 ? kIdVpermq : kIdVpermd,
+                     {code.elements(map, kBlock / sources), packed});
+}
+
+Value pack_several(CodeBuilder& code, Packing packing, std::span<const Value> vectors) {
+  if (packing.element == Type::bf16) {
+    const std::array rounded = {round_to_bf16(code, vectors[0]), round_to_bf16(code, vectors[1])};
+    return pack(code, rounded, 4, Excess::saturates_unsigned);
+  }
+  if (std::ssize(vectors) * packing.size() == packing.lane)
+    return pack(code, vectors, packing.lane, Excess::wraps);
+  const Value first = to_fronts(code, vectors[0], packing);
+  return sort_shares(code,
+                     code.vector(kIdVpunpckldq, {first, to_fronts(code, vectors[1], packing)}), 4);
 }
 
 }  // namespace
 
 Mnemonic masked_move(int element_size) {
-  if (element_size >= 4) return element_size == 4 ? kIdVmovups : kIdVmovupd;
-  return element_size == 2 ? kIdVmovdqu16 : kIdVmovdqu8;
+  return by_size(element_size, kIdVmovdqu8, kIdVmovdqu16, kIdVmovups, kIdVmovupd);
 }
 
 Value part(CodeBuilder& code, Value value, int offset, int size) {
@@ -160,6 +166,18 @@ Value load_bytes(CodeBuilder& code, const Address& address, int size) {
     const auto [move, mask] = masked_move_of(code, size);
     return code.vector(move, register_for(size), {{address, register_for(size)}}).zero_masked(mask);
   }
+  const int first = power_within(size);
+  if (takes_many_fragments(size)) {
+    // A second load ends with the last byte, and a shuffle drops what the two share.
+    const Address last = code.offset(address, size - first);
+    const Value low = load_bytes(code, address, first);
+    const Value both = first == kBlock ? insert(code, low, {last, kBlock}, kBlock, code.width())
+                                       : load_element(code, low, last, first, 1);
+    Elements picked(register_for(size), -1);
+    for (int byte = 0; byte < size; ++byte)
+      picked[byte] = (byte < first ? byte : byte + 2 * first - size) % kBlock;
+    return code.vector(kIdVpshufb, register_for(size), {both, code.elements(picked, 1)});
+  }
   if (size > kBlock) {
     const Value low = load_bytes(code, address, kBlock);
     const Value high = load_bytes(code, code.offset(address, kBlock), size - kBlock);
@@ -181,6 +199,13 @@ void Slicer::store(const Address& address, int from, int size) {
     const auto [move, mask] = masked_move_of(*code_, size);
     const int width = register_for(size);
     code_->store(move, {{address, width}, {blocks_[0], width}}).masked(mask);
+  } else if (from == 0 && takes_many_fragments(size)) {
+    const int first = power_within(size);
+    store(address, 0, first);
+    const Source high{first == kBlock ? part(*code_, blocks_[0], kBlock, kBlock) : blocks_[0],
+                      kBlock};
+    const Value last = code_->vector(kIdVpalignr, kBlock, {high, blocks_[0]}).with(size - first);
+    Slicer(*code_, last).store(code_->offset(address, size - first), 0, first);
   } else {
     for (int done = 0; done < size;) {
       const int aligned = (from + done) | kBlock;
@@ -215,14 +240,15 @@ void Slicer::store_fragment(const Address& address, int from, int size) {
   }
 }
 
-Value widen(CodeBuilder& code, Type element, Value packed, int width) {
-  if (size_of(element) >= 4) return packed;
-  return extend(code, element, {packed, width / 4 * size_of(element)}, width);
+Value widen(CodeBuilder& code, Packing packing, Value packed, int width) {
+  if (!packing.widens()) return packed;
+  return extend(code, packing, {packed, width / packing.lane * packing.size()}, width);
 }
 
-Value load_widened(CodeBuilder& code, Type element, const Address& address, int count, int width) {
-  const int size = count * size_of(element);
-  if (element == Type::bf16 && !code.avx512() && size == kBlock) {
+Value load_widened(CodeBuilder& code, Packing packing, const Address& address, int count,
+                   int width) {
+  const int size = count * packing.size();
+  if (packing.element == Type::bf16 && !code.avx512() && size == kBlock) {
     // Broadcasting is free in a load, so one shuffle replaces an extension and a shift.
     Elements upper_halves;
     for (std::int64_t lane = 0; lane < count; ++lane)
@@ -230,32 +256,52 @@ Value load_widened(CodeBuilder& code, Type element, const Address& address, int 
     return code.vector(kIdVpshufb, {code.vector(kIdVbroadcastf128, {{address, size}}),
                                     code.elements(upper_halves, 4)});
   }
-  if (size_of(element) < 4 && count == width / 4) {
-    return extend(code, element, {address, size}, width);
+  if (packing.widens() && count == width / packing.lane) {
+    return extend(code, packing, {address, size}, width);
   }
   const Value packed = load_bytes(code, address, size);
   // An integer may be an index that gets checked, and must then not change before it is used.
-  if (is_float(element) && code[packed].form == Form::load) code.allow_rereading(packed);
-  return widen(code, element, packed, width);
+  if (is_float(packing.element) && code[packed].form == Form::load) code.allow_rereading(packed);
+  return widen(code, packing, packed, width);
 }
 
-Value narrow(CodeBuilder& code, Type element, std::span<const Value> vectors) {
-  const int size = size_of(element);
-  if (size >= 4) return vectors[0];
-  if (vectors.size() > 1) return pack_several(code, element, vectors);
-  const int packed = std::max(kBlock, code.lanes() * size);
-  if (element == Type::f16) {
+Value pack(CodeBuilder& code, std::span<const Value> vectors, int lane, Excess excess) {
+  const auto count = static_cast<int>(vectors.size());
+  const auto source = [&](int at) -> Value {
+    if (excess != Excess::wraps) return vectors[at];
+    const Value low_bits = code.splat((1 << 8 * lane / count) - 1, lane);
+    return code.vector(code.avx512() ? kIdVpandd : kIdVpand, {vectors[at], low_bits}).commuting();
+  };
+  const auto pair = [&](Mnemonic mnemonic, int at) -> Value {
+    const Value first = source(at);
+    return code.vector(mnemonic, {first, source(at + 1)});
+  };
+  const bool is_signed = excess == Excess::saturates;
+  const Mnemonic to_bytes = is_signed ? kIdVpacksswb : kIdVpackuswb;
+  const Mnemonic to_words = is_signed ? kIdVpackssdw : kIdVpackusdw;
+  if (count == 2) return sort_shares(code, pair(lane == 2 ? to_bytes : to_words, 0), 2);
+  const Value low = pair(kIdVpackssdw, 0);
+  return sort_shares(code, code.vector(to_bytes, {low, pair(kIdVpackssdw, 2)}), 4);
+}
+
+Value narrow(CodeBuilder& code, Packing packing, std::span<const Value> vectors) {
+  if (!packing.widens()) return vectors[0];
+  if (vectors.size() > 1) return pack_several(code, packing, vectors);
+  const int packed = code.width() / packing.lane * packing.size();
+  if (packing.element == Type::f16) {
     return code.vector(kIdVcvtps2ph, packed, {{vectors[0], code.width()}})
         .with(kRoundToNearest)
         .unfolded();
   }
-  const Value lanes = element == Type::bf16 ? round_to_bf16(code, vectors[0]) : vectors[0];
+  const Value lanes = packing.element == Type::bf16 ? round_to_bf16(code, vectors[0]) : vectors[0];
   if (code.avx512()) {
-    return code.vector(size == 2 ? kIdVpmovdw : kIdVpmovdb, packed, {{lanes, code.width()}})
-        .unfolded();
+    const Mnemonic move = packing.lane == 2     ? kIdVpmovwb
+                          : packing.size() == 2 ? kIdVpmovdw
+                                                : kIdVpmovdb;
+    return code.vector(move, packed, {{lanes, code.width()}}).unfolded();
   }
-  const Value fronts = to_fronts(code, lanes, size);
-  return code.vector(size == 2 ? kIdVpunpcklqdq : kIdVpunpckldq, kBlock,
+  const Value fronts = to_fronts(code, lanes, packing);
+  return code.vector(packed == kBlock ? kIdVpunpcklqdq : kIdVpunpckldq, kBlock,
                      {fronts, part(code, fronts, kBlock, kBlock)});
 }
 

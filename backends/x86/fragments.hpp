@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <span>
 
 #include "backends/x86/code_builder.hpp"
@@ -12,6 +13,21 @@
 namespace kiln::x86 {
 
 inline constexpr int kBlock = 16;
+
+/// How the lanes of a register hold elements of memory.
+struct Packing {
+  ir::Type element;
+  int lane;  ///< Its bytes, which are no fewer than the element's.
+
+  [[nodiscard]] int size() const { return size_of(element); }
+  [[nodiscard]] bool widens() const { return size() < lane; }
+};
+
+/// One of four things, for lanes of 1, 2, 4 and 8 bytes.
+template <class T>
+constexpr T by_size(int bytes, T for_8, T for_16, T for_32, T for_64) {
+  return bytes == 4 ? for_32 : bytes == 8 ? for_64 : bytes == 2 ? for_16 : for_8;
+}
 
 /// The immediate of a shuffle that picks these four.
 constexpr int picks(int a, int b, int c, int d) { return a | b << 2 | c << 4 | d << 6; }
@@ -49,15 +65,22 @@ Mnemonic masked_move(int element_size);
 
 /// Extends packed elements to the lanes of a vector of `width` bytes. Elements that fill their
 /// lanes are left as they are.
-Value widen(CodeBuilder& code, ir::Type element, Value packed, int width);
+Value widen(CodeBuilder& code, Packing packing, Value packed, int width);
 /// Loads `count` consecutive elements and widens them.
-Value load_widened(CodeBuilder& code, ir::Type element, const Address& address, int count,
+Value load_widened(CodeBuilder& code, Packing packing, const Address& address, int count,
                    int width);
+
+/// What becomes of a signed number that is too large for a narrower lane.
+enum class Excess : std::uint8_t { wraps, saturates, saturates_unsigned };
+
+/// One whole vector of the lanes of two or four, which have 16 or 32 bits.
+Value pack(CodeBuilder& code, std::span<const Value> vectors, int lane, Excess excess);
+
 /// Packs the lanes of `vectors` as elements. AVX2 also takes two vectors of any narrow type but
-/// f16, and four of bytes.
-Value narrow(CodeBuilder& code, ir::Type element, std::span<const Value> vectors);
-inline Value narrow(CodeBuilder& code, ir::Type element, Value vector) {
-  return narrow(code, element, {&vector, 1});
+/// f16, or as many as fill a register.
+Value narrow(CodeBuilder& code, Packing packing, std::span<const Value> vectors);
+inline Value narrow(CodeBuilder& code, Packing packing, Value vector) {
+  return narrow(code, packing, {&vector, 1});
 }
 
 }  // namespace kiln::x86

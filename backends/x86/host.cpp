@@ -103,7 +103,7 @@ ir::Machine machine(Isa isa) {
   const bool avx512 = isa == Isa::avx512;
   machine.lanes = avx512 ? 16 : 8;
   machine.registers = avx512 ? 32 : 16;
-  machine.estimates = true;
+  machine.estimates = machine.all_widths = true;
   machine.exponent_ops = machine.wide_converts = machine.masked_moves = avx512;
   return machine;
 }

@@ -1,10 +1,9 @@
 #include "backends/x86/lanewise.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <limits>
-
-#include "backends/x86/fragments.hpp"
 
 namespace kiln::x86 {
 namespace {
@@ -15,18 +14,18 @@ using ir::Opcode;
 /// An operation that is one instruction, which AVX-512 can mask.
 struct Simple {
   Opcode opcode;
-  std::array<Mnemonic, 4> by_kind;  ///< For i32, i64, f32 and f64.
+  std::array<Mnemonic, 6> by_kind;  ///< For i32, i64, f32, f64, i8 and i16.
 };
 
-constexpr std::array<Simple, 16> kSimple = {{
-    {Opcode::add, {kIdVpaddd, kIdVpaddq, kIdVaddps, kIdVaddpd}},
-    {Opcode::sub, {kIdVpsubd, kIdVpsubq, kIdVsubps, kIdVsubpd}},
-    {Opcode::mul, {kIdVpmulld, kIdVpmullq, kIdVmulps, kIdVmulpd}},
+constexpr std::array<Simple, 22> kSimple = {{
+    {Opcode::add, {kIdVpaddd, kIdVpaddq, kIdVaddps, kIdVaddpd, kIdVpaddb, kIdVpaddw}},
+    {Opcode::sub, {kIdVpsubd, kIdVpsubq, kIdVsubps, kIdVsubpd, kIdVpsubb, kIdVpsubw}},
+    {Opcode::mul, {kIdVpmulld, kIdVpmullq, kIdVmulps, kIdVmulpd, kIdNone, kIdVpmullw}},
     {Opcode::div, {kIdNone, kIdNone, kIdVdivps, kIdVdivpd}},
-    {Opcode::min, {kIdVpminsd, kIdVpminsq, kIdVminps, kIdVminpd}},
-    {Opcode::max, {kIdVpmaxsd, kIdVpmaxsq, kIdVmaxps, kIdVmaxpd}},
-    {Opcode::umin, {kIdVpminud, kIdVpminuq, kIdNone, kIdNone}},
-    {Opcode::umax, {kIdVpmaxud, kIdVpmaxuq, kIdNone, kIdNone}},
+    {Opcode::min, {kIdVpminsd, kIdVpminsq, kIdVminps, kIdVminpd, kIdVpminsb, kIdVpminsw}},
+    {Opcode::max, {kIdVpmaxsd, kIdVpmaxsq, kIdVmaxps, kIdVmaxpd, kIdVpmaxsb, kIdVpmaxsw}},
+    {Opcode::umin, {kIdVpminud, kIdVpminuq, kIdNone, kIdNone, kIdVpminub, kIdVpminuw}},
+    {Opcode::umax, {kIdVpmaxud, kIdVpmaxuq, kIdNone, kIdNone, kIdVpmaxub, kIdVpmaxuw}},
     {Opcode::mul_wide, {kIdNone, kIdVpmuludq, kIdNone, kIdNone}},
     {Opcode::shl, {kIdVpsllvd, kIdVpsllvq, kIdNone, kIdNone}},
     {Opcode::shr, {kIdVpsrlvd, kIdVpsrlvq, kIdNone, kIdNone}},
@@ -35,10 +34,17 @@ constexpr std::array<Simple, 16> kSimple = {{
     {Opcode::fma, {kIdNone, kIdNone, kIdVfmadd213ps, kIdVfmadd213pd}},
     {Opcode::fms, {kIdNone, kIdNone, kIdVfmsub213ps, kIdVfmsub213pd}},
     {Opcode::fnma, {kIdNone, kIdNone, kIdVfnmadd213ps, kIdVfnmadd213pd}},
+    {Opcode::umul_high, {kIdNone, kIdNone, kIdNone, kIdNone, kIdNone, kIdVpmulhuw}},
+    {Opcode::add_sat, {kIdNone, kIdNone, kIdNone, kIdNone, kIdVpaddsb, kIdVpaddsw}},
+    {Opcode::sub_sat, {kIdNone, kIdNone, kIdNone, kIdNone, kIdVpsubsb, kIdVpsubsw}},
+    {Opcode::uadd_sat, {kIdNone, kIdNone, kIdNone, kIdNone, kIdVpaddusb, kIdVpaddusw}},
+    {Opcode::usub_sat, {kIdNone, kIdNone, kIdNone, kIdNone, kIdVpsubusb, kIdVpsubusw}},
+    {Opcode::average, {kIdNone, kIdNone, kIdNone, kIdNone, kIdVpavgb, kIdVpavgw}},
 }};
 
 std::size_t column_of(Kind kind) {
-  return static_cast<std::size_t>(kind) - static_cast<std::size_t>(Kind::i32);
+  if (is_float(kind)) return is_wide(kind) ? 3 : 2;
+  return by_size<std::size_t>(size_of(kind), 4, 5, 0, 1);
 }
 
 Mnemonic simple(Opcode opcode, Kind kind) {
@@ -58,6 +64,8 @@ constexpr std::array<Logic, 4> kLogic = {{
     {kIdVandpd, kIdVorpd, kIdVxorpd, kIdVandnpd},
 }};
 constexpr Logic kAvx2IntegerLogic = {kIdVpand, kIdVpor, kIdVpxor, kIdVpandn};
+constexpr Logic kMask64Logic = {kIdKandq, kIdKorq, kIdKxorq, kIdKandnq};
+constexpr Logic kMask32Logic = {kIdKandd, kIdKord, kIdKxord, kIdKandnd};
 constexpr Logic kMask16Logic = {kIdKandw, kIdKorw, kIdKxorw, kIdKandnw};
 constexpr Logic kMask8Logic = {kIdKandb, kIdKorb, kIdKxorb, kIdKandnb};
 
@@ -98,8 +106,8 @@ constexpr std::array<Predicate, 7> kPredicates = {{
 constexpr int kInverse = 4;
 
 bool is_comparison(Mnemonic mnemonic) {
-  constexpr std::array kComparisons = {kIdVcmpps, kIdVcmppd,  kIdVpcmpd,
-                                       kIdVpcmpq, kIdVpcmpud, kIdVpcmpuq};
+  constexpr std::array kComparisons = {kIdVcmpps,  kIdVcmppd, kIdVpcmpd, kIdVpcmpq,  kIdVpcmpud,
+                                       kIdVpcmpuq, kIdVpcmpb, kIdVpcmpw, kIdVpcmpub, kIdVpcmpuw};
   return std::ranges::find(kComparisons, mnemonic) != kComparisons.end();
 }
 
@@ -113,9 +121,16 @@ int rounding_of(Opcode opcode) {
 
 }  // namespace
 
+std::optional<Value> before_rounding(const CodeBuilder& code, Value value) {
+  const Node& node = code[value];
+  const bool rounds = (node.mnemonic == kIdVroundps || node.mnemonic == kIdVrndscaleps) &&
+                      node.immediate == rounding_of(Opcode::round) && code.is_local(value);
+  return rounds ? std::optional(node.uses[0]) : std::nullopt;
+}
+
 Value Lanewise::value_of(const Input& input) {
   if (!input.is_constant()) return input.value;
-  if (in_mask_register()) return code_.mask_bits(input.bits != 0 ? 0xFFFF : 0);
+  if (in_mask_register()) return code_.mask_bits(input.bits != 0 ? ~std::uint64_t{0} : 0);
   return code_.splat(input.bits, size());
 }
 
@@ -128,7 +143,16 @@ Value Lanewise::apply(Opcode opcode, const Input& a, const Input& b, const Input
       return code_.vector(simple(opcode, kind_), {value_of(a), value_of(b), value_of(c)})
           .as(Form::fused);
     case Opcode::umul_high:
-      return multiply_high(a, b);
+      return size() == 4 ? multiply_high(a, b) : arithmetic(opcode, a, b);
+    case Opcode::count_bits:
+      return count_bits(value_of(a));
+    case Opcode::tally:
+      return code_.vector(kIdVpsadbw, {value_of(a), value_of({})}).commuting();
+    case Opcode::dot:
+      return code_.vector(kIdVpmaddwd, {value_of(a), value_of(b)}).commuting();
+    case Opcode::pick:
+      if (size() == 1) return code_.vector(kIdVpshufb, {a.value, value_of(b)});
+      return code_.vector(kIdVpermps, {value_of(b), a.value});
     case Opcode::shl:
     case Opcode::shr:
     case Opcode::sar:
@@ -151,10 +175,12 @@ Value Lanewise::apply(Opcode opcode, const Input& a, const Input& b, const Input
                   {value_of(a)})
           .with(rounding_of(opcode));
     case Opcode::round_to_half:
-      return widen(code_, ir::Type::f16, narrow(code_, ir::Type::f16, value_of(a)), code_.width());
+      return widen(code_, {ir::Type::f16, 4}, narrow(code_, {ir::Type::f16, 4}, value_of(a)),
+                   code_.width());
     case Opcode::bitcast:
       if (!in_mask_register()) return value_of(a);
-      return code_.vector(sized(kIdVpmovm2d, kIdVpmovm2q), {value_of(a)}).unfolded();
+      return code_.vector(sized(kIdVpmovm2b, kIdVpmovm2w, kIdVpmovm2d, kIdVpmovm2q), {value_of(a)})
+          .unfolded();
     case Opcode::exponent:
       return code_.vector(sized(kIdVgetexpps, kIdVgetexppd), {value_of(a)});
     case Opcode::mantissa:
@@ -179,9 +205,39 @@ Value Lanewise::arithmetic(Opcode opcode, const Input& a, const Input& b) {
                                                              : select(less, b, a);
     }
   }
-  const bool commutes = opcode == Opcode::add || opcode == Opcode::mul ||
-                        opcode == Opcode::mul_wide || (is_extremum && !is_float(kind_));
+  if (kind_ == Kind::i8 && opcode == Opcode::mul) return multiply_8(a, b);
+  const bool commutes =
+      is_one_of(opcode, {Opcode::add, Opcode::mul, Opcode::mul_wide, Opcode::umul_high,
+                         Opcode::add_sat, Opcode::uadd_sat, Opcode::average}) ||
+      (is_extremum && !is_float(kind_));
   return code_.vector(simple(opcode, kind_), {value_of(a), value_of(b)}).commuting(commutes);
+}
+
+/// The low byte of a product of words is that of their low bytes.
+Value Lanewise::multiply_8(const Input& a, const Input& b) {
+  Lanewise words(code_, Kind::i16);
+  const Input x{value_of(a)};
+  const Input y{value_of(b)};
+  const Input even{words.apply(Opcode::bit_and, {words.apply(Opcode::mul, x, y)}, {.bits = 0xFF})};
+  const Input odd_x{words.apply(Opcode::shr, x, {.bits = 8})};
+  const Input odd_y = b.is_constant() ? Input{.bits = b.bits * 256}
+                                      : Input{words.apply(Opcode::and_not, y, {.bits = 0xFF})};
+  return words.apply(Opcode::bit_or, even, {words.apply(Opcode::mul, odd_x, odd_y)});
+}
+
+/// Looks up each half of each byte, and adds the bytes of a lane.
+Value Lanewise::count_bits(Value a) {
+  Elements counts;
+  for (int byte = 0; byte < code_.width(); ++byte) counts.push_back(std::popcount(byte % 16U));
+  const Value table = code_.elements(counts, 1);
+  Lanewise bytes(code_, Kind::i8);
+  const Value low =
+      code_.vector(kIdVpshufb, {table, bytes.apply(Opcode::bit_and, {a}, {.bits = 15})});
+  const Value high = code_.vector(kIdVpshufb, {table, bytes.apply(Opcode::shr, {a}, {.bits = 4})});
+  Value total = bytes.apply(Opcode::add, {low}, {high});
+  if (wide()) return bytes.apply(Opcode::tally, {total});
+  if (size() > 1) total = code_.vector(kIdVpmaddubsw, {total, code_.splat(1, 1)});
+  return size() > 2 ? code_.vector(kIdVpmaddwd, {total, code_.splat(1, 2)}) : total;
 }
 
 Value Lanewise::multiply_64(const Input& a, const Input& b) {
@@ -217,21 +273,39 @@ Value Lanewise::shift(Opcode opcode, Value a, const Input& count) {
     const Value shifted = shift(Opcode::shr, bitwise(Opcode::bit_xor, a, signs), count);
     return bitwise(Opcode::bit_xor, shifted, signs);
   }
+  ir::ensure(size() >= 4 || count.is_constant(), "narrow lanes shift only by constants");
+  if (size() == 1) return shift_8(opcode, a, count.bits);
   if (!count.is_constant()) return code_.vector(simple(opcode, kind_), {a, count.value});
-  const Mnemonic mnemonic = opcode == Opcode::shl   ? sized(kIdVpslld, kIdVpsllq)
-                            : opcode == Opcode::shr ? sized(kIdVpsrld, kIdVpsrlq)
-                                                    : sized(kIdVpsrad, kIdVpsraq);
+  const Mnemonic mnemonic = opcode == Opcode::shl ? sized(kIdNone, kIdVpsllw, kIdVpslld, kIdVpsllq)
+                            : opcode == Opcode::shr
+                                ? sized(kIdNone, kIdVpsrlw, kIdVpsrld, kIdVpsrlq)
+                                : sized(kIdNone, kIdVpsraw, kIdVpsrad, kIdVpsraq);
   // Any count from the width up would do, but Bochs gets exactly 64 wrong.
   const int bits = count.bits >= 0 && count.bits < 8 * size() ? static_cast<int>(count.bits) : 255;
   return code_.vector(mnemonic, {a}).with(bits).unfolded();
 }
 
+/// Shifts words, and clears the bits that crossed from one byte to the other.
+Value Lanewise::shift_8(Opcode opcode, Value a, std::int64_t count) {
+  const int bits = count >= 0 && count < 8 ? static_cast<int>(count) : 8;
+  if (opcode == Opcode::sar) {
+    const Input shifted{shift_8(Opcode::shr, a, std::min(bits, 7))};
+    const Input sign{.bits = 0x80 >> std::min(bits, 7)};
+    return arithmetic(Opcode::sub, {logic(Opcode::bit_xor, shifted, sign)}, sign);
+  }
+  if (opcode == Opcode::shl && bits == 1) return arithmetic(Opcode::add, {a}, {a});
+  const Value words = Lanewise(code_, Kind::i16).shift(opcode, a, {.bits = bits});
+  return logic(Opcode::bit_and, {words},
+               {.bits = opcode == Opcode::shl ? 0xFF << bits : 0xFF >> bits});
+}
+
 Mnemonic Lanewise::logic_mnemonic(Opcode opcode) const {
   const std::size_t index = logic_index(opcode);
-  if (in_mask_register()) return wide() ? kMask8Logic[index] : kMask16Logic[index];
-  if (is_mask(kind_)) return kLogic[column_of(Kind::f32)][index];
+  if (in_mask_register())
+    return by_size(size(), kMask64Logic, kMask32Logic, kMask16Logic, kMask8Logic)[index];
+  if (is_mask(kind_) && size() >= 4) return kLogic[column_of(Kind::f32)][index];
   if (!is_float(kind_) && !code_.avx512()) return kAvx2IntegerLogic[index];
-  return kLogic[column_of(kind_)][index];
+  return kLogic[size() < 4 ? 0 : column_of(kind_)][index];
 }
 
 Value Lanewise::bitwise(Opcode opcode, Value a, Value b) {
@@ -252,10 +326,10 @@ Value Lanewise::logic(Opcode opcode, const Input& a, const Input& b) {
   if (is_mask(kind_)) {
     if (opcode == Opcode::bit_xor && b.is(-1)) return negate(a);
     if (a.is(-1) && (opcode == Opcode::bit_xor || opcode == Opcode::and_not)) return negate(b);
-    if (opcode == Opcode::bit_and) {
-      if (const auto plain = negated(b)) return bitwise(Opcode::and_not, value_of(a), *plain);
-      if (const auto plain = negated(a)) return bitwise(Opcode::and_not, value_of(b), *plain);
-    }
+  }
+  if (opcode == Opcode::bit_and && (is_mask(kind_) || !code_.avx512())) {
+    if (const auto plain = negated(b)) return bitwise(Opcode::and_not, value_of(a), *plain);
+    if (const auto plain = negated(a)) return bitwise(Opcode::and_not, value_of(b), *plain);
   }
   if (code_.avx512()) {
     if (const auto merged = merge_logic(opcode, a, b)) return *merged;
@@ -302,7 +376,8 @@ Value Lanewise::negate(const Input& mask) {
     const Node comparison = code_[mask.value];
     return code_.repeat(comparison).with(comparison.immediate ^ kInverse);
   }
-  if (code_.avx512()) return code_.mask(sized(kIdKnotw, kIdKnotb), {value_of(mask)});
+  if (code_.avx512())
+    return code_.mask(sized(kIdKnotq, kIdKnotd, kIdKnotw, kIdKnotb), {value_of(mask)});
   return code_.vector(kIdVxorps, {value_of(mask), code_.splat(-1, 4)});
 }
 
@@ -311,7 +386,7 @@ std::optional<Value> Lanewise::negated(const Input& mask) const {
   if (mask.is_constant() || !code_.is_local(mask.value)) return std::nullopt;
   const Node node = code_[mask.value];
   const bool is_negation = code_.avx512()
-                               ? node.mnemonic == sized(kIdKnotw, kIdKnotb)
+                               ? node.mnemonic == sized(kIdKnotq, kIdKnotd, kIdKnotw, kIdKnotb)
                                : node.mnemonic == kIdVxorps && node.uses[1] == code_.splat(-1, 4);
   return is_negation ? std::optional(node.uses[0]) : std::nullopt;
 }
@@ -330,8 +405,9 @@ Value Lanewise::compare(Opcode opcode, const Input& a, const Input& b) {
         .with(swapped ? predicate.floats_swapped : predicate.floats)
         .folding(1);
   }
-  const Mnemonic mnemonic =
-      opcode == Opcode::ult ? sized(kIdVpcmpud, kIdVpcmpuq) : sized(kIdVpcmpd, kIdVpcmpq);
+  const Mnemonic mnemonic = opcode == Opcode::ult
+                                ? sized(kIdVpcmpub, kIdVpcmpuw, kIdVpcmpud, kIdVpcmpuq)
+                                : sized(kIdVpcmpb, kIdVpcmpw, kIdVpcmpd, kIdVpcmpq);
   return code_.mask(mnemonic, {x, y})
       .with(swapped ? predicate.integers_swapped : predicate.integers)
       .folding(1);
@@ -343,14 +419,15 @@ Value Lanewise::compare_on_avx2(Opcode opcode, const Input& a, const Input& b) {
   Value y = opcode == Opcode::ult ? flip_sign(b) : value_of(b);
   const bool by_equality = opcode == Opcode::eq || opcode == Opcode::ne;
   if (opcode == Opcode::lt || opcode == Opcode::ult) std::swap(x, y);
-  const Value mask = by_equality ? code_.vector(sized(kIdVpcmpeqd, kIdVpcmpeqq), {x, y}).commuting()
-                                 : code_.vector(sized(kIdVpcmpgtd, kIdVpcmpgtq), {x, y});
+  const Value mask =
+      by_equality ? code_.vector(sized(kIdVpcmpeqb, kIdVpcmpeqw, kIdVpcmpeqd, kIdVpcmpeqq), {x, y})
+                        .commuting()
+                  : code_.vector(sized(kIdVpcmpgtb, kIdVpcmpgtw, kIdVpcmpgtd, kIdVpcmpgtq), {x, y});
   return opcode == Opcode::ne || opcode == Opcode::le ? negate({mask}) : mask;
 }
 
 Value Lanewise::flip_sign(const Input& input) {
-  const std::int64_t sign =
-      wide() ? std::numeric_limits<std::int64_t>::min() : std::numeric_limits<std::int32_t>::min();
+  const std::int64_t sign = std::numeric_limits<std::int64_t>::min() >> (64 - 8 * size());
   if (input.is_constant()) return value_of({.bits = input.bits ^ sign});
   return bitwise(Opcode::bit_xor, input.value, value_of({.bits = sign}));
 }
@@ -361,6 +438,7 @@ Value Lanewise::select(const Input& mask, const Input& a, const Input& b) {
     return select({*plain}, b, a);
   }
   if (code_.avx512() && !is_mask(kind_)) return select_on_avx512(mask.value, a, b);
+  if (a.is(-1) && b.is(0)) return mask.value;
   if (b.is(0)) return bitwise(Opcode::bit_and, mask.value, value_of(a));
   if (a.is(0)) return bitwise(Opcode::and_not, value_of(b), mask.value);
   if (a.is(-1)) return bitwise(Opcode::bit_or, mask.value, value_of(b));
@@ -370,11 +448,14 @@ Value Lanewise::select(const Input& mask, const Input& a, const Input& b) {
   }
   // A blend looks at signs alone, so `x < 0` need not be computed for it.
   Value signs = mask.value;
-  if (const Node& test = code_[signs]; test.mnemonic == sized(kIdVpcmpgtd, kIdVpcmpgtq) &&
-                                       code_[test.uses[0]].is_zero && code_.is_local(signs)) {
+  if (const Node& test = code_[signs];
+      size() != 2 && test.mnemonic == sized(kIdVpcmpgtb, kIdNone, kIdVpcmpgtd, kIdVpcmpgtq) &&
+      code_[test.uses[0]].is_zero && code_.is_local(signs)) {
     signs = test.uses[1];
   }
-  return code_.vector(sized(kIdVblendvps, kIdVblendvpd), {value_of(b), value_of(a), signs})
+  return code_
+      .vector(sized(kIdVpblendvb, kIdVpblendvb, kIdVblendvps, kIdVblendvpd),
+              {value_of(b), value_of(a), signs})
       .folding(1);
 }
 
@@ -392,8 +473,9 @@ Value Lanewise::select_on_avx512(Value mask, const Input& a, const Input& b) {
     }
   }
   if (b.is(0)) return code_.vector(masked_move(size()), {value_of(a)}).zero_masked(mask);
-  const Mnemonic blend =
-      is_float(kind_) ? sized(kIdVblendmps, kIdVblendmpd) : sized(kIdVpblendmd, kIdVpblendmq);
+  const Mnemonic blend = is_float(kind_)
+                             ? sized(kIdVblendmps, kIdVblendmpd)
+                             : sized(kIdVpblendmb, kIdVpblendmw, kIdVpblendmd, kIdVpblendmq);
   return code_.vector(blend, {value_of(b), value_of(a)}).masked(mask);
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backends/x86/code_builder.hpp"
+#include "backends/x86/fragments.hpp"
 #include "ir/program/program.hpp"
 
 namespace kiln::x86 {
@@ -29,18 +30,25 @@ class Lanewise {
 
  private:
   [[nodiscard]] bool wide() const { return is_wide(kind_); }
-  [[nodiscard]] int size() const { return wide() ? 8 : 4; }
+  [[nodiscard]] int size() const { return size_of(kind_); }
   [[nodiscard]] bool in_mask_register() const { return code_.avx512() && is_mask(kind_); }
   [[nodiscard]] Mnemonic sized(Mnemonic for_32, Mnemonic for_64) const {
     return wide() ? for_64 : for_32;
+  }
+  [[nodiscard]] Mnemonic sized(Mnemonic for_8, Mnemonic for_16, Mnemonic for_32,
+                               Mnemonic for_64) const {
+    return by_size(size(), for_8, for_16, for_32, for_64);
   }
   [[nodiscard]] Mnemonic logic_mnemonic(ir::Opcode opcode) const;
   [[nodiscard]] bool can_merge(const Input& input) const;
 
   Value arithmetic(ir::Opcode opcode, const Input& a, const Input& b);
+  Value multiply_8(const Input& a, const Input& b);
   Value multiply_64(const Input& a, const Input& b);
   Value multiply_high(const Input& a, const Input& b);
   Value shift(ir::Opcode opcode, Value a, const Input& count);
+  Value shift_8(ir::Opcode opcode, Value a, std::int64_t count);
+  Value count_bits(Value a);
   Value logic(ir::Opcode opcode, const Input& a, const Input& b);
   Value bitwise(ir::Opcode opcode, Value a, Value b);
   std::optional<Value> merge_logic(ir::Opcode opcode, const Input& a, const Input& b);
@@ -55,5 +63,8 @@ class Lanewise {
   CodeBuilder& code_;
   ir::Kind kind_;
 };
+
+/// If `value` is an `f32` rounded to the nearest integer: what it was before.
+std::optional<Value> before_rounding(const CodeBuilder& code, Value value);
 
 }  // namespace kiln::x86

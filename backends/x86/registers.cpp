@@ -16,7 +16,7 @@ constexpr RegSet kGeneral = 0xFF6D;
 constexpr RegSet kMasks = RegSet{0xFE} << kFirstMask;
 
 Mnemonic frame_move(File file) {
-  return file == File::vector ? kIdVmovaps : file == File::mask ? kIdKmovw : kIdMov;
+  return file == File::vector ? kIdVmovaps : file == File::mask ? kIdKmovq : kIdMov;
 }
 
 bool is_broadcast(const Node& node) {
@@ -40,7 +40,7 @@ Registers::Registers(const Code& code, Liveness& liveness, Transcript& out)
 }
 
 int Registers::width_of(File file) const {
-  return file == File::vector ? vector_bytes(code_.isa) : file == File::mask ? 2 : 8;
+  return file == File::vector ? vector_bytes(code_.isa) : 8;
 }
 
 bool Registers::has_home(Value value) const {
@@ -260,7 +260,7 @@ void Registers::swap(Reg a, Reg b) {
     return;
   }
   for (const Reg to : {a, b, a}) {
-    out_.add(file == File::mask ? kIdKxorw : kIdVxorps).reg(to, width).reg(a, width).reg(b, width);
+    out_.add(file == File::mask ? kIdKxorq : kIdVxorps).reg(to, width).reg(a, width).reg(b, width);
   }
 }
 

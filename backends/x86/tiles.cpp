@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "backends/x86/fragments.hpp"
+#include "backends/x86/channels.hpp"
 #include "ir/program/program.hpp"
 
 namespace kiln::x86 {
 namespace {
 
-using Square = ir::InlineVector<Value, 4>;
+using Square = ir::InlineVector<Value, kBlock>;
 using Columns = ir::InlineVector<Value, ir::kMaxTileColumns>;
 
 /// Transposes as many rows as one register has lanes.
@@ -18,23 +18,23 @@ using Columns = ir::InlineVector<Value, ir::kMaxTileColumns>;
 /// columns of rows j, j + 4 and so on.
 class Transposer {
  public:
-  Transposer(CodeBuilder& code, const Tile& tile, int half, int columns)
+  Transposer(CodeBuilder& code, const Tile& tile, int columns)
       : code_(code),
-        element_(tile.element),
-        size_(size_of(tile.element)),
-        side_(size_ == 8 ? 2 : 4),
+        packing_(tile.packing),
+        size_(tile.packing.size()),
+        side_(kBlock / tile.packing.lane),
         blocks_(code.width() / kBlock),
         rows_(side_ * blocks_),
         columns_(columns),
         stride_(tile.stride),
-        address_(code.offset(tile.address, half * rows_ * tile.stride)) {}
+        address_(tile.address) {}
 
   Columns load() {
     Columns columns(columns_, kNone);
     if (is_permuted()) {
       Square whole;
       for (int at = 0; at < columns_; ++at) {
-        whole.push_back(load_widened(code_, element_, in_row(0, at * rows_), rows_, code_.width()));
+        whole.push_back(load_widened(code_, packing_, in_row(0, at * rows_), rows_, code_.width()));
       }
       for (int column = 0; column < columns_; ++column) {
         Elements map;
@@ -67,7 +67,7 @@ class Transposer {
           map.push_back(element % columns_ * rows_ + element / columns_);
         }
         const Value whole = permute(code_, columns, map, kBlock / side_);
-        Slicer(code_, narrow(code_, element_, whole))
+        Slicer(code_, narrow(code_, packing_, whole))
             .store(in_row(0, at * rows_), 0, rows_ * size_);
       }
     } else if (is_interleaved()) {
@@ -89,9 +89,13 @@ class Transposer {
  private:
   [[nodiscard]] bool is_packed() const { return stride_ == std::int64_t{columns_} * size_; }
   /// AVX-512 picks a few packed columns straight out of whole vectors.
-  [[nodiscard]] bool is_permuted() const { return code_.avx512() && is_packed() && columns_ <= 4; }
+  [[nodiscard]] bool is_permuted() const {
+    return code_.avx512() && is_packed() && columns_ <= 4 && side_ <= 4;
+  }
   /// Rows that are shorter than a block, but fill blocks between them.
-  [[nodiscard]] bool is_interleaved() const { return is_packed() && columns_ < side_; }
+  [[nodiscard]] bool is_interleaved() const {
+    return is_packed() && columns_ < side_ && side_ == 4;
+  }
 
   Address in_row(int row, int column) {
     return code_.offset(address_, row * stride_ + std::int64_t{column} * size_);
@@ -102,7 +106,7 @@ class Transposer {
     Value value = kNone;
     for (int block = 0; block < blocks_; ++block) {
       const Value fragment =
-          load_widened(code_, element_, in_row(row + block * side_, column), count, kBlock);
+          load_widened(code_, packing_, in_row(row + block * side_, column), count, kBlock);
       value = block == 0 ? fragment
                          : insert(code_, value, {fragment, kBlock}, block * kBlock, code_.width());
     }
@@ -110,7 +114,7 @@ class Transposer {
   }
 
   void store_blocks(Value value, int row, int column, int count) {
-    Slicer slicer(code_, narrow(code_, element_, value));
+    Slicer slicer(code_, narrow(code_, packing_, value));
     for (int block = 0; block < blocks_; ++block) {
       slicer.store(in_row(row + block * side_, column), block * side_ * size_, count * size_);
     }
@@ -121,7 +125,21 @@ class Transposer {
     return code_.vector(kIdVshufps, {a, b}).with(picks(a0, a1, b0, b1));
   }
 
+  /// Each round moves one bit of an element's column into its row.
+  Square transpose_narrow(Square rows) {
+    for (int round = 1; round < side_; round *= 2) {
+      Square zipped;
+      for (int at = 0; at < side_ / 2; ++at) {
+        for (const Value half : zip(code_, rows[at], rows[at + side_ / 2], packing_.lane))
+          zipped.push_back(half);
+      }
+      rows = zipped;
+    }
+    return rows;
+  }
+
   Square transpose(const Square& in) {
+    if (side_ > 4) return transpose_narrow(in);
     const Value front = shuffle(in[0], in[1], 0, 1, 0, 1);
     const Value back = shuffle(in[0], in[1], 2, 3, 2, 3);
     if (side_ == 2) return {front, back};
@@ -153,7 +171,7 @@ class Transposer {
   }
 
   CodeBuilder& code_;
-  ir::Type element_;
+  Packing packing_;
   int size_;
   int side_;  ///< Lanes in a block.
   int blocks_;
@@ -163,23 +181,18 @@ class Transposer {
   Address address_;
 };
 
-int halves_of(const Tile& tile) { return size_of(tile.element) == 8 ? 2 : 1; }
-
 }  // namespace
 
-void load_tile(CodeBuilder& code, const Tile& tile, std::span<Halves> columns) {
-  for (int half = 0; half < halves_of(tile); ++half) {
-    const Columns loaded = Transposer(code, tile, half, static_cast<int>(columns.size())).load();
-    for (std::size_t at = 0; at < columns.size(); ++at) columns[at][half] = loaded[at];
-  }
+void load_tile(CodeBuilder& code, const Tile& tile, std::span<Value> columns) {
+  const auto count = static_cast<int>(columns.size());
+  if (can_load_channels(code, tile, count)) return load_channels(code, tile, columns);
+  std::ranges::copy(Transposer(code, tile, count).load(), columns.begin());
 }
 
-void store_tile(CodeBuilder& code, const Tile& tile, std::span<const Halves> columns) {
-  for (int half = 0; half < halves_of(tile); ++half) {
-    Columns registers;
-    for (const Halves& column : columns) registers.push_back(column[half]);
-    Transposer(code, tile, half, static_cast<int>(columns.size())).store(registers);
-  }
+void store_tile(CodeBuilder& code, const Tile& tile, std::span<const Value> columns) {
+  const auto count = static_cast<int>(columns.size());
+  if (can_store_channels(tile, count)) return store_channels(code, tile, columns);
+  Transposer(code, tile, count).store({columns.begin(), columns.end()});
 }
 
 }  // namespace kiln::x86

@@ -260,7 +260,7 @@ class Expander {
   /// From the type that a reduction accumulates in to the node's own.
   TermId finished(TermId total, Type type) {
     if (type != Type::boolean) return terms_.promote(total, type);
-    return terms_.map(Op::not_equal, type, {total, terms_.constant(Type::i32, 0)});
+    return terms_.map(Op::not_equal, type, {total, terms_.constant(Type::u8, 0)});
   }
 
   const Sketch& sketch_;

@@ -6,7 +6,7 @@ namespace kiln::ir {
 
 Type accumulator_type(const Graph& graph, const Node& node) {
   const Type type = compute_type(graph[node.operands[0]].type);
-  return type == Type::boolean ? Type::i32 : type;
+  return type == Type::boolean ? Type::u8 : type;
 }
 
 Type position_type(const Graph& graph, const Node& node) {

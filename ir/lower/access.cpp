@@ -8,22 +8,19 @@
 #include "ir/plan/costs.hpp"
 
 namespace kiln::ir {
-namespace {
-
-Type element_for(Type type) { return type == Type::boolean ? Type::u8 : type; }
-
-}  // namespace
 
 ValueId Accessor::from_memory(ValueId value, Type type) {
   if (type != Type::boolean) return value;
-  return builder_.emit(Opcode::ne, Kind::m32, {value, builder_.constant(Kind::i32, 0)});
+  return builder_.emit(Opcode::ne, mask_for(builder_.kind(value)),
+                       {value, builder_.constant(builder_.kind(value), 0)});
 }
 
 ValueId Accessor::to_memory(ValueId value, Type type) {
   if (type != Type::boolean) return value;
-  return builder_.emit(Opcode::select, Kind::i32,
-                       {as_mask(builder_, value, Kind::m32), builder_.constant(Kind::i32, 1),
-                        builder_.constant(Kind::i32, 0)});
+  const Kind kind = builder_.kind_for(Type::u8);
+  return builder_.emit(Opcode::select, kind,
+                       {as_mask(builder_, value, mask_for(kind)), builder_.constant(kind, 1),
+                        builder_.constant(kind, 0)});
 }
 
 Accessor::Place Accessor::locate(Type element, ValueId base, const Affine& affine, Copy copy) {
@@ -62,14 +59,17 @@ ValueId Accessor::load(const Place& place, Memory memory) {
 ValueId Accessor::load(const Term& term, Copy copy, ValueId offset) {
   const DimId lane = position_.lane();
   const Access access = classify(term, lane, stage_, builder_.machine());
-  if (access.pattern == Pattern::periodic) return load_pattern(term, copy);
+  if (access.pattern == Pattern::periodic)
+    return from_memory(look_ups_.read_pattern(term, copy), term.type);
 
   ValueId base = position_.base(term.buffer);
   if (offset >= 0) {
     const DimSet offset_dims = stage_.terms[term.operands[0]].free;
-    if (offset_dims.has(lane)) return gather(term, copy, offset);
+    if (offset_dims.has(lane))
+      return from_memory(look_ups_.read(term, access, copy, offset), term.type);
     // All lanes look up the same row, so it loads as any other does.
-    const ValueId row = builder_.emit(Opcode::first_lane, Kind::scalar, {offset});
+    const ValueId row =
+        builder_.emit(Opcode::first_lane, Kind::scalar, {look_ups_.widened(term, offset)});
     base = position_.scalar(Opcode::add, base,
                             position_.scalar(Opcode::mul, row, builder_.scalar(term.immediate)));
     if (offset_dims.has(access.columns))
@@ -90,59 +90,6 @@ ValueId Accessor::load(const Term& term, Copy copy, ValueId offset) {
     }
   }
   return load(locate(term.type, base, term.affine, copy), Memory::fixed);
-}
-
-/// Each step of the loop is a whole number of periods, so the pattern is hoisted out of it.
-ValueId Accessor::load_pattern(const Term& term, Copy copy) {
-  const DimId lane = position_.lane();
-  const std::int64_t step = term.affine.along(lane).coefficient;
-  std::vector<std::int64_t> offsets(builder_.lanes());
-  std::int64_t element = position_.offset(copy, lane);
-  for (std::int64_t& offset : offsets) offset = element++ % term.period * step;
-  const Kind kind = std::abs(step) < INT32_MAX / term.period ? Kind::i32 : Kind::i64;
-  Affine row = term.affine;
-  row.remove(lane);
-  const Address address = position_.address(position_.base(term.buffer), row, copy);
-  const ValueId pattern = builder_.emit(Opcode::lane_data, kind, {}, builder_.add_data(offsets));
-  return from_memory(builder_.gather(element_for(term.type), address, pattern, 1), term.type);
-}
-
-ValueId Accessor::gather(const Term& term, Copy copy, ValueId offset) {
-  const Address address = position_.address(position_.base(term.buffer), term.affine, copy);
-  const Affine::Part step = term.affine.along(position_.lane());
-  const std::int64_t scale = term.immediate;
-  const auto from = [&](ValueId offsets, std::int64_t unit) {
-    return from_memory(
-        builder_.gather(element_for(term.type), address, offsets, static_cast<int>(unit)),
-        term.type);
-  };
-  if (step.coefficient == 0 && (scale == 1 || scale == 2 || scale == 4 || scale == 8))
-    return from(offset, scale);
-
-  const auto is_narrow = [&] {
-    if (builder_.kind(offset) != Kind::i32 || step.formula >= 0) return false;
-    const Term& length = stage_.terms[stage_.terms[term.operands[0]].operands[1]];
-    const auto reach = [](std::int64_t count, std::int64_t bytes) {
-      return static_cast<double>(count) * std::abs(static_cast<double>(bytes));
-    };
-    return reach(length.immediate, scale) + reach(builder_.lanes(), step.coefficient) < 0x1p31;
-  };
-  const Kind kind = is_narrow() ? Kind::i32 : Kind::i64;
-  if (builder_.kind(offset) != kind) offset = builder_.emit(Opcode::convert, kind, {offset});
-  if (scale != 1)
-    offset = builder_.emit(Opcode::mul, kind, {offset, builder_.constant(kind, scale)});
-  if (step.coefficient == 0) return from(offset, 1);
-
-  ValueId steps = position_.ramp(kind, 0, step.coefficient);
-  if (step.formula >= 0) {
-    const ValueId factor =
-        builder_.emit(Opcode::splat, kind, {position_.value({.formula = step.formula})});
-    steps = builder_.emit(Opcode::mul, kind, {steps, factor});
-  }
-  if (const ValueId active = position_.active(copy, mask_for(kind), false); active >= 0) {
-    steps = builder_.emit(Opcode::select, kind, {active, steps, builder_.constant(kind, 0)});
-  }
-  return from(builder_.emit(Opcode::add, kind, {offset, steps}), 1);
 }
 
 ValueId Accessor::read(const Keep& keep, Copy copy) {

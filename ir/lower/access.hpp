@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ir/lower/look_ups.hpp"
 #include "ir/lower/position.hpp"
 #include "ir/plan/plan.hpp"
 #include "ir/program/builder.hpp"
@@ -12,7 +13,11 @@ namespace kiln::ir {
 class Accessor {
  public:
   Accessor(ProgramBuilder& builder, Position& position, const Plan& plan, const Stage& stage)
-      : builder_(builder), position_(position), plan_(plan), stage_(stage) {}
+      : builder_(builder),
+        position_(position),
+        plan_(plan),
+        stage_(stage),
+        look_ups_(builder, position, stage) {}
 
   /// `offset` is the value of the term's operand, if it has one.
   ValueId load(const Term& term, Copy copy, ValueId offset);
@@ -55,8 +60,6 @@ class Accessor {
   Place locate(const Keep& keep, Copy copy);
   ValueId load(const Place& place, Memory memory);
   void store(const Pending& pending);
-  ValueId load_pattern(const Term& term, Copy copy);
-  ValueId gather(const Term& term, Copy copy, ValueId offset);
   ValueId from_memory(ValueId value, Type type);
   ValueId to_memory(ValueId value, Type type);
   [[nodiscard]] bool is_whole(const Place& place) const;
@@ -66,6 +69,7 @@ class Accessor {
   Position& position_;
   const Plan& plan_;
   const Stage& stage_;
+  LookUps look_ups_;
   std::vector<Pending> plain_;
   std::vector<Pending> strided_;
   std::vector<Pending> held_;

@@ -8,7 +8,7 @@ namespace kiln::ir {
 
 ValueId constant_of(ProgramBuilder& builder, Type type, std::int64_t bits) {
   if (is_float(type)) return builder.number(kind_of(type), std::bit_cast<double>(bits));
-  return builder.constant(kind_of(type), type == Type::boolean && bits != 0 ? -1 : bits);
+  return builder.constant(builder.kind_for(type), type == Type::boolean && bits != 0 ? -1 : bits);
 }
 
 ValueId as_mask(ProgramBuilder& builder, ValueId mask, Kind kind) {
@@ -30,12 +30,12 @@ void CompensatedSum::add(ProgramBuilder& builder, ValueId term) {
   sum = next;
 }
 
-Accumulator::Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind position,
-                         const Accumulation& how)
+Accumulator::Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind kind,
+                         Kind position, const Accumulation& how)
     : builder_(&builder),
       reduction_(reduction),
       type_(type),
-      kind_(kind_of(type)),
+      kind_(kind),
       position_(position),
       ways_(static_cast<std::size_t>(how.ways)),
       how_(how) {
@@ -51,12 +51,12 @@ bool Accumulator::tracks_nan() const {
 Opcode Accumulator::opcode() const {
   if (info(reduction_).combine == Op::add) return Opcode::add;
   if (info(reduction_).combine == Op::multiply) return Opcode::mul;
-  if (type_ == Type::u32 || type_ == Type::u64)
-    return seeks_greatest() ? Opcode::umax : Opcode::umin;
+  if (uses_sign_bit()) return seeks_greatest() ? Opcode::umax : Opcode::umin;
   return seeks_greatest() ? Opcode::max : Opcode::min;
 }
 
 ValueId Accumulator::identity() {
+  if (is_total(kind_)) return builder_->constant(kind_, 0);
   return constant_of(*builder_, type_, ir::identity(reduction_, type_));
 }
 
@@ -79,7 +79,7 @@ ValueId Accumulator::challenges(ValueId challenger, ValueId holder) {
   const auto [low, high] =
       seeks_greatest() ? std::pair(holder, challenger) : std::pair(challenger, holder);
   if (is_float(type_)) return compare(Opcode::nle, high, low);
-  return compare(type_ == Type::u32 || type_ == Type::u64 ? Opcode::ult : Opcode::lt, low, high);
+  return compare(uses_sign_bit() ? Opcode::ult : Opcode::lt, low, high);
 }
 
 /// Whether it is strictly more extreme, NaN being the most extreme of all.
@@ -97,7 +97,9 @@ Accumulator::Item Accumulator::merge(Item a, Item b, bool in_order) {
     const ValueId earlier = compare(Opcode::lt, b.second, a.second);
     wins = emit(Opcode::bit_or, wins, emit(Opcode::and_not, earlier, beats(a.value, b.value)));
   }
-  return {select(wins, b.value, a.value), select(wins, b.second, a.second)};
+  const bool has_extremes = !is_float(type_) && !is_wide(kind_);
+  return {has_extremes ? emit(opcode(), a.value, b.value) : select(wins, b.value, a.value),
+          select(wins, b.second, a.second)};
 }
 
 void Accumulator::take(std::size_t way, Item item, ValueId active, bool in_order) {
@@ -109,7 +111,7 @@ void Accumulator::take(std::size_t way, Item item, ValueId active, bool in_order
     }
     item = {emit(Opcode::mul, item.value, item.second)};
   }
-  if (active >= 0) item.value = select(active, item.value, identity());
+  item.value = only(active, item.value);
   if (tracks_nan()) watch_for_nan(item.value);
   held = merge(held, item, in_order);
 }
@@ -127,16 +129,46 @@ void Accumulator::take_last(ValueId value) {
   take(0, {value}, -1, true);
 }
 
-void Accumulator::take_records(std::span<const Item> items) {
-  ValueId any = -1;
-  for (const Item& item : items) {
-    const ValueId mask = challenges(item.value, record_);
-    any = any < 0 ? mask : emit(Opcode::bit_or, any, mask);
+ValueId Accumulator::only(ValueId active, ValueId value) {
+  return active < 0 ? value : select(active, value, identity());
+}
+
+ValueId Accumulator::has_reached(std::int64_t extreme) {
+  ValueId all = joined_.value;
+  for (const Item& way : ways_) {
+    if (way.value >= 0) all = all < 0 ? way.value : emit(opcode(), all, way.value);
   }
+  return compare(Opcode::eq, all, builder_->constant(kind_, extreme));
+}
+
+ValueId Accumulator::any_challenges(std::span<const Item> items) {
+  // The extreme of floats would drop NaN, and that of 64 bits takes a comparison anyway.
+  const bool compares_each = is_float(type_) || is_wide(kind_);
+  ValueId all = -1;
+  for (const Item& item : items) {
+    const ValueId next = compares_each ? challenges(item.value, record_) : item.value;
+    all = all < 0 ? next : emit(compares_each ? Opcode::bit_or : opcode(), all, next);
+  }
+  return compares_each ? all : challenges(all, record_);
+}
+
+void Accumulator::take_records(std::span<Item> items, ValueId origin, bool whole) {
+  const bool branches = screens() && whole;
   std::vector<ValueId*> state;
-  list_state(state, false);
-  carry(state, [&](std::span<ValueId> values) { builder_->open_branch(any, values); });
-  for (const Item& item : items) take(0, item, -1, true);
+  if (branches) {
+    const ValueId any = any_challenges(items);
+    list_state(state, false);
+    carry(state, [&](std::span<ValueId> values) { builder_->open_branch(any, values); });
+  }
+  // Neighbours meet first, so no tie needs a look at the positions.
+  for (std::size_t distance = 1; distance < items.size(); distance *= 2) {
+    for (std::size_t at = 0; at + distance < items.size(); at += 2 * distance) {
+      items[at] = merge(items[at], items[at + distance], true);
+    }
+  }
+  if (builder_->known(origin) != 0) items[0].second = emit(Opcode::add, items[0].second, origin);
+  take(0, items[0], -1, true);
+  if (!branches) return;
   record_ = fold_by(opcode(), ways_[0].value);
   carry(state, [&](std::span<ValueId> values) { builder_->close(values); });
 }
@@ -209,7 +241,8 @@ Accumulator::Item Accumulator::total() {
 }
 
 ValueId Accumulator::fold_by(Opcode opcode, ValueId value) {
-  return builder_->emit(Opcode::fold, builder_->kind(value), {value},
+  const Kind kind = builder_->kind(value);
+  return builder_->emit(Opcode::fold, is_total(kind) ? integer_for(kind) : kind, {value},
                         static_cast<std::int64_t>(opcode), static_cast<int>(across_));
 }
 
@@ -251,7 +284,7 @@ ValueId Accumulator::finish(Item total, Fold fold, Across across) {
   ValueId wins = compare(Opcode::eq, total.value, fold_lanes(total.value));
   if (is_float(type_))
     wins = emit(Opcode::bit_or, wins, compare(Opcode::unordered, total.value, total.value));
-  const ValueId never = builder_->constant(position_, is_wide(position_) ? INT64_MAX : INT32_MAX);
+  const ValueId never = builder_->constant(position_, INT64_MAX >> (64 - 8 * size_of(position_)));
   return fold_by(Opcode::min, select(wins, total.second, never));
 }
 

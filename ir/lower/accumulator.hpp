@@ -48,7 +48,8 @@ class Accumulator {
   /// How the lanes are combined at the end.
   enum class Fold : std::uint8_t { none, tree, exact };
 
-  Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind position,
+  /// `kind` holds the `type`, or is a total.
+  Accumulator(ProgramBuilder& builder, Reduction reduction, Type type, Kind kind, Kind position,
               const Accumulation& how);
 
   /// Takes in the lanes in the mask `active`, or all if that is -1. `in_order` promises that
@@ -58,9 +59,13 @@ class Accumulator {
   Item fold_own_lanes(Item item, ValueId active);
   /// Takes in one more value, after all the others are combined.
   void take_last(ValueId value);
-  [[nodiscard]] bool screens() const { return record_ >= 0; }
-  /// Takes whole vectors, in order, behind a rare branch that only a new record enters.
-  void take_records(std::span<const Item> items);
+  /// Takes vectors whose positions only grow, and are counted from `origin`. If they are `whole`
+  /// and it screens, that is behind a rare branch that only a new record enters.
+  void take_records(std::span<Item> items, ValueId origin, bool whole);
+  /// The value in the lanes of `active`, or all if that is -1, and the identity in the others.
+  ValueId only(ValueId active, ValueId value);
+  /// The mask of the lanes that hold this number.
+  ValueId has_reached(std::int64_t extreme);
   /// Adds what a loop or a branch must carry. Around runs, that is not a float sum's ways.
   void list_state(std::vector<ValueId*>& state, bool around_runs);
   /// Ends a run: a float sum moves its ways into its second total, and starts them afresh.
@@ -76,7 +81,11 @@ class Accumulator {
   [[nodiscard]] Kind mask_kind() const { return mask_for(kind_); }
 
  private:
+  [[nodiscard]] bool screens() const { return record_ >= 0; }
   [[nodiscard]] bool seeks_greatest() const;
+  [[nodiscard]] bool uses_sign_bit() const {
+    return is_unsigned(type_) && size_of(type_) == size_of(kind_);
+  }
   [[nodiscard]] bool tracks_nan() const;
   [[nodiscard]] Opcode opcode() const;
   ValueId identity();
@@ -86,6 +95,7 @@ class Accumulator {
   ValueId challenges(ValueId challenger, ValueId holder);
   ValueId beats(ValueId challenger, ValueId holder);
   Item merge(Item a, Item b, bool in_order);
+  ValueId any_challenges(std::span<const Item> items);
   void watch_for_nan(ValueId value);
   void settle_nan();
   Item join_ways();

@@ -1,9 +1,12 @@
 #include "ir/lower/evaluator.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/lower/accumulator.hpp"
 #include "ir/lower/invariance.hpp"
+#include "ir/math/control.hpp"
+#include "ir/plan/terms.hpp"
 
 namespace kiln::ir {
 
@@ -33,11 +36,13 @@ void Evaluator::run(const Step& step, Batch batch) {
   if (copies.empty()) return;
   std::vector<ValueId>& values = values_[step.term];
   if (batch.first == 0) values.resize(position_.slots(term.free));
-  const Value mapped = step.keep < 0 && term.kind == TermKind::map ? map(term, copies) : Value{};
+  Value together;
+  if (step.keep < 0 && term.kind == TermKind::map) together = map(term, copies);
+  if (step.keep < 0 && term.kind == TermKind::check) together = check(term, copies);
   for (std::size_t at = 0; at < copies.size(); ++at) {
     const std::size_t slot = position_.slot(copies[at], term.free);
     if (step.keep < 0) {
-      values[slot] = term.kind == TermKind::map ? mapped[at] : compute(term, copies[at]);
+      values[slot] = together.copies.empty() ? compute(term, copies[at]) : together[at];
     } else if (const Keep& keep = stage_.keeps[step.keep]; keep.in_registers) {
       values[slot] = kept_in_registers_[step.keep][slot];
     } else {
@@ -82,12 +87,12 @@ ValueId Evaluator::compute(const Term& term, Copy copy) {
   switch (term.kind) {
     case TermKind::constant:
       return constant_of(builder_, term.type, term.immediate);
-    case TermKind::index:
-      return index(term, copy);
+    case TermKind::index: {
+      const auto [origin, offsets] = index(term, copy);
+      return add(offsets, origin);
+    }
     case TermKind::load:
       return accessor_.load(term, copy, term.operands.empty() ? -1 : value(term.operands[0], copy));
-    case TermKind::check:
-      return check(term, copy);
     case TermKind::checked:
       return value(term.operands[0], copy);
     default:
@@ -95,48 +100,53 @@ ValueId Evaluator::compute(const Term& term, Copy copy) {
   }
 }
 
-ValueId Evaluator::index(const Term& term, Copy copy) {
-  const Kind kind = kind_of(term.type);
+Evaluator::Index Evaluator::index(const Term& term, Copy copy) {
+  const Kind kind = builder_.kind_for(term.type);
   const auto splat = [&](ValueId scalar) { return builder_.emit(Opcode::splat, kind, {scalar}); };
   const Affine::Part step = term.affine.along(position_.lane());
-  const Address sum = position_.address(builder_.scalar(0), term.affine, copy);
-  ValueId result = position_.ramp(kind, sum.displacement, step.formula < 0 ? step.coefficient : 0);
-  const auto add = [&](ValueId addend) {
-    if (builder_.known(addend) == 0) return;
-    result =
-        builder_.known(result) == 0 ? addend : builder_.emit(Opcode::add, kind, {result, addend});
-  };
+  Address sum = position_.address(builder_.scalar(0), term.affine, copy);
+  ValueId offsets = position_.ramp(kind, std::exchange(sum.displacement, 0),
+                                   step.formula < 0 ? step.coefficient : 0);
   if (step.formula >= 0) {
-    add(builder_.emit(Opcode::mul, kind,
-                      {position_.ramp(kind, 0, 1), splat(position_.stride(step))}));
+    offsets =
+        add(offsets, builder_.emit(Opcode::mul, kind,
+                                   {position_.ramp(kind, 0, 1), splat(position_.stride(step))}));
   }
-  ValueId first = sum.base;
-  if (sum.index >= 0) {
-    first = position_.scalar(Opcode::add, first,
-                             position_.scalar(Opcode::mul, sum.index, builder_.scalar(sum.scale)));
-  }
-  add(splat(first));
-  return result;
+  return {splat(position_.pointer(sum)), offsets};
 }
 
-ValueId Evaluator::check(const Term& term, Copy copy) {
-  const Kind kind = kind_of(term.type);
-  const Kind mask = mask_for(kind);
-  const ValueId zero = builder_.constant(kind, 0);
-  const ValueId length = value(term.operands[1], copy);
-  ValueId index = value(term.operands[0], copy);
-  const math::Range& range = stage_.terms[term.operands[0]].range;
-  if (range.low >= 0 && range.high < stage_.terms[term.operands[1]].range.low) return index;
-  if (is_signed(term.operand_type) && range.low < 0) {
-    const ValueId from_end = builder_.emit(Opcode::lt, mask, {index, zero});
-    index = builder_.emit(Opcode::add, kind,
-                          {index, builder_.emit(Opcode::select, kind, {from_end, length, zero})});
+ValueId Evaluator::add(ValueId a, ValueId b) {
+  if (builder_.known(a) == 0) return b;
+  return builder_.known(b) == 0 ? a : builder_.emit(Opcode::add, builder_.kind(a), {a, b});
+}
+
+/// All the copies share one rare branch, for indices that count from the end or fail.
+Value Evaluator::check(const Term& term, const Copies& copies) {
+  using namespace math;  // NOLINT(google-build-using-namespace): for the operators on values
+  const Term& wanted = stage_.terms[term.operands[0]];
+  const Term& extent = stage_.terms[term.operands[1]];
+  const Value length{&builder_, {value(term.operands[1], copies[0])}};
+  Value index{&builder_, {}};
+  for (const Copy copy : copies) {
+    const Value own{&builder_, {value(term.operands[0], copy)}};
+    // What the idle lanes of a tail hold obeys no range.
+    const ValueId active =
+        term.free.has(position_.lane()) ? position_.active(copy, mask_for(own.kind()), false) : -1;
+    index.copies.push_back(active < 0 ? own[0] : select({&builder_, {active}}, own, 0)[0]);
   }
-  const ValueId inside = builder_.emit(Opcode::ult, mask, {index, length});
-  const ValueId active = term.free.has(position_.lane()) ? position_.active(copy, mask, false) : -1;
-  builder_.fail_if(builder_.emit(Opcode::and_not, mask,
-                                 {active < 0 ? builder_.constant(mask, -1) : active, inside}));
-  return builder_.emit(Opcode::select, kind, {inside, index, zero});
+  if (!is_proved(wanted, extent)) {
+    const bool has_last = extent.kind == TermKind::constant && extent.immediate > 0;
+    if_any(has_last ? unsigned_less(extent.immediate - 1, index) : ~unsigned_less(index, length),
+           {&index}, [&] {
+             if (is_signed(term.operand_type) && wanted.range.low < 0)
+               index = index + select(index < 0, length, 0);
+             const Value inside = unsigned_less(index, length);
+             const Value outsides = ~inside;
+             for (const ValueId outside : outsides.copies) builder_.fail_if(outside);
+             index = select(inside, index, 0);
+           });
+  }
+  return resize(index, term.range, wanted.type, term.type);
 }
 
 }  // namespace kiln::ir

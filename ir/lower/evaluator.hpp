@@ -32,6 +32,13 @@ class Evaluator {
   void run(const Step& step, Batch batch);
   void fill(int keep, Batch batch);
 
+  /// An index as a sum: of what the counters add, and of what is left for the copy and its lanes.
+  struct Index {
+    ValueId origin;
+    ValueId offsets;
+  };
+  Index index(const Term& term, Copy copy);
+
  private:
   using Copies = InlineVector<Copy, kMaxCopies>;
 
@@ -39,8 +46,8 @@ class Evaluator {
   [[nodiscard]] Copies new_copies(TermId term, Batch batch) const;
   Value map(const Term& term, const Copies& copies);
   ValueId compute(const Term& term, Copy copy);
-  ValueId index(const Term& term, Copy copy);
-  ValueId check(const Term& term, Copy copy);
+  ValueId add(ValueId a, ValueId b);
+  Value check(const Term& term, const Copies& copies);
 
   ProgramBuilder& builder_;
   Position& position_;

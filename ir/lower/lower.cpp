@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <optional>
 #include <utility>
 
@@ -39,8 +40,10 @@ class Lowering {
   Program emit_tasks() && {
     note([](const StageText&) { return "for each task"; });
     const ValueId first = builder_.emit(Opcode::first_task, Kind::scalar, {});
-    ValueId task =
-        builder_.open_loop(first, builder_.emit(Opcode::end_task, Kind::scalar, {}), 1, {});
+    const ValueId end = builder_.emit(Opcode::end_task, Kind::scalar, {});
+    resume_ = builder_.scalar(0);
+    const std::span carried(&resume_, stops_across_pieces() ? 1 : 0);
+    ValueId task = builder_.open_loop(first, end, 1, carried);
     DimSet blocked;
     for (const DimId dim : stage_.parallel) {
       if (stage_.dims[dim].is_blocked() && stage_.dims[dim].counter == kNoDim) blocked |= {dim};
@@ -60,7 +63,7 @@ class Lowering {
     Frame frame{stage_.body};
     emit_body(frame);
     accessor_.release_held();
-    builder_.close({});
+    builder_.close(carried);
     Program program = std::move(builder_).finish();
     if (stage_.is_on_gpu()) {
       program.grid = {stage_.team, most_tasks(), plan_.arrays + Launch::kStopFlag,
@@ -84,6 +87,13 @@ class Lowering {
            work_of_iteration(loop, stage_);
   }
 
+  /// Whether the tasks are the pieces of one search, so that a thread that has found the answer
+  /// need not look at its later ones.
+  [[nodiscard]] bool stops_across_pieces() const {
+    const std::vector<Loop>& loops = stage_.body.inner;
+    return loops.size() == 1 && loops[0].accumulation.stops && loops[0].dim == stage_.piece_dim;
+  }
+
   void poll() {
     if (!stage_.is_on_gpu()) builder_.stop_if(position_.stop_flag());
   }
@@ -98,6 +108,7 @@ class Lowering {
       emit_steps(loop.before, {first, std::min(first + kMaxCopies, position_.copies())});
     }
     Frame frame = reducer_.start(loop);
+    if (!stops_across_pieces()) resume_ = builder_.scalar(0);
     const Dim& dim = stage_.dims[loop.dim];
     ValueId first = builder_.scalar(0);
     ValueId limit = position_.value(dim.length);
@@ -185,6 +196,10 @@ class Lowering {
                 .copies = static_cast<std::size_t>(divide_up(length - whole, width))};
     if (overlaps) tail.overlap = static_cast<int>(width - ragged);
     if (!overlaps && ragged != 0) tail.count = builder_.scalar(ragged);
+    if (!dim.is_blocked() && loop.accumulation.stops) {
+      emit_branch(frame, scalar(Opcode::sub, builder_.scalar(1), resume_), tail);
+      return;
+    }
     if (!dim.is_blocked()) {
       emit_copies(frame, tail);
       return;
@@ -209,6 +224,10 @@ class Lowering {
   void emit_runs(Frame& frame, ValueId first, ValueId limit, std::int64_t turns) {
     const Loop& loop = frame.loop;
     const std::int64_t run_turns = loop.accumulation.run;
+    if (loop.accumulation.stops && position_.copies() == 1) {
+      emit_until_decided(frame, first, limit, turns);
+      return;
+    }
     if (run_turns == 0) {
       emit_turns(frame, first, limit, loop.unroll, turns);
       return;
@@ -235,6 +254,40 @@ class Lowering {
           if (run_turns > 1) emit_turns(frame, start, end, loop.unroll, run_turns);
           frame.end_run();
         });
+  }
+
+  /// Strips that grow fourfold, so that the looks at the result are few and yet come soon after it
+  /// is known. Then the next strip starts beyond the end.
+  void emit_until_decided(Frame& frame, ValueId first, ValueId limit, std::int64_t turns) {
+    const ValueId step = builder_.scalar(stage_.step_of(frame.loop));
+    const ValueId all = scalar(Opcode::max, scalar(Opcode::sub, limit, first), builder_.scalar(0));
+    const ValueId strips =
+        scalar(Opcode::min, scalar(Opcode::div, all, step),
+               builder_.scalar((std::bit_width(static_cast<std::uint64_t>(turns)) + 3) / 2));
+    ValueId resume = resume_;
+    ValueId start = first;
+    ValueId length = step;
+    const auto through = [&](const auto& edge) {
+      std::vector<ValueId*> state = frame.state(false);
+      state.insert(state.end(), {&resume, &start, &length});
+      carry(state, edge);
+    };
+    const auto close = [&](std::span<ValueId> state) { builder_.close(state); };
+    through([&](std::span<ValueId> state) {
+      builder_.open_loop(builder_.scalar(0), strips, 1, state);
+    });
+    const ValueId left = scalar(Opcode::sub, limit, scalar(Opcode::max, start, resume));
+    through([&](std::span<ValueId> state) { builder_.open_branch(left, state); });
+    const ValueId end = scalar(Opcode::add, start, scalar(Opcode::min, length, left));
+    emit_turns(frame, start, end, frame.loop.unroll, turns);
+    start = end;
+    length = scalar(Opcode::mul, length, builder_.scalar(4));
+    builder_.open_branch(reducer_.decided(frame), {&resume, 1});
+    resume = builder_.scalar(INT64_MAX);
+    builder_.close({&resume, 1});
+    through(close);
+    through(close);
+    resume_ = resume;
   }
 
   /// A loop that may be long is cut into strips, so that its own turns need not poll.
@@ -359,6 +412,7 @@ class Lowering {
   Evaluator evaluator_;
   Reducer reducer_;
   std::array<ValueId, kMaxDims> block_{};  ///< Which block of each dim is being run.
+  ValueId resume_ = -1;                    ///< Where a search may go on: 0, or beyond every end.
   std::optional<StageText> text_;
 };
 

@@ -142,6 +142,13 @@ Address Position::address(ValueId base, const Affine& affine, Copy copy) {
   return address;
 }
 
+ValueId Position::pointer(const Address& address) {
+  const ValueId start = scalar(Opcode::add, address.base, builder_.scalar(address.displacement));
+  if (address.index < 0) return start;
+  return scalar(Opcode::add, start,
+                scalar(Opcode::mul, address.index, builder_.scalar(address.scale)));
+}
+
 ValueId Position::ramp(Kind kind, std::int64_t first, std::int64_t step) {
   if (step == 0) return builder_.constant(kind, first);
   if (builder_.machine().gpu) {
@@ -152,7 +159,7 @@ ValueId Position::ramp(Kind kind, std::int64_t first, std::int64_t step) {
   }
   std::vector<std::int64_t> lanes(builder_.lanes());
   for (std::int64_t& lane : lanes) {
-    lane = is_wide(kind) ? first : static_cast<std::int32_t>(first);
+    lane = in_lane(first, kind);
     first += step;
   }
   return builder_.emit(Opcode::lane_data, kind, {}, builder_.add_data(lanes));

@@ -72,6 +72,8 @@ class Position {
   ValueId base(BufferId buffer);
   /// Of the copy's first lane. Sums are ordered so that the builder can hoist most of each.
   Address address(ValueId base, const Affine& affine, Copy copy);
+  /// The scalar that an address comes to.
+  ValueId pointer(const Address& address);
   /// The vector whose lane l is `first + l * step`.
   ValueId ramp(Kind kind, std::int64_t first, std::int64_t step);
 

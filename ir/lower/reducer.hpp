@@ -34,6 +34,8 @@ class Reducer {
   Frame start(const Loop& loop);
   void feed(Frame& frame, std::size_t reduction, Batch batch);
   void finish(Frame& frame, std::size_t reduction);
+  /// For a loop that may stop early, the mask of the lanes that have its result.
+  ValueId decided(Frame& frame);
 
   /// For a store that combines: takes the copies that share the address of `first`, and then what
   /// memory holds there.
@@ -44,9 +46,16 @@ class Reducer {
     std::vector<Accumulator::Item> items;
     Accumulator::Fold fold = Accumulator::Fold::none;
     Across across = Across::lanes;
+    Kind kind = Kind::none;
   };
 
-  [[nodiscard]] Accumulator::Item element(const Term& reduction, Copy copy) const;
+  [[nodiscard]] bool takes_records(const Term& reduction, const Loop& loop) const;
+  [[nodiscard]] Type type_of(const Term& reduction) const;
+  [[nodiscard]] Kind kind_of_state(TermId id, const Loop& loop) const;
+  ValueId operand_as(Type type, TermId operand, Copy copy);
+  Accumulator::Item element(const Term& reduction, Copy copy);
+  ValueId total_of_lanes(const Term& sum, Kind kind, Copy copy);
+  void feed_records(Frame& frame, std::size_t reduction, Batch batch);
 
   ProgramBuilder& builder_;
   Position& position_;

@@ -37,7 +37,9 @@ class Operand {
 };
 
 inline const Machine& machine_of(const Value& x) { return x.builder->machine(); }
-inline int width_of(const Value& x) { return is_wide(x.kind()) ? 64 : 32; }
+inline int width_of(const Value& x) { return 8 * size_of(x.kind()); }
+/// How the program of `x` holds a type.
+inline Kind kind_for(const Value& x, Type type) { return x.builder->kind_for(type); }
 
 /// One instruction for each copy. `kind` is the result's; `none` means that of the operands.
 Value emit(Opcode opcode, std::initializer_list<Operand> operands, Kind kind = Kind::none,

@@ -46,12 +46,6 @@ Value bits_to_half(const Value& bits) {
   return as_float(select(size < 0x7c00, finite, moved | 0x7f800000) | (bits & 0x8000) << 16);
 }
 
-Value integer_to_integer(const Value& x, const Range& range, Type from, Type to) {
-  if (from == Type::u32 && size_of(to) == 8) return emit(Opcode::uconvert, {x}, Kind::i64);
-  const Value resized = convert(x, kind_of(to));
-  return contains(range_of(to), range) ? resized : wrap(resized, to);
-}
-
 /// Folds the bits that an `f64` would drop into the last that it keeps, so that rounding on to
 /// `f32` is as rounding once.
 Value round_to_odd(const Value& x, bool is_signed) {
@@ -62,6 +56,7 @@ Value round_to_odd(const Value& x, bool is_signed) {
 }
 
 Value integer_to_float(const Value& x, const Range& range, Type from, Kind to) {
+  if (width_of(x) < 32) return convert(extend(x, from, Kind::i32), to);
   const bool direct = machine_of(x).wide_converts;
   if (!is_wide(x.kind()) && fits_i32(range)) return convert(x, to);
   if (direct) return emit(is_signed(from) ? Opcode::convert : Opcode::uconvert, {x}, to);
@@ -94,22 +89,54 @@ Value float_to_integer(const Value& x, const Range& range, Type to) {
   // The largest float that fits, which is the largest integer too if there is precision for it.
   const double high = end - std::ldexp(1.0, value_bits > precision ? value_bits - precision : 0);
 
+  const Kind kind = kind_for(x, to);
+  const bool packs = size_of(kind) < 4;
+  if (packs && size_of(kind) == size_of(to) && !range.nan && fits_i32(range)) {
+    return saturate(convert(x, Kind::i32), is_signed(to), kind);
+  }
   Value safe = x;
   if (range.nan && low != 0) safe = select(is_nan(x), 0, x);
   if (range.low < low || (range.nan && low == 0)) safe = max(safe, low);
   if (range.high > high) safe = min(safe, high);
   const Value result = truncate(safe, range, to);
+  if (packs) return saturate(result, is_signed(to), kind);
   if (range.high <= high || value_bits <= precision) return result;
   return select(x >= end, ~std::uint64_t{0} >> (64 - value_bits), result);
 }
 
 }  // namespace
 
+Value extend(const Value& x, Type type, Kind kind) {
+  const bool has_sign = is_signed(type) || 8 * size_of(type) < width_of(x);
+  if (has_sign || x.kind() == kind) return convert(x, kind);
+  if (const auto bits = known_bits(x))
+    return constant(x, kind, *bits & ((std::int64_t{1} << width_of(x)) - 1));
+  return emit(Opcode::uconvert, {x}, kind);
+}
+
+Value saturate(const Value& x, bool is_signed, Kind kind) {
+  return emit(is_signed ? Opcode::saturate : Opcode::usaturate, {x}, kind);
+}
+
+Value resize(const Value& x, const Range& range, Type from, Type to) {
+  const Kind kind = kind_for(x, to);
+  const bool fits = contains(range_of(to), range);
+  if (size_of(kind) >= size_of(x.kind())) {
+    const Value extended = extend(x, from, kind);
+    return fits ? extended : wrap(extended, to);
+  }
+  // Packing saturates, and so has less to do for a number that fits.
+  if (fits && size_of(kind) < 4)
+    return saturate(is_wide(x.kind()) ? convert(x, Kind::i32) : x, is_signed(to), kind);
+  return fits ? convert(x, kind) : wrap(convert(x, kind), to);
+}
+
 Value wrap(const Value& x, Type type) {
   const int bits = 8 * size_of(type);
-  if (bits >= 32) return x;
+  const int spare = width_of(x) - bits;
+  if (spare <= 0) return x;
   if (is_unsigned(type)) return x & ((1 << bits) - 1);
-  return shift_right_signed(x << (32 - bits), 32 - bits);
+  return shift_right_signed(x << spare, spare);
 }
 
 // Each half is written into the fraction of a float whose last place has the half's weight.
@@ -138,9 +165,9 @@ Value change_type(const Call& call, const Value& x) {
   const Type to = call.result;
   const Range& range = call.ranges[0];
   if (to == Type::boolean) return from == to ? x : x != 0;
-  if (from == Type::boolean) return select(x, constant(x, kind_of(to), 1), 0);
+  if (from == Type::boolean) return select(x, constant(x, kind_for(x, to), 1), 0);
   if (is_integer(to)) {
-    return is_float(from) ? float_to_integer(x, range, to) : integer_to_integer(x, range, from, to);
+    return is_float(from) ? float_to_integer(x, range, to) : resize(x, range, from, to);
   }
   const Value result =
       is_float(from) ? convert(x, kind_of(to)) : integer_to_float(x, range, from, kind_of(to));
@@ -154,9 +181,10 @@ Value bitcast(const Call& call, const Value& x) {
   const Value rounded = round_to(x, from);
   Value bits = from == Type::f16 ? half_to_bits(rounded) : as_integer(rounded);
   if (from == Type::bf16) bits = bits >> 16;
+  if (is_float(to) && width_of(bits) < 32) bits = extend(bits, from, Kind::i32);
   if (to == Type::f16) return bits_to_half(bits);
   if (to == Type::bf16) return as_float(bits << 16);
-  return is_float(to) ? as_float(bits) : wrap(bits, to);
+  return is_float(to) ? as_float(bits) : wrap(convert(bits, kind_for(x, to)), to);
 }
 
 }  // namespace kiln::ir::math

@@ -132,7 +132,7 @@ Value floor_quotient_by_constant(const Call& call, const Value& a, std::int64_t 
   const bool flips = is_signed(call.operand) && divisor < 0;
   auto size = static_cast<std::uint64_t>(divisor);
   if (flips) size = 0 - size;
-  if (!is_wide(a.kind())) size &= 0xffffffff;
+  if (!is_wide(a.kind())) size &= (std::uint64_t{1} << width_of(a)) - 1;
   const double largest =
       flips ? std::max(-range.low, range.high - 1) : std::max(-range.low - 1, range.high);
   const int bits = std::min(std::ilogb(std::max(largest, 1.0)) + 1, width_of(a));

@@ -1,5 +1,7 @@
 #include "ir/math/exact.hpp"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -55,6 +57,7 @@ Value multiply_integers(const Value& a, const Value& b) {
 
 /// Adds neighbouring groups of bits, which double in size at each step.
 Value count_bits(const Value& x, int bits) {
+  if (machine_of(x).all_widths) return emit(Opcode::count_bits, {x});
   constexpr std::uint64_t kOnes = ~std::uint64_t{0};
   const Value pairs = x - ((x >> 1) & (kOnes / 3));
   const Value nibbles = (pairs & (kOnes / 5)) + ((pairs >> 2) & (kOnes / 5));
@@ -91,6 +94,13 @@ Value unwrapped(const Call& call, std::span<const Value> operands) {
   }
 }
 
+/// Narrow lanes shift only by constants, and divide only words, by constants too.
+Kind lanes_needed(const Call& call, const Value& b) {
+  const bool divides = call.op == Op::floor_divide || call.op == Op::remainder;
+  if (!divides && call.op != Op::left_shift && call.op != Op::right_shift) return Kind::i8;
+  return !known_bits(b) ? Kind::i32 : divides ? Kind::i16 : Kind::i8;
+}
+
 /// `min` and `max` give their second operand if either is NaN.
 Value nan_wins(Opcode opcode, const Call& call, const Value& a, const Value& b) {
   if (!call.ranges[0].nan) return emit(opcode, {a, b});
@@ -124,8 +134,10 @@ Value raise(const Value& base, std::uint64_t exponent) {
 }
 
 Value apply_to_bools(const Call& call, std::span<const Value> operands) {
-  const Value& a = operands.front();
-  const Value b = convert(operands.back(), a.kind());
+  // Masks of two widths meet in the narrower, which takes fewer registers.
+  const Kind kind = mask_kind(std::min(width_of(operands.front()), width_of(operands.back())) / 8);
+  const Value a = convert(operands.front(), kind);
+  const Value b = convert(operands.back(), kind);
   switch (call.op) {
     case Op::add:
     case Op::maximum:
@@ -166,7 +178,13 @@ Value apply_to_integers(const Call& call, std::span<const Value> operands) {
   const Value& a = operands.front();
   const Value& b = operands.back();
   const Type type = call.operand;
-  const bool uses_sign_bit = type == Type::u32 || type == Type::u64;
+  if (const Kind kind = lanes_needed(call, b); size_of(kind) > size_of(a.kind())) {
+    const std::array wider = {extend(a, type, kind), extend(b, type, kind)};
+    return saturate(apply_to_integers(call, wider), is_signed(type), a.kind());
+  }
+  const bool uses_sign_bit =
+      is_unsigned(type) && std::max(call.ranges.front().high, call.ranges.back().high) >=
+                               std::ldexp(1.0, width_of(a) - 1);
   switch (call.op) {
     case Op::less:
       return uses_sign_bit ? unsigned_less(a, b) : a < b;
@@ -186,6 +204,14 @@ Value apply_to_integers(const Call& call, std::span<const Value> operands) {
       return is_signed(type) ? ~a : a ^ (~std::uint64_t{0} >> (64 - 8 * size_of(type)));
     case Op::right_shift:
       return is_signed(type) ? shift_right_signed(a, b) : a >> b;
+    case Op::add_sat:
+      return emit(is_signed(type) ? Opcode::add_sat : Opcode::uadd_sat, {a, b});
+    case Op::subtract_sat:
+      return emit(is_signed(type) ? Opcode::sub_sat : Opcode::usub_sat, {a, b});
+    case Op::average:
+      return emit(Opcode::average, {a, b});
+    case Op::multiply_high:
+      return emit(Opcode::umul_high, {a, b});
     case Op::bitwise_count:
       return count_bits(call.ranges[0].low >= 0 ? a : max(a, -a), 8 * size_of(type));
     case Op::remainder:

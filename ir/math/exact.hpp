@@ -11,6 +11,10 @@ namespace kiln::ir::math {
 /// `cast` and `promote`.
 Value change_type(const Call& call, const Value& x);
 Value bitcast(const Call& call, const Value& x);
+/// To wider lanes, by the sign of its type.
+Value extend(const Value& x, Type type, Kind kind);
+/// To narrower lanes, of at most 32 bits, with the nearest number that those have.
+Value saturate(const Value& x, bool is_signed, Kind kind);
 /// Brings the low bits of a lane back to a narrow integer type's range.
 Value wrap(const Value& x, Type type);
 /// From a 64-bit integer to the nearest `f64`, and back for a number that fits.
@@ -27,12 +31,5 @@ Value raise(const Value& base, std::uint64_t exponent);
 /// `floor_divide` and `remainder`. The integer result may still need wrapping.
 Value divide_integers(const Call& call, const Value& a, const Value& b);
 Value divide_floats(const Call& call, const Value& a, const Value& b);
-
-/// Whether the ranges prove that an integer result fits its type without wrapping.
-bool cannot_wrap(const Call& call);
-
-inline bool contains(const Range& outer, const Range& inner) {
-  return outer.low <= inner.low && inner.high <= outer.high;
-}
 
 }  // namespace kiln::ir::math

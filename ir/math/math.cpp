@@ -39,6 +39,8 @@ Value apply(const Call& call, std::span<const Value> operands) {
       return change_type(call, operands[0]);
     case Op::bitcast:
       return bitcast(call, operands[0]);
+    case Op::saturate:
+      return saturate(operands[0], is_signed(call.result), kind_for(operands[0], call.result));
     case Op::stop_gradient:
       return operands[0];
     default:

@@ -32,9 +32,12 @@ struct Call {
   bool last_is_steady = false;
 };
 
-/// Emits the operation. Operands and result are held as `kind_of` says; a bool may be either mask.
+/// Emits the operation. Operands and result are held as the builder says; a bool may be any mask.
 /// No lane's result depends on another lane or copy.
 Value apply(const Call& call, std::span<const Value> operands);
+
+/// An integer of one type, within `range`, as another type. It wraps if it does not fit.
+Value resize(const Value& x, const Range& range, Type from, Type to);
 
 /// Whether the operation may take dozens of instructions, for operands of this type.
 bool may_be_long(Op op, Type operand);
@@ -45,5 +48,12 @@ bool is_long(const Call& call, std::span<const Value> operands);
 Range range_of(Type type);
 /// What the result of the call satisfies.
 Range range_of(const Call& call);
+
+/// Whether the ranges prove that an integer result fits its type without wrapping.
+bool cannot_wrap(const Call& call);
+
+inline bool contains(const Range& outer, const Range& inner) {
+  return outer.low <= inner.low && inner.high <= outer.high;
+}
 
 }  // namespace kiln::ir::math

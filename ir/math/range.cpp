@@ -38,6 +38,15 @@ Range quotient(const Range& a, const Range& b) {
   return {signs.low < 0 ? -kInfinity : 0, signs.high > 0 ? kInfinity : 0};
 }
 
+/// Of integers, by a positive divisor between `least` and `most`. Beyond the integers that a double
+/// counts exactly, a bound could be rounded inwards.
+Range floor_quotient(const Range& a, double least, double most) {
+  if (!contains({-0x1p52, 0x1p52}, a) || most > 0x1p52)
+    return {std::min(a.low, 0.0), std::max(a.high, 0.0), false};
+  return {std::floor(a.low / (a.low < 0 ? least : most)),
+          std::floor(a.high / (a.high < 0 ? most : least)), false};
+}
+
 /// What holds for integers and floats alike, before the result is wrapped or rounded.
 Range of_numbers(const Call& call) {
   const Range& a = call.ranges.front();
@@ -88,11 +97,23 @@ Range of_integers(const Call& call) {
     return {std::clamp(std::trunc(source.low), all.low, all.high),
             std::clamp(std::trunc(source.high), all.low, all.high), false};
   }
+  const bool is_short_count = b.low >= 0 && b.high < 8 * size_of(call.operand);
   switch (call.op) {
     case Op::floor_divide:
+      if (b.low >= 1) return floor_quotient(a, b.low, b.high);
       return b.low >= 0 ? towards_zero : Range{};
     case Op::right_shift:
-      return towards_zero;
+      return is_short_count ? floor_quotient(a, std::exp2(b.low), std::exp2(b.high)) : towards_zero;
+    case Op::left_shift:
+      return is_short_count ? product(a, {std::exp2(b.low), std::exp2(b.high), false}) : Range{};
+    case Op::fma: {
+      const Range whole = product(a, call.ranges[1]);
+      return contains({-0x1p52, 0x1p52}, whole) ? sum(whole, b) : Range{};
+    }
+    case Op::bitwise_or:
+    case Op::bitwise_xor:
+      if (a.low < 0 || b.low < 0) return {};
+      return {0, std::ldexp(2.0, std::ilogb(std::max({a.high, b.high, 1.0}))) - 1, false};
     case Op::bitwise_count:
       return {0, 8.0 * size_of(call.operand), false};
     case Op::remainder:

@@ -14,17 +14,25 @@ enum class Pattern : std::uint8_t {
   periodic,   ///< A short row, repeated.
   shuffled,   ///< Reversed, or a few elements apart: whole loads and a shuffle.
   tile,       ///< Far apart, but adjacent along another dim: transposed in registers.
+  table,      ///< Looked up in a table that registers hold.
+  words,      ///< Looked up in rows so short that one 32-bit word has all their columns.
   scattered,  ///< Each lane on its own.
 };
 
 struct Access {
   Pattern pattern = Pattern::broadcast;
-  DimId columns = kNoDim;  ///< For a tile, the dim along which its elements are adjacent.
+  DimId columns = kNoDim;  ///< For a tile or words, the dim along which elements are adjacent.
+  int cost = 1;            ///< Of one vector.
 };
 
 Access classify(const Affine& address, Type element, DimId lane, const Stage& stage,
                 const Machine& machine);
 Access classify(const Term& load, DimId lane, const Stage& stage, const Machine& machine);
+
+/// Whether registers serve as a table of so many consecutive elements.
+bool fits_registers(std::int64_t entries, Type element, const Stage& stage, const Machine& machine);
+/// For a load that looks up in such a table, its entries; else 0.
+int entries_in_registers(const Term& load, const Stage& stage, const Machine& machine);
 
 /// Whether the lines that a dim steps through fall into so few of the first-level cache's sets that
 /// they evict each other.
@@ -32,9 +40,10 @@ bool crowds_cache(const Affine::Part& step, const Stage& stage, const Machine& m
 
 // Costs are in vector instructions.
 
-int cost_of(const Access& access, const Stage& stage, const Machine& machine);
 /// Of any term but a load. For a reduction, of taking in one more vector.
 int cost_of(const Term& term);
+/// The same with the lanes that the stage has.
+int cost_of(const Term& term, const Stage& stage);
 int cost_of(const Term& term, DimId lane, const Stage& stage, const Machine& machine);
 
 /// Of one copy of a loop's body, without its inner loops, if every access is contiguous.

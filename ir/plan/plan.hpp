@@ -44,7 +44,9 @@ enum class TermKind : std::uint8_t {
   map,       ///< `op` of the operands.
   check,  ///< (index, extent): counted from the start. If out of range it is 0, and the call fails.
   checked,  ///< (value, check): the value, with the check made even if the value does not use it.
-  reduce,   ///< Over `bound`. (a); for a sum also (a, b), their product; for `arg…` (a, position).
+  /// Over `bound`. (a); for a sum also (a, b), their product; for `arg…` (a, position). The
+  /// operands of an integer sum may be narrower than it is.
+  reduce,
 };
 
 /// The most additions that a term of a float sum passes through. Each rounds by less than a unit in
@@ -125,6 +127,7 @@ struct Accumulation {
   int ways = 1;             ///< Accumulators for each result, so that no step waits for the last.
   bool joins_ways = false;  ///< Only one of them is carried from turn to turn.
   bool screens = false;     ///< `argmax` and `argmin` branch on whether there is a new record.
+  bool stops = false;       ///< The loop ends soon after its result is known.
   /// If not 0, a float sum starts afresh after so many turns, and adds that run to a second total.
   std::int64_t run = 0;
   bool compensates = false;    ///< That total keeps its rounding errors.
@@ -176,6 +179,7 @@ struct Stage {
   std::vector<Keep> keeps;
   Loop body;  ///< One task. It has no dim.
   int lanes = 0;
+  int lane_bytes = 4;  ///< Lanes so wide fill one register.
   Team team;
   DimId shared = kNoDim;  ///< The dim whose turns the teams of a task take in rotation.
   Quantity scratch_bytes;

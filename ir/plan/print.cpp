@@ -42,6 +42,7 @@ std::string formula_text(const Formula& formula, const Plan& plan) {
 std::string accumulation_text(const Accumulation& how) {
   std::string text;
   if (how.ways > 1) text += fmt::format(", {} ways", how.ways);
+  if (how.stops) text += ", until it is known";
   if (how.run > 0)
     text += fmt::format(", {}runs of {}", how.compensates ? "compensated " : "", how.run);
   return how.folds_exactly ? text + ", folded exactly" : text;
@@ -101,6 +102,8 @@ std::string_view remark_on(const Access& access) {
     case Pattern::periodic:  return "  # a repeating pattern";
     case Pattern::shuffled:  return "  # whole vectors, shuffled";
     case Pattern::tile:      return "  # tiles, transposed in registers";
+    case Pattern::table:     return "  # a table in registers";
+    case Pattern::words:     return "  # lane by lane, a row at once";
     case Pattern::scattered: return "  # lane by lane";
     default:                 return "";
   }  // clang-format on

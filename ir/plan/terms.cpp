@@ -35,6 +35,12 @@ math::Range TermBuilder::range_of(const Term& term) const {
              (term.immediate >= 0 || is_signed(term.type))) {
     return {static_cast<double>(term.immediate), static_cast<double>(term.immediate), false};
   }
+  if (term.kind == TermKind::reduce && is_integer(term.type)) return range_of_reduction(term);
+  if (term.kind == TermKind::check) {
+    const math::Range& index = terms_[term.operands[0]].range;
+    const double last = terms_[term.operands[1]].range.high - 1;
+    return {0, std::max(index.low < 0 ? last : std::min(index.high, last), 0.0), false};
+  }
   if (term.kind != TermKind::map) return math::range_of(term.type);
 
   InlineVector<math::Range, 3> operands;
@@ -46,6 +52,21 @@ math::Range TermBuilder::range_of(const Term& term) const {
     range.low = std::max(range.low, 0.0);
   }
   return range;
+}
+
+math::Range TermBuilder::range_of_reduction(const Term& term) const {
+  const math::Range all = math::range_of(term.type);
+  for (const DimId dim : term.bound) {
+    if (stage_.dims[dim].is_dynamic()) return all;
+  }
+  const math::Range& each = terms_[term.operands[0]].range;
+  // A piece may be empty.
+  if (info(term.reduction).state == ReductionInfo::State::extreme && stage_.pieces == 0)
+    return each;
+  if (term.reduction != Reduction::sum || term.operands.size() > 1) return all;
+  const double count = stage_.nominal_size(term.bound);
+  const math::Range total{count * std::min(each.low, 0.0), count * std::max(each.high, 0.0), false};
+  return contains(all, total) && contains(math::range_of(Type::i32), total) ? total : all;
 }
 
 /// Whether the addend is a narrow integer made wide, of which even the whole sum fits in 32 bits.
@@ -136,6 +157,25 @@ TermId TermBuilder::reduce(Reduction reduction, const InlineVector<TermId, 3>& o
 
 TermId TermBuilder::combine(Reduction reduction, TermId a, TermId b) {
   return map(info(reduction).combine, compute_type(terms_[a].type), {a, b});
+}
+
+bool may_stop_early(const Loop& loop, const Stage& stage) {
+  if (!loop.lanes || loop.reductions.empty() || !loop.inner.empty() || !loop.stores.empty() ||
+      !loop.keeps.empty())
+    return false;
+  const Term& first = stage.terms[loop.reductions[0]];
+  const auto is_alike = [&](TermId id) {
+    const Term& term = stage.terms[id];
+    return term.operands[0] == first.operands[0] &&
+           info(term.reduction).combine == info(first.reduction).combine;
+  };
+  // A bad index must fail the call wherever it stands.
+  const auto checks = [&](const Step& step) {
+    return stage.terms[step.term].kind == TermKind::check;
+  };
+  const Term& operand = stage.terms[first.operands[0]];
+  return is_idempotent(first.reduction) && is_integer(operand.type) && size_of(operand.type) < 8 &&
+         std::ranges::all_of(loop.reductions, is_alike) && std::ranges::none_of(loop.steps, checks);
 }
 
 Affine address_of(const Buffer& buffer, const Index& index) {

@@ -37,12 +37,22 @@ class TermBuilder {
 
  private:
   [[nodiscard]] math::Range range_of(const Term& term) const;
+  [[nodiscard]] math::Range range_of_reduction(const Term& term) const;
   [[nodiscard]] bool sum_fits_i32(const Term& addend, DimSet bound) const;
 
   const Stage& stage_;
   std::vector<Term>& terms_;
   Interner known_;
 };
+
+/// Whether a check of this index against this length can neither fail nor change it.
+inline bool is_proved(const Term& index, const Term& length) {
+  return index.range.low >= 0 && index.range.high < length.range.low;
+}
+
+/// Whether the loop does nothing but look for an extreme of one term along its lanes, so that it
+/// may end once a lane has the most that the term's range allows.
+bool may_stop_early(const Loop& loop, const Stage& stage);
 
 Affine address_of(const Buffer& buffer, const Index& index);
 

@@ -44,7 +44,8 @@ void merge_dims(Draft& draft) {
   }
 }
 
-void flatten_short_rows(Draft& draft, bool (*suits)(std::int64_t period, const Machine& machine)) {
+void flatten_short_rows(
+    Draft& draft, const std::function<bool(std::int64_t period, const Machine& machine)>& suits) {
   const Stage& stage = draft.stage();
   if (stage.order.size() < 2) return;
   const Merge merge{stage.order[stage.order.size() - 2], stage.order.back(), true};

@@ -13,13 +13,14 @@ void schedule_native(Draft& draft) {
   // Which loops there are.
   order_dims(draft);
   merge_dims(draft);
-  flatten_short_rows(draft, [](std::int64_t period, const Machine& machine) {
-    return period % machine.lanes != 0 &&
-           period / std::gcd(period, machine.lanes) <= tuning::kMostPatternVectors;
-  });
+  flatten_short_rows(draft,
+                     [lanes = most_lanes(draft)](std::int64_t period, const Machine& machine) {
+                       return period % lanes != 0 && pattern_suits(period, lanes, machine);
+                     });
   block_for_cache(draft);
   place_pieces(draft);
   // Their tree and lanes, and then their steps, since those depend on what each body holds.
+  choose_lane_count(draft);
   nest_with_cheapest_lanes(draft);
   fill_registers(draft);
   // A task is a whole number of steps, and a reduction is as long as its task.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "ir/schedule/draft.hpp"
 
@@ -27,7 +28,8 @@ void block_for_cache(Draft& draft);
 void merge_dims(Draft& draft);
 /// Lays short rows end to end if all that parts them is a row broadcast over the others, such as
 /// the three means of an RGB image. That row becomes a pattern, if `suits(its length)`.
-void flatten_short_rows(Draft& draft, bool (*suits)(std::int64_t period, const Machine& machine));
+void flatten_short_rows(
+    Draft& draft, const std::function<bool(std::int64_t period, const Machine& machine)>& suits);
 /// Chooses the dim of the pieces, and where their partials accumulate.
 void place_pieces(Draft& draft);
 
@@ -38,6 +40,12 @@ DimId rows_that_share_loads(const Stage& stage);
 
 // lanes.cpp
 
+/// The most lanes that the stage's arrays suggest: a register of their narrowest elements.
+int most_lanes(const Draft& draft);
+/// Whether a repeating pattern takes few enough vectors of so many lanes.
+bool pattern_suits(std::int64_t period, int lanes, const Machine& machine);
+/// On a machine that has all widths, gives the stage the lanes with which it costs least.
+void choose_lane_count(Draft& draft);
 /// Nests the loops, each nest with its lanes along the dim where they cost least.
 void nest_with_cheapest_lanes(Draft& draft);
 

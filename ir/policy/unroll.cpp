@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ir/plan/costs.hpp"
+#include "ir/plan/terms.hpp"
 #include "ir/policy/policy.hpp"
 #include "ir/program/value.hpp"
 
@@ -13,7 +14,13 @@ int power_of_two_up_to(int limit) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(limit, 1))));
 }
 
-int registers_for(Type type) { return size_of(type) == 8 ? 2 : 1; }
+/// Whether the loop searches so many bools that it should end once it has found one.
+bool is_worth_stopping(const Loop& loop, const Stage& stage) {
+  if (!may_stop_early(loop, stage)) return false;
+  const math::Range& range = stage.terms[stage.terms[loop.reductions[0]].operands[0]].range;
+  return range.high - range.low == 1 &&
+         stage.nominal_length(loop.dim) >= tuning::kVectorsWorthStopping * stage.lanes;
+}
 
 class Unroller {
  public:
@@ -32,21 +39,30 @@ class Unroller {
   }
 
  private:
+  [[nodiscard]] int registers_for(const Term& term) const {
+    const bool is_position = term.kind == TermKind::index && stage_.lane_bytes < 4;
+    return is_position ? 1 : std::max(size_of(compute_type(term.type)) / stage_.lane_bytes, 1);
+  }
+
   void form_tiles(Path path) {
     const Loop* lanes = lane_loop(path);
     if (lanes == nullptr) return;
     const auto unroll_columns = [&](const Access& access, const Affine& address, Type element) {
       // A second dim of tiles would multiply the code.
-      if (access.pattern != Pattern::tile || std::ranges::any_of(path, &Loop::tiled)) return;
+      if (access.columns == kNoDim || std::ranges::any_of(path, &Loop::tiled)) return;
       const Loop& loop = **std::ranges::find(path, access.columns, &Loop::dim);
       const std::int64_t length = stage_.nominal_length(loop.dim);
       if (has_tiles(loop) || !draft_.allows(Unroll{loop.id, 2})) return;
-      int columns = length <= kMaxTileColumns ? static_cast<int>(length) : machine_.lanes;
+      int columns = length <= kMaxTileColumns
+                        ? static_cast<int>(length)
+                        : std::max(machine_.lanes, std::min(stage_.lanes / 2, kMaxTileColumns));
+      if (length > kMaxTileColumns && stage_.lanes < machine_.lanes)
+        draft_.apply(Unroll{lanes->id, machine_.lanes / stage_.lanes});
       // Rows that crowd one cache set are evicted at once, so such tiles take whole lines.
       if (length > kMaxTileColumns && size_of(element) <= 4 &&
           crowds_cache(address.along(lanes->dim), stage_, machine_)) {
         columns = kMaxTileColumns;
-        draft_.apply(Unroll{lanes->id, kMaxTileColumns / machine_.lanes});
+        draft_.apply(Unroll{lanes->id, std::max(kMaxTileColumns / stage_.lanes, 1)});
       }
       draft_.apply(Unroll{loop.id, columns, true});
     };
@@ -93,18 +109,18 @@ class Unroller {
     }
     int live = 0;
     for (const TermId id : loop.reductions) {
-      live += registers_for(stage_.terms[id].type) *
-              (finds_position(stage_.terms[id].reduction) ? 2 : 1);
+      live +=
+          registers_for(stage_.terms[id]) * (finds_position(stage_.terms[id].reduction) ? 2 : 1);
     }
     int peak = live;
     for (int at = 0; at < count; ++at) {
       const Term& term = stage_.terms[loop.steps[at].term];
       for (const TermId operand : operands_of(loop.steps[at])) {
         if (last_use_[operand] != at) continue;
-        live -= registers_for(stage_.terms[operand].type);
+        live -= registers_for(stage_.terms[operand]);
         last_use_[operand] = -1;
       }
-      const int width = registers_for(term.type);
+      const int width = registers_for(term);
       live += width;
       const bool is_polynomial = loop.steps[at].keep < 0 && term.kind == TermKind::map &&
                                  info(term.op).cost >= tuning::kPolynomialCost;
@@ -121,7 +137,15 @@ class Unroller {
     const int wanted =
         std::min(is_light_reduction ? tuning::kLightReductionCopies : tuning::kCopies,
                  tuning::kLargestBody / cost);
-    return power_of_two_up_to(std::min(wanted, machine_.registers / pressure(loop)));
+    // A value of several registers is so many copies already. Positions are mostly constants.
+    int widest = 1;
+    for (const Step& step : loop.steps) {
+      const Term& term = stage_.terms[step.term];
+      if (term.kind != TermKind::index) widest = std::max(widest, std::min(size_of(term.type), 4));
+    }
+    const int copies = std::min<int>(
+        wanted * stage_.lane_bytes / std::max(widest, std::min(stage_.lane_bytes, 4)), kMaxCopies);
+    return power_of_two_up_to(std::min(copies, machine_.registers / pressure(loop)));
   }
 
   /// The copies that the loops inside can all hold.
@@ -133,6 +157,11 @@ class Unroller {
 
   /// The rows to run at once, so that the wait for each pass's result is spent on other rows.
   [[nodiscard]] int rows_to_hide_latency(const Loop& loop) const {
+    // Rows of one vector share the work of counting them.
+    if (loop.inner.size() == 1 && loop.inner[0].inner.empty() && loop.inner[0].reductions.empty() &&
+        loop.inner[0].lanes && stage_.nominal_length(loop.inner[0].dim) <= stage_.lanes) {
+      return tuning::kCopies;
+    }
     if (loop.inner.size() < 2) return 1;
     std::int64_t cost = 0;
     for (const Loop& pass : loop.inner) {
@@ -165,6 +194,10 @@ class Unroller {
       const auto vectors = static_cast<int>(period / std::gcd(period, stage_.lanes));
       return vectors * std::max(1, room / vectors);
     }
+    if (is_worth_stopping(loop, stage_) &&
+        finds_position(stage_.terms[loop.reductions.back()].reduction)) {
+      return std::min(room, tuning::kStoppingCopies);
+    }
     const std::int64_t vectors = divide_up(stage_.nominal_length(loop.dim), stage_.lanes);
     return vectors <= room + 1 ? static_cast<int>(vectors) : room;
   }
@@ -173,7 +206,7 @@ class Unroller {
     const std::int64_t length = stage_.nominal_length(loop.dim);
     int copies = 1;
     if (has_lanes && loop.inner.empty()) {
-      copies = length <= tuning::kCopies && room > 1 ? static_cast<int>(length) : room;
+      copies = length <= (room > 1 ? tuning::kCopies : 2) ? static_cast<int>(length) : room;
     } else if (stage_.accumulates_in_memory(loop)) {
       copies = loop.inner.size() == 1 ? 2 * room : std::min(room, 2);
     } else if (could_share_loads(loop) || loop.dim == rows_that_share_loads(stage_)) {
@@ -214,10 +247,12 @@ void choose_accumulators(Draft& draft) {
     int results = 1;
     for (const Loop* outer : path.first(path.size() - 1)) results *= outer->unroll;
     const bool is_long = stage.most_in_task(loop.dim).value_or(0) >= tuning::kScreenedRow;
+    const bool stops = results == 1 && is_worth_stopping(loop, stage);
     draft.apply(Accumulate{.loop = loop.id,
                            .ways = std::clamp(loop.interleave / results, 1, loop.unroll),
                            .joins_ways = cost_of_steps(loop, stage) >= tuning::kHeavyBody,
-                           .screens = loop.lanes && results == 1 && is_long});
+                           .screens = loop.lanes && results == 1 && is_long && !stops,
+                           .stops = stops});
   });
 }
 

@@ -49,7 +49,7 @@ std::int64_t evaluate(Opcode opcode, std::int64_t a, std::int64_t b) {
 }  // namespace
 
 ProgramBuilder::ProgramBuilder(const Machine& machine, int lanes)
-    : machine_(machine), blocks_(1), open_{0} {
+    : machine_(machine), lane_bytes_(machine.lane_bytes(lanes)), blocks_(1), open_{0} {
   constexpr std::size_t kTypicalSize = 256;
   program_.lanes = lanes;
   program_.instructions.reserve(kTypicalSize);
@@ -63,8 +63,7 @@ std::optional<std::int64_t> ProgramBuilder::known(ValueId value) const {
 }
 
 ValueId ProgramBuilder::constant(Kind kind, std::int64_t bits) {
-  if (kind != Kind::scalar && !is_wide(kind)) bits = static_cast<std::int32_t>(bits);
-  return share({.opcode = Opcode::constant, .kind = kind, .immediate = bits}, {});
+  return share({.opcode = Opcode::constant, .kind = kind, .immediate = in_lane(bits, kind)}, {});
 }
 
 ValueId ProgramBuilder::number(Kind kind, double value) {
@@ -111,17 +110,22 @@ std::optional<ValueId> ProgramBuilder::fold_scalar(Opcode opcode, ValueId a, Val
 
 ValueId ProgramBuilder::load(Type element, const Address& address, ValueId stride, ValueId count,
                              Memory memory) {
-  return access({.opcode = Opcode::load, .kind = kind_of(element), .element = element}, address,
+  return access({.opcode = Opcode::load, .kind = kind_for(element), .element = element}, address,
                 std::array{stride, count}, memory);
 }
 
 ValueId ProgramBuilder::gather(Type element, const Address& address, ValueId offsets,
                                int offset_scale) {
   return access({.opcode = Opcode::gather,
-                 .kind = kind_of(element),
+                 .kind = kind_for(element),
                  .element = element,
                  .columns = static_cast<std::uint8_t>(offset_scale)},
                 address, std::array{offsets}, Memory::fixed);
+}
+
+ValueId ProgramBuilder::load_table(Type element, const Address& address, int count) {
+  return access({.opcode = Opcode::load_table, .kind = kind_for(element), .element = element},
+                address, std::array{scalar(count)}, Memory::fixed);
 }
 
 ValueId ProgramBuilder::load_tile(Type element, const Address& address, std::int64_t stride,
@@ -132,7 +136,7 @@ ValueId ProgramBuilder::load_tile(Type element, const Address& address, std::int
                               address, std::array{scalar(stride)}, Memory::fixed);
   const bool is_new = tile + 1 == std::ssize(program_.instructions);
   for (int column = 0; is_new && column < columns; ++column) {
-    record({.opcode = Opcode::column, .kind = kind_of(element), .immediate = column},
+    record({.opcode = Opcode::column, .kind = kind_for(element), .immediate = column},
            std::array{tile}, block_of_[tile]);
   }
   return tile + 1;

@@ -36,7 +36,9 @@ class ProgramBuilder {
   [[nodiscard]] const Machine& machine() const { return machine_; }
   [[nodiscard]] int lanes() const { return program_.lanes; }
   [[nodiscard]] Kind kind(ValueId value) const { return program_[value].kind; }
-  /// The bits of a constant, those of a 32-bit lane sign-extended.
+  /// How this program holds a type.
+  [[nodiscard]] Kind kind_for(Type type) const { return kind_of(type, lane_bytes_); }
+  /// The bits of a constant, sign-extended.
   [[nodiscard]] std::optional<std::int64_t> known(ValueId value) const;
 
   ValueId constant(Kind kind, std::int64_t bits);
@@ -56,6 +58,7 @@ class ProgramBuilder {
 
   ValueId load(Type element, const Address& address, ValueId stride, ValueId count, Memory memory);
   ValueId gather(Type element, const Address& address, ValueId offsets, int offset_scale);
+  ValueId load_table(Type element, const Address& address, int count);
   /// Returns the first column; the others have the ids that follow.
   ValueId load_tile(Type element, const Address& address, std::int64_t stride, int columns);
   void store(Type element, const Address& address, ValueId stride, ValueId count, ValueId value);
@@ -101,6 +104,7 @@ class ProgramBuilder {
   std::optional<ValueId> fold_scalar(Opcode opcode, ValueId a, ValueId b);
 
   Machine machine_;
+  int lane_bytes_;
   Program program_;  ///< In the order of creation until `finish`.
   std::vector<int> block_of_;
   std::vector<Block> blocks_;

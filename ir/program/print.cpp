@@ -19,11 +19,6 @@ std::string_view name_of(Opcode opcode) {
   return kNames[static_cast<std::size_t>(opcode)];
 }
 
-std::string_view name_of(Kind kind) {
-  constexpr std::array kNames = {"", "scalar", "i32", "i64", "f32", "f64", "m32", "m64"};
-  return kNames[static_cast<std::size_t>(kind)];
-}
-
 std::string literal(Kind kind, std::int64_t bits) {
   if (kind == Kind::f32) {
     return fmt::format("{}", std::bit_cast<float>(static_cast<std::int32_t>(bits)));
@@ -64,6 +59,7 @@ std::string attribute_text(const Program& program, const Instruction& instructio
     }
     case Opcode::argument:
     case Opcode::column:
+    case Opcode::upper:
     case Opcode::call:
       return fmt::format(" #{}", immediate);
     case Opcode::table:
@@ -89,7 +85,7 @@ std::string instruction_text(const Program& program, ValueId id) {
   const Instruction& instruction = program[id];
   std::string text;
   if (instruction.kind != Kind::none) {
-    text = fmt::format("v{}: {} = ", id, name_of(instruction.kind));
+    text = fmt::format("v{}: {} = ", id, info(instruction.kind).name);
   } else if (instruction.opcode == Opcode::load_tile) {
     text = fmt::format("v{} = ", id);
   }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/team.hpp"
@@ -16,24 +18,84 @@ namespace kiln::ir {
 /// A position in `Program::instructions`, and the value defined there.
 using ValueId = std::int32_t;
 
-/// What a value is. A `scalar` is one 64-bit integer: an address, an index or a count. The rest
-/// are vectors of `Program::lanes` lanes; `m32` and `m64` are masks for lanes of that width.
-enum class Kind : std::uint8_t { none, scalar, i32, i64, f32, f64, m32, m64 };
+/// What a value is. A `scalar` is one 64-bit integer: an address, an index or a count. Integers,
+/// floats and masks are vectors of `Program::lanes` lanes of that width. A total is an integer sum
+/// that is spread over one register in any way, until `fold` adds it up.
+///
+/// The kinds from `i8` on need `Machine::all_widths`, and enough lanes to fill a register.
+enum class Kind : std::uint8_t {
+  none,
+  scalar,
+  i32,
+  i64,
+  f32,
+  f64,
+  m32,
+  m64,
+  i8,
+  i16,
+  m8,
+  m16,
+  t32,
+  t64
+};
 
-constexpr bool is_float(Kind kind) { return kind == Kind::f32 || kind == Kind::f64; }
-constexpr bool is_mask(Kind kind) { return kind == Kind::m32 || kind == Kind::m64; }
-constexpr bool is_wide(Kind kind) {
-  return kind == Kind::i64 || kind == Kind::f64 || kind == Kind::m64;
+struct KindInfo {
+  enum class Class : std::uint8_t { other, integer, floating, mask, total };
+
+  std::string_view name;
+  Class of;
+  int bytes;
+};
+
+inline constexpr auto kKinds = [] {
+  using enum KindInfo::Class;
+  return std::to_array<KindInfo>({{"", other, 0},
+                                  {"scalar", other, 8},
+                                  {"i32", integer, 4},
+                                  {"i64", integer, 8},
+                                  {"f32", floating, 4},
+                                  {"f64", floating, 8},
+                                  {"m32", mask, 4},
+                                  {"m64", mask, 8},
+                                  {"i8", integer, 1},
+                                  {"i16", integer, 2},
+                                  {"m8", mask, 1},
+                                  {"m16", mask, 2},
+                                  {"t32", total, 4},
+                                  {"t64", total, 8}});
+}();
+
+constexpr const KindInfo& info(Kind kind) { return kKinds[static_cast<std::size_t>(kind)]; }
+/// Bytes in a lane.
+constexpr int size_of(Kind kind) { return info(kind).bytes; }
+constexpr bool is_integer(Kind kind) { return info(kind).of == KindInfo::Class::integer; }
+constexpr bool is_float(Kind kind) { return info(kind).of == KindInfo::Class::floating; }
+constexpr bool is_mask(Kind kind) { return info(kind).of == KindInfo::Class::mask; }
+constexpr bool is_total(Kind kind) { return info(kind).of == KindInfo::Class::total; }
+constexpr bool is_wide(Kind kind) { return kind != Kind::scalar && size_of(kind) == 8; }
+
+constexpr Kind integer_kind(int bytes) {
+  return bytes == 4 ? Kind::i32 : bytes == 8 ? Kind::i64 : bytes == 2 ? Kind::i16 : Kind::i8;
 }
-constexpr Kind mask_for(Kind kind) { return is_wide(kind) ? Kind::m64 : Kind::m32; }
-constexpr Kind integer_for(Kind kind) { return is_wide(kind) ? Kind::i64 : Kind::i32; }
+constexpr Kind mask_kind(int bytes) {
+  return bytes == 4 ? Kind::m32 : bytes == 8 ? Kind::m64 : bytes == 2 ? Kind::m16 : Kind::m8;
+}
+constexpr Kind mask_for(Kind kind) { return mask_kind(size_of(kind)); }
+constexpr Kind integer_for(Kind kind) { return integer_kind(size_of(kind)); }
 
-/// How lanes hold an element type. Narrow integers are extended to 32 bits, by their sign if they
-/// have one. A bool may be either mask; in memory it is a `u8`.
-constexpr Kind kind_of(Type type) {
-  if (type == Type::boolean) return Kind::m32;
+/// The low bits of a number that a lane holds, extended by their sign.
+constexpr std::int64_t in_lane(std::int64_t bits, Kind kind) {
+  const int unused = 64 - 8 * size_of(kind);
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(bits) << unused) >> unused;
+}
+
+/// How lanes hold an element type. An integer is extended, by its sign if it has one, to fill a
+/// register, but to no more than 32 bits. A bool may be any mask; in memory it is a `u8`.
+constexpr Kind kind_of(Type type, int lane_bytes = 4) {
   if (is_float(type)) return type == Type::f64 ? Kind::f64 : Kind::f32;
-  return size_of(type) == 8 ? Kind::i64 : Kind::i32;
+  const int bytes = std::max(size_of(type), std::min(lane_bytes, 4));
+  return type == Type::boolean ? mask_kind(bytes) : integer_kind(bytes);
 }
 
 // X(name), with operands and meaning. Operands have the result's kind unless it says otherwise.
@@ -87,11 +149,26 @@ constexpr Kind kind_of(Type type) {
   X(lane)         /* i32: the number of each lane */                                               \
   X(team)         /* scalar: which of the task's teams this is */                                  \
   X(sync)         /* the team's accesses before it are done before those after it start */         \
+  /* Only with `all_widths`. Lanes of 8 and 16 bits also have the integer operations above, but    \
+     shift only by constants, and `umul_high` takes i16. `convert` and `uconvert` go between any   \
+     two integers, and `convert` between any two masks. */                                         \
+  X(add_sat) X(sub_sat) X(uadd_sat) X(usub_sat) /* i8 and i16: the nearest number that fits */     \
+  X(average)      /* i8 and i16: (a + b + 1) / 2, unsigned */                                      \
+  X(count_bits)   /* integers: those that are set */                                               \
+  X(saturate)     /* (a wider i16 or i32, signed): the nearest signed number that fits */          \
+  X(usaturate)    /* the same, but the nearest unsigned number */                                  \
+  X(tally)        /* (i8): the total of its lanes, unsigned */                                     \
+  X(dot)          /* (i16, i16): t32, the total of their products, signed. Totals are constants    \
+                     0, are carried and added, and `fold` makes an integer of one */               \
+  X(load_table)   /* (ADDRESS, constant count): i8, i32 or f32, which holds up to `table_length`   \
+                     consecutive elements, for `pick` alone */                                     \
+  X(pick)         /* (load_table, integer of its width, from 0 to below its count): that one */    \
+  X(upper)        /* (a): its lanes from `immediate` to twice that. Only `legalise` makes it */    \
   /* Across lanes. */                                                                              \
   X(fold)         /* (a): all lanes combined, as a fixed balanced tree, by the opcode in           \
                      `immediate` (add mul min max umin umax, or bit_and bit_or, on masks too), in  \
                      every lane */                                                                 \
-  /* Memory. `element` is any type but bool. A load widens it to `kind_of(element)`; a store       \
+  /* Memory. `element` is any type but bool. A load widens it to the kind that holds it; a store   \
      truncates an integer and rounds a float to nearest even, keeping NaN. Stride (in bytes) and   \
      count (1 to lanes) are scalars, mostly constants. A load may read the gaps between the        \
      elements that it asks for if its stride is at most 64, and never reads beyond them. */        \
@@ -139,7 +216,8 @@ constexpr bool is_comparison(Opcode opcode) {
 }
 constexpr bool has_address(Opcode opcode) {
   using enum Opcode;
-  return is_one_of(opcode, {load, store, stream, gather, load_tile, store_tile, prefetch});
+  return is_one_of(opcode,
+                   {load, store, stream, gather, load_tile, store_tile, prefetch, load_table});
 }
 constexpr bool marks_block(Opcode opcode) {
   using enum Opcode;
@@ -148,6 +226,11 @@ constexpr bool marks_block(Opcode opcode) {
 
 inline constexpr int kMaxTileColumns = 16;
 inline constexpr int kMaxGpuTileColumns = 64;
+
+/// The most elements of one `load_table`, on a machine with so many 32-bit lanes in a register.
+constexpr int table_length(Kind kind, int machine_lanes) {
+  return kind == Kind::i8 ? 16 : machine_lanes;
+}
 
 struct Instruction {
   Opcode opcode = Opcode::constant;

@@ -12,6 +12,7 @@ namespace {
 ///
 ///   -  none      s  scalar    v  any vector   n  scalar, integer or float   ?  anything
 ///   i  integer   f  float     m  mask         r  the result's               =  the one before
+///   t  total
 std::string_view signature_of(Opcode opcode) {
   switch (opcode) {  // clang-format off
     using enum Opcode;
@@ -33,7 +34,15 @@ std::string_view signature_of(Opcode opcode) {
     case ult: return "mi=";
     case unordered: return "mf=";
     case bitcast: case convert: case uconvert: return "vv";
-    case fold: return "vr";
+    case add_sat: case sub_sat: case uadd_sat: case usub_sat: case average: return "irr";
+    case count_bits: return "ir";
+    case saturate: case usaturate: return "ii";
+    case tally: return "ti";
+    case dot: return "ti=";
+    case load_table: return "vsss";
+    case pick: return "vri";
+    case upper: return "vr";
+    case fold: return "vv";
     case load: return "vssss";
     case store: return "-ssssv";
     case stream: return "-ssv";
@@ -60,7 +69,8 @@ bool is_of(char letter, Kind kind, Kind result, Kind before) {
     case 's': return kind == Kind::scalar;
     case 'v': return is_vector;
     case 'n': return kind != Kind::none && !is_mask(kind);
-    case 'i': return kind == Kind::i32 || kind == Kind::i64;
+    case 'i': return is_integer(kind);
+    case 't': return is_total(kind);
     case 'f': return is_float(kind);
     case 'm': return is_mask(kind);
     case 'r': return kind == result;
@@ -83,6 +93,21 @@ bool is_offered(Opcode opcode, const Machine& machine) {
     case Opcode::team:
     case Opcode::sync:
       return machine.gpu;
+    case Opcode::add_sat:
+    case Opcode::sub_sat:
+    case Opcode::uadd_sat:
+    case Opcode::usub_sat:
+    case Opcode::average:
+    case Opcode::count_bits:
+    case Opcode::saturate:
+    case Opcode::usaturate:
+    case Opcode::tally:
+    case Opcode::dot:
+    case Opcode::load_table:
+    case Opcode::pick:
+      return machine.all_widths;
+    case Opcode::upper:
+      return false;
     default:
       return true;
   }
@@ -177,12 +202,16 @@ class Scopes {
 }  // namespace
 
 void verify(const Program& program, const Machine& machine) {
-  ensure(program.lanes >= 1 && program.lanes <= machine.lanes, "a program has too many lanes");
+  ensure(program.lanes >= 1 && program.lanes <= (machine.all_widths ? 4 : 1) * machine.lanes,
+         "a program has too many lanes");
+  const int narrowest = std::min(machine.lane_bytes(program.lanes), 4);
   Scopes scopes(program);
   for (ValueId id = 0; id < std::ssize(program.instructions); ++id) {
     scopes.visit(id);
     verify_kinds(program, program[id]);
     ensure(is_offered(program[id].opcode, machine), "the machine lacks an opcode");
+    ensure(program[id].kind == Kind::none || size_of(program[id].kind) >= narrowest,
+           "a vector is too narrow for its program");
   }
   ensure(scopes.all_closed(), "a block was left open");
   verify_calls(program);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/plan/narrowing.hpp"
+#include "ir/plan/terms.hpp"
 #include "ir/program/value.hpp"
 #include "ir/schedule/draft.hpp"
 #include "ir/schedule/nest.hpp"
@@ -48,8 +50,19 @@ void Draft::perform(const Nest& nest) {
 }
 
 bool Draft::is_legal(const Lanes& lanes) const {
+  if (machine_.all_widths) {
+    const auto is_lanes = [](const Directive& done) { return std::holds_alternative<Lanes>(done); };
+    return !is_nested() && (stage_.pieces == 0 || stage_.piece_dim != kNoDim) &&
+           std::ranges::none_of(schedule_, is_lanes) && 2 * lanes.count >= machine_.lanes &&
+           4 * machine_.lanes % lanes.count == 0;
+  }
   return is_nested() && !is_distributed_ && machine_.interpreted && lanes.count <= machine_.lanes &&
          lanes.count > 0 && lanes.count % tuning::kInterpreterGranule == 0;
+}
+
+void Draft::perform(const Lanes& lanes) {
+  stage_.lanes = lanes.count;
+  if (machine_.all_widths) narrow_to_lanes(stage_, buffers_, machine_, lanes.count);
 }
 
 bool Draft::is_legal(const Unroll& unroll) const {
@@ -79,12 +92,15 @@ bool Draft::is_legal(const Accumulate& accumulate) const {
   const Loop& loop = *loops_[accumulate.loop];
   const int most = stage_.in_sequence.has(loop.dim) ? 1 : std::min<int>(loop.unroll, kMaxCopies);
   return accumulate.ways >= 1 && accumulate.ways <= most &&
-         ((loop.lanes && !machine_.gpu) || !accumulate.screens);
+         ((loop.lanes && !machine_.gpu) || !accumulate.screens) &&
+         (!accumulate.stops || (!machine_.gpu && may_stop_early(loop, stage_)));
 }
 
 void Draft::perform(const Accumulate& accumulate) {
-  loops_[accumulate.loop]->accumulation = {
-      .ways = accumulate.ways, .joins_ways = accumulate.joins_ways, .screens = accumulate.screens};
+  loops_[accumulate.loop]->accumulation = {.ways = accumulate.ways,
+                                           .joins_ways = accumulate.joins_ways,
+                                           .screens = accumulate.screens,
+                                           .stops = accumulate.stops};
 }
 
 bool Draft::is_legal(const Distribute& distribute) const {

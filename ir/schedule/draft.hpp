@@ -56,7 +56,7 @@ class Draft {
   void perform(const Split& split);
   void perform(const Pieces& pieces);
   void perform(const Nest& nest);
-  void perform(const Lanes& lanes) { stage_.lanes = lanes.count; }
+  void perform(const Lanes& lanes);
   void perform(const Unroll& unroll);
   void perform(const Interleave& interleave);
   void perform(const Accumulate& accumulate);

@@ -51,7 +51,8 @@ struct Nest {
   bool recomputes = false;  ///< A pass keeps nothing for later ones but its reductions.
 };
 
-/// The lanes of each vector, if not all that the machine has.
+/// The lanes of each vector, if not all that the machine has. On one that has all widths it comes
+/// just before `Nest`, and narrows the integer terms to suit.
 struct Lanes {
   int count;
 };
@@ -76,6 +77,7 @@ struct Accumulate {
   int ways;
   bool joins_ways;
   bool screens;
+  bool stops = false;
 };
 
 /// Gives each task about `span` elements of a parallel dim: a whole number of its loop's steps. The

@@ -20,6 +20,7 @@ class RandomPolicy {
     for (int round = 0; round < 3 && !stage_.order.empty(); ++round) change_dims();
     while (stage_.pieces > 0 && stage_.piece_dim == kNoDim) attempt(Pieces{any_dim(), coin()});
     if (is_gpu()) spread();
+    attempt(Lanes{draft_.machine().lanes * random_.pick(std::array{1, 2, 4, 8, 8}) / 2});
     nest();
     if (is_gpu() && !stage_.order.empty() && coin()) attempt(Share{any_dim(), 1 << between(1, 6)});
     attempt(Lanes{16 * between(1, 5)});
@@ -78,6 +79,7 @@ class RandomPolicy {
     if (outer_copies <= 4 && coin()) attempt(Unroll{loop.id, between(2, 9), random_.one_in(3)});
     attempt(Interleave{loop.id, between(1, 9)});
     attempt(Accumulate{loop.id, between(1, loop.unroll + 1), coin(), random_.one_in(4)});
+    attempt(Accumulate{loop.id, between(1, loop.unroll + 1), coin(), random_.one_in(4), true});
     for (const Loop& inner : loop.inner) shape(inner, outer_copies * loop.unroll);
   }
 

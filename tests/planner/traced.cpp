@@ -8,7 +8,7 @@
 
 namespace kiln::test {
 
-ir::Machine avx2_machine() { return {.estimates = true}; }
+ir::Machine avx2_machine() { return {.estimates = true, .all_widths = true}; }
 
 ir::Machine avx512_machine() {
   return {.lanes = 16,
@@ -16,7 +16,8 @@ ir::Machine avx512_machine() {
           .exponent_ops = true,
           .wide_converts = true,
           .estimates = true,
-          .masked_moves = true};
+          .masked_moves = true,
+          .all_widths = true};
 }
 
 ir::Machine interpreter_machine() {

@@ -60,6 +60,7 @@ TEST(Verifiers, FindFaultsInAProgram) {
 
   const Traced logarithm("log(x)", inputs_from("x=f32:400"));
   Program wide = ir::compile(logarithm.request(avx512_machine())).programs[0];
+  wide.lanes = 8 * machine.lanes;
   EXPECT_THAT([&] { verify(wide, machine); }, ThrowsMessage<ir::Error>(HasSubstr("many lanes")));
   wide.lanes = machine.lanes;
   EXPECT_THAT([&] { verify(wide, machine); },
