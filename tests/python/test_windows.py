@@ -1,9 +1,10 @@
 """Windows, shapes, bits and products, as text and as NumPy's own functions on traced values."""
 
-import kiln
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
+
+import kiln
 
 MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 NAMES = {**{name: getattr(np, name) for name in np.__all__}, "f32": np.float32}
