@@ -28,16 +28,17 @@ class Seams::Search {
       const NodeId id = queue_[next].node;
       const Index index = queue_[next].index;
       const Node& node = seams_.graph_[id];
-      if (const auto wanted = around_pads(next, is_allowed)) return wanted;
       if (node.kind != NodeKind::reshape && node.kind != NodeKind::concat) {
         push_operands(id, index);
-        continue;
+      } else {
+        // Its cut comes before any pad's: a stored seam needs it, and boxes may run out.
+        auto passed = seams_.pass(node, index, dims_);
+        if (auto* operand = std::get_if<Passed>(&passed))
+          push(operand->node, std::move(operand->index), true);
+        const auto* wanted = std::get_if<Refinement>(&passed);
+        if (wanted != nullptr && is_allowed(*wanted)) return *wanted;
       }
-      auto passed = seams_.pass(node, index, dims_);
-      if (auto* operand = std::get_if<Passed>(&passed))
-        push(operand->node, std::move(operand->index), true);
-      const auto* wanted = std::get_if<Refinement>(&passed);
-      if (wanted != nullptr && is_allowed(*wanted)) return *wanted;
+      if (const auto wanted = around_pads(next, is_allowed)) return wanted;
     }
     return std::nullopt;
   }

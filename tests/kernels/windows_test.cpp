@@ -73,9 +73,18 @@ TEST_P(Windows, ChainsThroughRings) {
 }
 
 TEST_P(Windows, LargeOnesKeepTheErrorOfOneSum) {
-  for (const Tensor& x : {random_.uniform(f32, {20, 30}, 0, 1), random_.whole(u8, {20, 30}, 0, 256)}) {
+  for (const Tensor& x :
+       {random_.uniform(f32, {20, 30}, 0, 1), random_.whole(u8, {20, 30}, 0, 256)}) {
     check_in_family({.text = filter("mean", "x", 35, "reflect"), .inputs = {{"x", x}}, .ulps = 17});
   }
+}
+
+TEST_P(Windows, MoreBordersThanThereAreBoxes) {
+  if (GetParam() != Target::avx2) GTEST_SKIP() << "it is large, and the fuser's alone";
+  std::string parts;
+  for (int at = 0; at < 150; ++at) parts += fmt::format("pad(x[{}], 1, 'edge'), ", at);
+  check({.text = "stack([" + parts + "])",
+         .inputs = {{"x", random_.whole(u8, {150, 8, 30}, 0, 256)}}});
 }
 
 /// For a linear map `f`, `sum(grad(f(x), x, dy) * x)` is `sum(f(x) * dy)`.
@@ -111,13 +120,15 @@ TEST(WindowPlans, SeparableAndChainedFiltersNeedNoWorkspace) {
 
 TEST(WindowPlans, ALargeWindowIsSummedAxisByAxis) {
   for (const DType type : {u8, i32, f32}) {
-    EXPECT_THAT(plan_of(filter("sum", "x", 51, "edge"), {View(type, {900, 900})}), HasSubstr("temporary"));
+    EXPECT_THAT(plan_of(filter("sum", "x", 51, "edge"), {View(type, {900, 900})}),
+                HasSubstr("temporary"));
   }
 }
 
 TEST(WindowPlans, NeitherProductsNorWindowsAreStored) {
   const std::array<Argument, 1> x = {View(f32, {500, 500})};
-  for (const char* text : {"x @ x", "grad(x @ x.T, x, x)", "grad(sliding_window_view(x, (20, 20))[::20, ::20] ** 2, x)",
+  for (const char* text : {"x @ x", "grad(x @ x.T, x, x)",
+                           "grad(sliding_window_view(x, (20, 20))[::20, ::20] ** 2, x)",
                            "einsum('ijk,ik', sliding_window_view(x, 200, 1), x[:, :200])"}) {
     EXPECT_LE(compile(text).prepare(x).workspace_bytes(1), 4 << 20) << text;
   }
