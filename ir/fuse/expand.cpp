@@ -152,7 +152,26 @@ class Expander {
     const Buffer& buffer = sketch_.buffers[id];
     Affine address = address_of(buffer, index_at(index));
     for (const DimId piece : pieces) address.add(piece, buffer.piece_stride);
-    return terms_.load(id, buffer, address, range);
+    return terms_.load(id, buffer, with_one_step_each(address), range);
+  }
+
+  /// Along a diagonal a dim steps by several strides, and the host sums those that are dynamic.
+  Affine with_one_step_each(const Affine& address) {
+    const auto step_of = [&](const Affine::Part& part) {
+      return part.formula < 0 ? Quantity{part.coefficient}
+                              : quantities_.product({.formula = part.formula}, {part.coefficient});
+    };
+    Affine joined{address.constant};
+    for (const Affine::Part& part : address.parts) {
+      if (!part.is_dim() || !joined.dims().has(part.variable)) {
+        joined.add(part);
+        continue;
+      }
+      const Quantity step = quantities_.sum(step_of(joined.along(part.variable)), step_of(part));
+      joined.remove(part.variable);
+      joined.add(part.variable, step);
+    }
+    return joined;
   }
 
   /// A store rounds or truncates anyway, so a cast that does only that is left to it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <vector>
 
 #include "ir/fuse/survey.hpp"
@@ -93,7 +94,10 @@ class Rewriter {
   }
 
   NodeId reduce(Reduction reduction, NodeId operand, AxisSet axes, bool is_lone) {
-    if (const auto separated = separate(reduction, operand, axes)) return *separated;
+    if (count_along(builder_[operand].shape, axes) == 1) return operand;
+    if (is_window(operand) && has_room() && are_independent(sources_of(builder_[operand]), axes)) {
+      if (const auto cheaper = regroup(reduction, operand, axes)) return *cheaper;
+    }
     const Sliding slides = sliding(operand);
     const std::int64_t taps = count_along(builder_[operand].shape, axes);
     if ((axes & ~slides.axes) != 0 || taps > tuning::kMostTaps || !has_room() ||
@@ -134,20 +138,67 @@ class Rewriter {
     return builder_.map(op, {first, tree(op, terms.subspan(terms.size() / 2))});
   }
 
-  std::optional<NodeId> separate(Reduction reduction, NodeId operand, AxisSet axes) {
-    if (!is_window(operand) || std::popcount(axes) < 2 || !has_room()) return std::nullopt;
+  /// A cheaper way to reduce whole windows, if there is one.
+  std::optional<NodeId> regroup(Reduction reduction, NodeId operand, AxisSet axes) {
     const Node window = builder_[operand];
-    if (!are_independent(sources_of(window), axes)) return std::nullopt;
-    if (!depends_on_order(reduction, window.type) || are_shallow(window.shape, axes) ||
-        (reduction == Reduction::sum && sums_exactly(window, axes))) {
-      return axis_by_axis(reduction, operand, axes);
+    if (reduction == Reduction::sum && sums_exactly(window, axes)) {
+      const NodeId integers =
+          builder_.convert(Op::promote, builder_[window.operands[0]].operands[0], Type::i32);
+      const NodeId windows = builder_.view(integers, sources_of(window), window.shape);
+      return builder_.convert(Op::promote, reduce(reduction, windows, axes, false), window.type);
     }
+    const bool is_exact = !depends_on_order(reduction, window.type);
+    if (std::has_single_bit(axes))
+      return is_exact ? in_blocks(reduction, window, std::countr_zero(axes)) : std::nullopt;
+    if (is_exact || are_shallow(window.shape, axes)) return axis_by_axis(reduction, operand, axes);
     // The errors of deep sums would add up, unless they are far below the result's last place.
     if (reduction != Reduction::sum || window.type == Type::f64) return std::nullopt;
-    const NodeId wide = beneath_window(
-        {.kind = NodeKind::map, .op = Op::promote, .type = Type::f64, .operands = {operand}, .shape = {}});
+    const NodeId wide = beneath_window({.kind = NodeKind::map,
+                                        .op = Op::promote,
+                                        .type = Type::f64,
+                                        .operands = {operand},
+                                        .shape = {}});
     const NodeId total = builder_.convert(Op::cast, axis_by_axis(reduction, wide, axes), Type::f32);
     return builder_.convert(Op::promote, total, window.type);
+  }
+
+  /// A long window is a few blocks and a rest. Neighbouring windows share the blocks, so the work
+  /// grows only as the root of the length.
+  std::optional<NodeId> in_blocks(Reduction reduction, const Node& window, int taps) {
+    const NodeId base = window.operands[0];
+    const std::int64_t length = window.shape[taps].length();
+    ViewMap sources = sources_of(window);
+    auto* const source = std::ranges::find(sources, taps, &AxisSource::window);
+    if (length <= tuning::kMostTaps || source == sources.end() || source->window_step < 0 ||
+        std::abs(source->step) > source->window_step || sources.size() == kMaxRank ||
+        window.shape[source->axis].length() < length) {
+      return std::nullopt;
+    }
+    const auto block = static_cast<std::int64_t>(std::sqrt(length));
+    const std::int64_t step = source->window_step;
+    const auto part = [&](NodeId of, const ViewMap& view, std::int64_t count) {
+      Shape shape = window.shape;
+      shape[taps] = count;
+      return reduce(reduction, builder_.view(of, view, shape), AxisSet{1} << taps, false);
+    };
+
+    const auto along = static_cast<int>(source - sources.begin());
+    const auto rank = static_cast<int>(sources.size());
+    ViewMap each = identity_sources(rank);
+    each[along] = {along, 1, 0, rank, step};
+    Shape shape = builder_[base].shape;
+    shape[along] = shape[along].length() - (block - 1) * step;
+    shape.push_back(block);
+    const NodeId blocks =
+        reduce(reduction, builder_.view(base, each, shape), AxisSet{1} << rank, false);
+
+    ViewMap whole = sources;
+    whole[along].window_step = block * step;
+    whole.push_back({});
+    const NodeId most = part(blocks, whole, length / block);
+    if (length % block == 0) return most;
+    source->offset += (length - length % block) * step;
+    return builder_.map(info(reduction).combine, {most, part(base, sources, length % block)});
   }
 
   /// The outermost window goes first. That reads whole rows, and leaves a row for the others.
@@ -199,7 +250,8 @@ class Rewriter {
   /// Whether the floats are integers so narrow that no sum of a window rounds.
   [[nodiscard]] bool sums_exactly(const Node& window, AxisSet axes) const {
     const Node& floats = builder_[window.operands[0]];
-    if (floats.kind != NodeKind::map || floats.op != Op::promote) return false;
+    if (!is_float(floats.type) || floats.kind != NodeKind::map || floats.op != Op::promote)
+      return false;
     const Type from = builder_[floats.operands[0]].type;
     return !is_float(from) && size_of(from) <= 2 &&
            count_along(window.shape, axes) <= std::int64_t{1} << (24 - 8 * size_of(from));

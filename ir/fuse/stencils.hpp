@@ -10,7 +10,8 @@ namespace kiln::ir {
 /// if the graph has no windows.
 ///
 /// - A function of one window's elements moves beneath the window, where each is computed once.
-/// - A reduction over several axes of a window becomes one for each axis.
+/// - A reduction over several axes of a window becomes one for each axis, and one over a long
+///   window is made of those over shorter ones.
 /// - A small window is written out tap by tap, so it is planned as the same slices would be.
 ///
 /// With `has_fma`, the products of a weighted sum are fused into it, as they are in a loop.

@@ -142,7 +142,10 @@ bool Storing::is_cheaper_than(const Unstored& unstored, NodeId id,
   const Node& node = sketch_.graph[id];
   const double size = nominal_size(node.shape);
   const double bytes = size * size_of(stored_type(node, sketch_.traits[id]));
-  const bool is_oversize = size > largest_array_ && bytes > tuning::kKeptWorkspaceBytes;
+  const bool is_near = unstored.elements > size && are_neighbours(demands);
+  // A stencil's operand may be a little larger than the arrays, by its borders.
+  const bool is_oversize =
+      size > (is_near ? 2 : 1) * largest_array_ && bytes > tuning::kKeptWorkspaceBytes;
   const auto copies = static_cast<double>(demands.size());
   if (unstored.code > 2 * tuning::kReloadCost &&
       copies > (is_oversize ? tuning::kMostOversizeDemands : tuning::kMostDemands)) {
@@ -150,7 +153,6 @@ bool Storing::is_cheaper_than(const Unstored& unstored, NodeId id,
   }
   if (is_oversize && unstored.elements < tuning::kOversizeRepeats * size) return false;
 
-  const bool is_near = unstored.elements > size && are_neighbours(demands);
   const double write = is_near ? tuning::kNearStoreCost : cost_of_writing(bytes);
   const double reload = is_near ? tuning::kNearReloadCost : tuning::kReloadCost;
   const double to_store =

@@ -102,7 +102,7 @@ class Contraction {
         const char label = factor.labels[axis];
         const Axis own{&factor, axis};
         const Axis first = {&factor, factor.labels.find(label)};
-        Axis& known = longest[static_cast<std::size_t>(label)];
+        Axis& known = longest[static_cast<unsigned char>(label)];
         const bool stretches = !has(exact, label) && first.axis == axis;
         if (known.factor == nullptr || (stretches && known.extent() == 1)) known = own;
         const Axis other = first.axis == axis ? known : first;

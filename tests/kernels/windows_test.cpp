@@ -79,6 +79,27 @@ TEST_P(Windows, LargeOnesKeepTheErrorOfOneSum) {
   }
 }
 
+TEST_P(Windows, LongOnesAreMadeOfBlocks) {
+  const std::vector<Input> inputs = {{"x", random_.whole(i16, {3, 230}, -900, 900)},
+                                     {"y", random_.whole(f32, {200, 5}, -900, 900)}};
+  for (const char* text : {"sum(sliding_window_view(x, 36, 1), 2)",
+                           "sum(sliding_window_view(pad(x, 20, 'wrap'), 101, 1)[:, ::-1, ::2], 2)",
+                           "sum(sliding_window_view(x, 37, 1) * 1.0, 2)",
+                           "min(sliding_window_view(y, (47, 2), (0, 1)), (2, 3))"}) {
+    check_in_family({.text = text, .inputs = inputs});
+  }
+}
+
+TEST_P(Windows, DiagonalsStepByDynamicStrides) {
+  const std::vector<Input> inputs = {{"x", random_.whole(f32, {19, 19}, -99, 99), Layout::c, {0, 0}},
+                                     {"y", random_.whole(i16, {5, 11, 8}, -99, 99), Layout::c, {-1, 1, -1}},
+                                     {"i", random_.whole(i32, {9}, 0, 5)}};
+  for (const char* text : {"diagonal(x)", "diagonal(transpose(y, (1, 0, 2)), 0, -2, -1)",
+                           "take(diagonal(x), i, 0)"}) {
+    check({.text = text, .inputs = inputs});
+  }
+}
+
 TEST_P(Windows, MoreBordersThanThereAreBoxes) {
   if (GetParam() != Target::avx2) GTEST_SKIP() << "it is large, and the fuser's alone";
   std::string parts;
@@ -120,7 +141,7 @@ TEST(WindowPlans, SeparableAndChainedFiltersNeedNoWorkspace) {
 
 TEST(WindowPlans, ALargeWindowIsSummedAxisByAxis) {
   for (const DType type : {u8, i32, f32}) {
-    EXPECT_THAT(plan_of(filter("sum", "x", 51, "edge"), {View(type, {900, 900})}),
+    EXPECT_THAT(plan_of(filter("sum", "x", 51, "edge"), {View(type, {2000, 2000})}),
                 HasSubstr("temporary"));
   }
 }
