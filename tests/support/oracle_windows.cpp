@@ -69,6 +69,7 @@ Tensor windows(Tensor x, const Ints& sizes, const Ints& axes) {
   for (std::size_t at = 0; at < sizes.size(); ++at) {
     const Ints shape = {length_of(x, axes[at]) - sizes[at] + 1, sizes[at]};
     if (shape[0] < 1) throw Invalid("the window is too long");
+    if (count_of(shape) > 1'000'000) throw Invalid("too large for the oracle");
     x = moved_last(listed(x, axes[at], offsets(shape, {1, 1}), shape), axes[at] + 1);
   }
   return x;
@@ -79,7 +80,8 @@ Tensor diagonal(const Tensor& x) {
   const std::int64_t columns = length_of(x, -1);
   Ints flat(x.shape.begin(), x.shape.end() - 1);
   flat.back() *= columns;
-  return listed(reshape(x, flat), -1, offsets({std::min(length_of(x, -2), columns)}, {columns + 1}));
+  return listed(reshape(x, flat), -1,
+                offsets({std::min(length_of(x, -2), columns)}, {columns + 1}));
 }
 
 }  // namespace
