@@ -25,7 +25,9 @@ inline constexpr int kIndexCheckCost = 4;
 inline constexpr int kShuffleCost = 4;
 inline constexpr int kWholeTileCost = 3;
 /// Of a column of bytes or 16-bit words whose rows lie far apart, if they fill their squares.
-inline constexpr int kNarrowTileCost = 9;
+inline constexpr int kNarrowTileCost = 12;
+/// Gathering from rows takes a line for each lane, and so is slower than its instructions suggest.
+inline constexpr int kRowGatherFactor = 2;
 /// Of taking one column out of gathered words.
 inline constexpr int kWordColumnCost = 4;
 /// Of packing a vector whose lanes are wider than the elements that it is stored as.
@@ -207,6 +209,8 @@ inline constexpr std::int64_t kDenseStep = 16;
 /// A strip fetches the next strip if its columns are this short, and else a later row.
 inline constexpr std::int64_t kShortColumn = 64;
 inline constexpr std::int64_t kRowsAhead = 8;
+/// A loop that sorts channels fetches this far ahead, which is about the wait for the last cache.
+inline constexpr std::int64_t kChannelBytesAhead = 1024;
 
 /// For a GPU. The sizes of teams and pieces are the best of a thousand hand-written variants on an
 /// H100. Code is counted as costs are, over all the lanes of a thread.

@@ -348,18 +348,17 @@ Value Access::gather(Packing packing, const Address& address, std::span<const Va
                      int offset_size, int scale) {
   const int size = packing.size();
   const int width = code_.width();
-  // Many cores with only AVX2 take longer over a gather than over its loads, one by one.
-  if (size >= 4 && code_.avx512())
-    return gather_at_once(size, address, offsets, offset_size, scale);
+  if (size >= 4) return gather_at_once(size, address, offsets, offset_size, scale);
   const int lanes =
       std::min(lanes_of(packing), static_cast<int>(offsets.size()) * width / offset_size);
-  return load_one_by_one(packing, lanes, [&](int lane) {
+  const auto address_of = [&](int lane) {
     const int byte = lane * offset_size;
     if (byte % width == 0) code_.store(kIdVmovups, {{kBuffer, width}, offsets[byte / width]});
     const Source offset{code_.offset(kBuffer, byte % width), offset_size};
     const Value index = code_.general(offset_size == 8 ? kIdMov : kIdMovsxd, {offset});
     return Address{address.base, index, scale, address.displacement};
-  });
+  };
+  return load_one_by_one(packing, lanes, address_of);
 }
 
 Value Access::gather_at_once(int size, const Address& address, std::span<const Value> offsets,

@@ -56,7 +56,7 @@ double pieces_for_streaming(const Outline& outline) {
   const double columns =
       outline.is_read_again ? std::min(outline.columns, kStrip) : outline.columns;
   if (outline.columns <= kStrip || outline.reduced <= tuning::kShortColumn ||
-      outline.is_cached(columns)) {
+      outline.is_cached(outline.is_read_again ? columns : 2 * columns)) {
     return 0;
   }
   const double for_threads =

@@ -135,16 +135,25 @@ Value Evaluator::check(const Term& term, const Copies& copies) {
     index.copies.push_back(active < 0 ? own[0] : select({&builder_, {active}}, own, 0)[0]);
   }
   if (!is_proved(wanted, extent)) {
+    // An index that all lanes share is mostly wanted as a scalar, which is also the least to carry.
+    const bool is_shared =
+        builder_.machine().all_widths && is_wide(index.kind()) && !term.free.has(position_.lane());
+    const auto held = [&] {
+      return is_shared ? emit(Opcode::first_lane, {index}, Kind::scalar) : index;
+    };
+    Value carried = held();
     const bool has_last = extent.kind == TermKind::constant && extent.immediate > 0;
     if_any(has_last ? unsigned_less(extent.immediate - 1, index) : ~unsigned_less(index, length),
-           {&index}, [&] {
+           {&carried}, [&] {
              if (is_signed(term.operand_type) && wanted.range.low < 0)
                index = index + select(index < 0, length, 0);
              const Value inside = unsigned_less(index, length);
              const Value outsides = ~inside;
              for (const ValueId outside : outsides.copies) builder_.fail_if(outside);
              index = select(inside, index, 0);
+             carried = held();
            });
+    index = is_shared ? emit(Opcode::splat, {carried}, Kind::i64) : carried;
   }
   return resize(index, term.range, wanted.type, term.type);
 }

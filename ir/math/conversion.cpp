@@ -76,6 +76,12 @@ Value truncate(const Value& x, const Range& range, Type to) {
     return emit(is_signed(to) ? Opcode::convert : Opcode::uconvert, {x}, kind_of(to));
   }
   if (fits_i32(range)) return convert(convert(x, Kind::i32), kind_of(to));
+  if (to == Type::u32 && x.kind() == Kind::f32) {
+    const Value is_large = x >= 0x1p31;
+    const Value low_bits =
+        convert(x - select(is_large, constant(x, Kind::f32, 0x1p31), 0), Kind::i32);
+    return low_bits | as_integer(is_large) << 31;
+  }
   const Value wide = convert(x, Kind::f64);
   if (to == Type::u32) return convert(as_integer(trunc(wide) + kRounder), Kind::i32);
   return double_to_wide(wide, is_signed(to));

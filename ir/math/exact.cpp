@@ -134,10 +134,12 @@ Value raise(const Value& base, std::uint64_t exponent) {
 }
 
 Value apply_to_bools(const Call& call, std::span<const Value> operands) {
-  // Masks of two widths meet in the narrower, which takes fewer registers.
-  const Kind kind = mask_kind(std::min(width_of(operands.front()), width_of(operands.back())) / 8);
-  const Value a = convert(operands.front(), kind);
-  const Value b = convert(operands.back(), kind);
+  // A mask of narrow lanes takes fewer registers, so the other is packed to meet it.
+  const Kind last = operands.back().kind();
+  const Value a = size_of(last) < 4 && size_of(last) < size_of(operands.front().kind())
+                      ? convert(operands.front(), last)
+                      : operands.front();
+  const Value b = convert(operands.back(), a.kind());
   switch (call.op) {
     case Op::add:
     case Op::maximum:

@@ -45,9 +45,11 @@ Access classify_look_up(const Term& load, DimId lane, const Stage& stage, const 
     return {Pattern::table, kNoDim,
             2 * table_pieces(entries, load.type, stage, machine) * registers};
   }
+  bool has_rows = false;
   for (const Affine::Part& part : load.affine.parts) {
-    if (!part.is_dim() || !part.steps_by(size_of(load.type)) || !is_narrow_integer(load.type))
-      continue;
+    if (!part.is_dim() || !part.steps_by(size_of(load.type))) continue;
+    has_rows = true;
+    if (!is_narrow_integer(load.type)) continue;
     const Dim& dim = stage.dims[part.variable];
     if (dim.is_dynamic() || dim.length.constant * size_of(load.type) > 4 ||
         stage.terms[load.operands[0]].free.has(part.variable))
@@ -57,7 +59,7 @@ Access classify_look_up(const Term& load, DimId lane, const Stage& stage, const 
     return {Pattern::words, part.variable,
             each + tuning::kWordColumnCost * words + 2 * (words - registers)};
   }
-  return {Pattern::scattered, kNoDim, scattered};
+  return {Pattern::scattered, kNoDim, (has_rows ? tuning::kRowGatherFactor : 1) * scattered};
 }
 
 }  // namespace
@@ -84,7 +86,8 @@ Access classify(const Affine& address, Type element, DimId lane, const Stage& st
         cost = static_cast<int>(tuning::kNarrowTileCost * side /
                                 std::min(stage.nominal_length(part.variable), side));
       }
-      return {Pattern::tile, part.variable, cost * registers};
+      // Columns of several registers each are too many to hold.
+      return {Pattern::tile, part.variable, cost * registers * (has_bytes ? 1 : registers)};
     }
   }
   if (is_dense || (step.coefficient % size == 0 &&
@@ -146,7 +149,12 @@ int cost_of(const Term& term) {
 }
 
 int cost_of(const Term& term, const Stage& stage) {
-  if (term.kind == TermKind::load) return 0;
+  if (term.kind == TermKind::load || term.kind == TermKind::index) return cost_of(term);
+  // The positions of a long row are seldom touched.
+  if (term.kind == TermKind::reduce && finds_position(term.reduction) &&
+      stage.nominal_size(term.bound) >= tuning::kScreenedRow) {
+    return cost_of(term) * growth(size_of(stage.terms[term.operands[0]].type), stage);
+  }
   const int bytes = held_bytes(term.type, stage);
   const int operand_bytes =
       term.operands.empty() ? bytes : held_bytes(stage.terms[term.operands.back()].type, stage);
@@ -167,7 +175,8 @@ int cost_of(const Term& term, const Stage& stage) {
 }
 
 int cost_of(const Term& term, DimId lane, const Stage& stage, const Machine& machine) {
-  if (term.kind != TermKind::load) return cost_of(term, stage);
+  if (term.kind != TermKind::load)
+    return (term.free | term.bound).has(lane) ? cost_of(term, stage) : cost_of(term);
   return classify(term, lane, stage, machine).cost;
 }
 

@@ -258,12 +258,14 @@ class Narrower {
     Term term = old_[id];
     const TermId operand = term.operands[0];
     if (finds_position(term.reduction)) {
-      term.operands = {new_[operand], position(term.operands[1], size_of(type_of(operand)))};
+      term.operands = {contender(operand)};
+      term.operands.push_back(
+          position(old_[id].operands[1], size_of(terms_[term.operands[0]].type)));
     } else if (!is_integer(term.type)) {
       for (TermId& factor : term.operands) factor = new_[factor];
       return terms_.add(std::move(term));
     } else if (is_idempotent(term.reduction)) {
-      term.operands = {new_[operand]};
+      term.operands = {contender(operand)};
     } else {
       return rewrite_total(id);
     }
@@ -271,6 +273,16 @@ class Narrower {
     // Of no elements, it is the new type's identity.
     if (!holds(type, term.range)) old_[id].range = math::range_of(type);
     return add(std::move(term), type);
+  }
+
+  /// The operand of an extreme, in a type that lies within its old one. So the identity that an
+  /// empty piece gives is still no more extreme than any element, once it is widened again.
+  TermId contender(TermId id) {
+    const Term& term = old_[id];
+    if (!is_integer(term.type)) return new_[id];
+    const int bytes = size_of(type_of(id));
+    return as(id, bytes < size_of(term.type) ? type_for(term.range, bytes).value_or(term.type)
+                                             : term.type);
   }
 
   TermId rewrite_total(TermId id) {

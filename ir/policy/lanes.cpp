@@ -53,11 +53,11 @@ class Estimate {
   }
 
   [[nodiscard]] double short_row_cost(DimSet dims, DimId lane, Type element) const {
-    const bool in_parts =
-        !machine_.masked_moves && dims.has(lane) && stage_.nominal_length(lane) < stage_.lanes &&
-        !std::has_single_bit(
-            static_cast<std::uint64_t>(stage_.nominal_length(lane) * size_of(element)));
-    return in_parts ? tuning::kShortRowCost * vectors(dims, lane) : 0;
+    if (machine_.masked_moves || !dims.has(lane) || stage_.nominal_length(lane) >= stage_.lanes)
+      return 0;
+    const int parts =
+        std::popcount(static_cast<std::uint64_t>(stage_.nominal_length(lane) * size_of(element)));
+    return std::min(parts - 1, tuning::kShortRowCost) * vectors(dims, lane);
   }
 
   NestWork work_;

@@ -104,6 +104,30 @@ void run_ahead_of_strips(Path path, Draft& draft) {
   }
 }
 
+/// Sorting channels takes so many instructions that the core looks too few lines ahead by itself.
+void run_ahead_of_channels(Path path, Draft& draft) {
+  const Loop* lanes = lane_loop(path);
+  if (lanes == nullptr || !draft.machine().all_widths) return;
+  const Stage& stage = draft.stage();
+  for (Prefetch access : distant_accesses(*path.back(), draft)) {
+    const int size = size_of(draft.buffers()[access.buffer].element);
+    const std::int64_t step = access.address.along(lanes->dim).coefficient;
+    if (size >= 4 || !is_dense_along(access, lanes->dim) || step <= size) continue;
+    // All the channels of a pixel are one stream.
+    DimSet inside;
+    for (const Loop* loop : path.subspan(std::ranges::find(path, lanes) - path.begin() + 1))
+      inside |= {loop->dim};
+    for (const DimId dim : inside) {
+      if (is_dense_along(access, dim) && stage.nominal_length(dim) <= step)
+        access.address.remove(dim);
+    }
+    if (access.address.dims().meets(inside)) continue;
+    access.address.constant =
+        access.address.constant / kCacheLine * kCacheLine + tuning::kChannelBytesAhead;
+    draft.apply(FetchAhead{lanes->id, access});
+  }
+}
+
 }  // namespace
 
 void stream_large_results(Draft& draft) {
@@ -128,6 +152,7 @@ void plan_prefetches(Draft& draft) {
   for_each_loop(draft.stage().body, [&](Path path) {
     overlap_passes(*path.back(), draft);
     run_ahead_of_strips(path, draft);
+    run_ahead_of_channels(path, draft);
   });
 }
 

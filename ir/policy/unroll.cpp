@@ -109,8 +109,8 @@ class Unroller {
     }
     int live = 0;
     for (const TermId id : loop.reductions) {
-      live +=
-          registers_for(stage_.terms[id]) * (finds_position(stage_.terms[id].reduction) ? 2 : 1);
+      // The copies share one record.
+      live += finds_position(stage_.terms[id].reduction) ? 0 : registers_for(stage_.terms[id]);
     }
     int peak = live;
     for (int at = 0; at < count; ++at) {
@@ -189,6 +189,9 @@ class Unroller {
   }
 
   [[nodiscard]] int copies_for_lanes(const Loop& loop, int room) const {
+    // Two vectors of 64-bit lanes use up the line that the first brings in.
+    if (loop.inner.empty() && loop.interleave > 1)
+      room = std::max(room, machine_.lanes / stage_.lanes);
     if (loop.dim == stage_.periodic) {
       const std::int64_t period = stage_.period();
       const auto vectors = static_cast<int>(period / std::gcd(period, stage_.lanes));
@@ -208,7 +211,7 @@ class Unroller {
     if (has_lanes && loop.inner.empty()) {
       copies = length <= (room > 1 ? tuning::kCopies : 2) ? static_cast<int>(length) : room;
     } else if (stage_.accumulates_in_memory(loop)) {
-      copies = loop.inner.size() == 1 ? 2 * room : std::min(room, 2);
+      copies = loop.inner.size() == 1 ? std::min<int>(2 * room, kMaxCopies) : std::min(room, 2);
     } else if (could_share_loads(loop) || loop.dim == rows_that_share_loads(stage_)) {
       copies = std::min(room, tuning::kCopies);
     } else if (!has_lanes) {

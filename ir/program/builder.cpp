@@ -85,6 +85,11 @@ ValueId ProgramBuilder::emit(Opcode opcode, Kind kind, std::span<const ValueId> 
   if (kind == Kind::scalar && operands.size() == 2) {
     if (const auto folded = fold_scalar(opcode, operands[0], operands[1])) return *folded;
   }
+  if (opcode == Opcode::first_lane) {
+    const Instruction& source = program_[operands[0]];
+    if (source.opcode == Opcode::splat && is_wide(source.kind))
+      return program_.operands_of(source)[0];
+  }
   if (opcode == Opcode::splat) {
     if (const auto bits = known(operands[0])) return constant(kind, *bits);
   }

@@ -124,6 +124,19 @@ TEST_P(Lanes, EveryLengthOfBytes) {
   }
 }
 
+TEST_P(Lanes, AnEmptyPieceDoesNotWin) {
+  for (const DType type : {u8, i8, u16}) {
+    const std::vector<Input> inputs = {
+        {"x", random_.whole(type, {10, 6}, 1, 100), Layout::fortran, {-1, 0}}};
+    for (const char* text : {"max(sum(x, 0))", "argmax(sum(x, 0))", "min(sum(x, 0))",
+                             "max((x[0].astype(i16) & 63).astype(u64))",
+                             "min((x[0].astype(u32) >> 1 & 63).astype(i32))",
+                             "min((x[0].astype(i32) % 7).astype(i8))"}) {
+      check({text, inputs});
+    }
+  }
+}
+
 TEST_P(Lanes, BitsAreCounted) {
   for (const DType type : {u8, i8, u16, i16, u32, i64}) {
     check({.text = "bitwise_count(x)",
@@ -184,7 +197,7 @@ TEST_P(Lanes, ABadIndexFailsEvenWhereTheAnswerIsKnown) {
 
 TEST_P(Lanes, SearchesFindTheFirstWhereverItIs) {
   for (const std::int64_t length : {600, 5001, 140'000}) {
-    if (length > 10'000 && is_slow()) continue;
+    if (length > 10'000 && (is_slow() || !emulator().empty())) continue;
     for (const std::int64_t at : {std::int64_t{0}, length / 7, length / 2, length - 1, length}) {
       Tensor flags = filled(boolean, {length}, 0);
       for (std::int64_t set = at; set < length; set += 1 + length / 5) flags.values[set] = 1;
