@@ -172,19 +172,19 @@ class Windows {
   int rows_;
 };
 
-Value load_window(CodeBuilder& code, const Tile& tile, const Windows& windows, int window) {
+/// Each block of a register from `start(block)` bytes past the address.
+template <class Start>
+Value load_blocks(CodeBuilder& code, const Address& address, const Start& start) {
   const int blocks = code.width() / kBlock;
-  const auto address = [&](int block) {
-    return code.offset(tile.address, windows.start(block, window));
-  };
   bool is_contiguous = true;
   for (int block = 1; block < blocks; ++block) {
-    is_contiguous =
-        is_contiguous && windows.start(block, window) == windows.start(0, window) + block * kBlock;
+    is_contiguous = is_contiguous && start(block) == start(0) + block * kBlock;
   }
-  Value value = load_bytes(code, address(0), is_contiguous ? code.width() : kBlock);
+  Value value =
+      load_bytes(code, code.offset(address, start(0)), is_contiguous ? code.width() : kBlock);
   for (int block = 1; block < blocks && !is_contiguous; ++block) {
-    value = insert(code, value, {address(block), kBlock}, block * kBlock, code.width());
+    value = insert(code, value, {code.offset(address, start(block)), kBlock}, block * kBlock,
+                   code.width());
   }
   return value;
 }
@@ -226,7 +226,8 @@ void load_channels(CodeBuilder& code, const Tile& tile, std::span<Value> columns
   const Windows windows(code, tile, count);
   Registers sources;
   for (int window = 0; window < windows.count(); ++window) {
-    sources.push_back(load_window(code, tile, windows, window));
+    sources.push_back(
+        load_blocks(code, tile.address, [&](int block) { return windows.start(block, window); }));
   }
   if (size == lane && is_packed(tile, count)) {
     std::ranges::copy(deinterleave(code, sources, size), columns.begin());
@@ -246,6 +247,44 @@ void load_channels(CodeBuilder& code, const Tile& tile, std::span<Value> columns
     columns[column] = code.vector(lane == 2 ? kIdVpsraw : kIdVpsrad, {columns[column]})
                           .with(8 * below)
                           .unfolded();
+  }
+}
+
+bool can_reorder_channels(const Tile& from, const Tile& to, int columns) {
+  const int size = to.packing.size();
+  return can_store_channels(from, columns) && can_store_channels(to, columns) &&
+         from.packing.size() == size && !from.packing.widens() && !to.packing.widens() &&
+         2 * (columns - 1) * size <= kBlock;
+}
+
+/// No byte moves further than along its row, so two windows hold all that a block wants.
+void reorder_channels(CodeBuilder& code, const Tile& from, const Tile& to,
+                      std::span<const int> order) {
+  const int size = to.packing.size();
+  const auto count = static_cast<int>(order.size());
+  const int reach = (count - 1) * size;
+  const int extent = count * code.width();
+  Registers results;
+  for (int first = 0; first < extent; first += code.width()) {
+    const auto start = [&](int window, int block) {
+      return std::clamp(first + block * kBlock + (window == 0 ? -reach : reach), 0,
+                        extent - kBlock);
+    };
+    Origins origins;
+    for (int at = 0; at < code.width(); ++at) {
+      const int column = (first + at) / size % count;
+      const int source = first + at + (order[column] - column) * size;
+      const int window = source < start(0, at / kBlock) + kBlock ? 0 : 1;
+      origins[at] = {window, source - start(window, at / kBlock)};
+    }
+    const std::array windows = {
+        load_blocks(code, from.address, [&](int block) { return start(0, block); }),
+        load_blocks(code, from.address, [&](int block) { return start(1, block); })};
+    results.push_back(collect(code, windows, origins));
+  }
+  for (int at = 0; at < count; ++at) {
+    Slicer(code, results[at])
+        .store(code.offset(to.address, std::int64_t{at} * code.width()), 0, code.width());
   }
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/x86/access.hpp"
+#include "backends/x86/channels.hpp"
 #include "backends/x86/code_builder.hpp"
 #include "backends/x86/crosswise.hpp"
 #include "backends/x86/lanewise.hpp"
@@ -254,10 +255,35 @@ class Selector {
     }
   }
 
+  Tile tile_at(ValueId id) {
+    const Operands operands = program_.operands_of(program_[id]);
+    return {packing(id), address(program_[id], operands), amount(operands[2]).number};
+  }
+
+  /// Stores the columns of one tile that was just loaded straight from memory, if they are that.
+  bool reorder(const Tile& to, Operands columns) {
+    ir::InlineVector<int, ir::kMaxTileColumns> order;
+    ValueId source = -1;
+    for (const ValueId id : columns) {
+      const Instruction& column = program_[id];
+      if (column.opcode != Opcode::column || !code_.is_fresh(facts_[id].value)) return false;
+      const ValueId own = program_.operands_of(column)[0];
+      if ((source >= 0 && own != source) || program_[own].columns != columns.size()) return false;
+      source = own;
+      order.push_back(static_cast<int>(column.immediate));
+    }
+    const Tile from = tile_at(source);
+    if (!can_reorder_channels(from, to, static_cast<int>(order.size()))) return false;
+    reorder_channels(code_, from, to, order);
+    return true;
+  }
+
   void tile(const Instruction& instruction, Operands operands) {
-    const Tile tile{packing(at_), address(instruction, operands), amount(operands[2]).number};
-    if (instruction.opcode == Opcode::store_tile)
-      return store_tile(code_, tile, values(operands.subspan(3)));
+    const Tile tile = tile_at(at_);
+    if (instruction.opcode == Opcode::store_tile) {
+      if (!reorder(tile, operands.subspan(3))) store_tile(code_, tile, values(operands.subspan(3)));
+      return;
+    }
     Values columns(instruction.columns);
     load_tile(code_, tile, columns);
     distribute(Opcode::column, [&](int at) { return columns[at]; });

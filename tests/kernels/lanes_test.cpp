@@ -157,6 +157,8 @@ TEST_P(Lanes, Channels) {
             "(x.reshape({0}, -1).T * 0.5).astype(u8).reshape(-1)"}) {
         check_in_family({fmt::format(fmt::runtime(text), channels), inputs});
       }
+      check_in_family({.text = "x[:, ::-1]", .inputs = inputs, .stored_over = {"x"}});
+      check_in_family({"concatenate([x[:, 1:], x[:, :1]], 1)", inputs});
       check_in_family({"x + m", {{"x", any_of(type, {600, channels}, random_)}, inputs[1]}});
     }
     check_in_family({"x.T.reshape(-1)", {{"x", any_of(type, {70, 83}, random_)}}});
