@@ -199,7 +199,7 @@ class Unroller {
     }
     if (is_worth_stopping(loop, stage_) &&
         finds_position(stage_.terms[loop.reductions.back()].reduction)) {
-      return std::min(room, tuning::kStoppingCopies);
+      return std::min({room, tuning::kStoppingCopies, stage_.lane_bytes});
     }
     const std::int64_t vectors = divide_up(stage_.nominal_length(loop.dim), stage_.lanes);
     return vectors <= room + 1 ? static_cast<int>(vectors) : room;
@@ -249,7 +249,9 @@ void choose_accumulators(Draft& draft) {
     if (loop.reductions.empty() || stage.in_sequence.has(loop.dim)) return;
     int results = 1;
     for (const Loop* outer : path.first(path.size() - 1)) results *= outer->unroll;
-    const bool is_long = stage.most_in_task(loop.dim).value_or(0) >= tuning::kScreenedRow;
+    // The positions of narrow values take several registers each, so a branch repays itself sooner.
+    const bool is_long = stage.most_in_task(loop.dim).value_or(0) >=
+                         tuning::kScreenedRow * std::min(stage.lane_bytes, 4) / 4;
     const bool stops = results == 1 && is_worth_stopping(loop, stage);
     draft.apply(Accumulate{.loop = loop.id,
                            .ways = std::clamp(loop.interleave / results, 1, loop.unroll),
