@@ -212,6 +212,42 @@ inline constexpr std::int64_t kRowsAhead = 8;
 /// A loop that sorts channels fetches this far ahead, which is about the wait for the last cache.
 inline constexpr std::int64_t kChannelBytesAhead = 1024;
 
+/// For register tiles. A column is what one operand gives, and a row what the other does.
+namespace tiles {
+
+/// Beyond this much arithmetic for each result, shared loads gain nothing.
+inline constexpr int kMostJointCost = 8;
+/// A tile needs so long a sum, and so many rows.
+inline constexpr double kShortestSum = 8;
+inline constexpr double kFewestRows = 3;
+/// Strips down an array that is wider than this jump through memory, and need more rows to pay.
+inline constexpr double kNarrowRow = 256;
+inline constexpr double kRowsToRepayStrips = 8;
+/// With fewer rows, columns that lie across the lanes are not packed. Each result gets a vector
+/// along the sum instead, which is folded at the end.
+inline constexpr double kRowsToRepayTransposing = 24;
+inline constexpr std::int64_t kVectorsToRepayFolding = 4;
+/// Two multiply-adds start in each cycle, and each takes four.
+inline constexpr std::int64_t kChainsToHideLatency = 8;
+/// What a vector of columns and an element of a row cost in the caches, beside their loads.
+inline constexpr double kCostOfAColumn = 0.25;
+inline constexpr double kCostOfARow = 0.05;
+/// The most vectors across a tile, and the most turns of its sum that are written out.
+inline constexpr std::int64_t kMostColumns = 4;
+inline constexpr int kMostTurnsAtOnce = 4;
+/// Rows are cut into blocks until there are so many tasks, but each block packs the columns again.
+inline constexpr double kEnoughTasks = 8;
+inline constexpr double kRowsToRepayPacking = 192;
+/// A multiple of the rows of all the usual tiles.
+inline constexpr std::int64_t kRowsOfAnyTile = 12;
+/// Columns that lie along the lanes are used in place if they stay in the first-level cache or
+/// serve one tile. So are any whose sum is so long that their copy would leave all the caches.
+inline constexpr double kBytesNotWorthPacking = 16384;
+inline constexpr double kRowsOfOneTile = 6;
+inline constexpr double kLongestPacked = 65536;
+
+}  // namespace tiles
+
 /// For a GPU. The sizes of teams and pieces are the best of a thousand hand-written variants on an
 /// H100. Code is counted as costs are, over all the lanes of a thread.
 namespace gpu {

@@ -14,6 +14,7 @@ struct Outline {
   double kept = 1;     ///< The results.
   double reduced = 1;  ///< The elements that each takes.
   double columns = 1;  ///< The results that lie side by side in memory.
+  double reuse = 1;    ///< The results that each element of the largest array serves.
   bool symbolic = false;
   bool is_endless = false;     ///< An axis that it reduces is symbolic.
   bool is_read_again = false;  ///< By a later pass, as a softmax's row is.
@@ -35,6 +36,7 @@ Outline outline_of(const Node& node, const Shape& shape, const Traits& traits) {
     (reduced ? outline.reduced : outline.kept) *= length;
     outline.columns = reduced ? 1 : outline.columns * length;
   }
+  outline.reuse = nominal_size(shape) / std::max(traits.footprint, 1.0);
   return outline;
 }
 
@@ -59,6 +61,11 @@ double pieces_for_streaming(const Outline& outline) {
       outline.is_cached(outline.is_read_again ? columns : 2 * columns)) {
     return 0;
   }
+  // Register tiles need whole sums. They wait little for a strip that is narrow, or used often.
+  if (outline.reuse >= (outline.columns <= tuning::tiles::kNarrowRow
+                            ? tuning::tiles::kFewestRows
+                            : tuning::tiles::kRowsToRepayStrips))
+    return 0;
   const double for_threads =
       std::min(4 * tuning::kEnoughRows, outline.reduced / tuning::kFewestPieceRows);
   return std::min({std::max(outline.reduced / tuning::kUsualPieceRows, for_threads),

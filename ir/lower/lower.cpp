@@ -361,8 +361,11 @@ class Lowering {
     // Outside the loop that they share, teams all have the same values. The first stores them.
     const bool is_common =
         stage_.shared != kNoDim && !position_.open().has(stage_.shared) && !loop.stores.empty();
-    const std::size_t size = batch_size(loop, copies);
-    for (Copy first = 0; first < copies; first += size) {
+    const std::size_t size = loop.is_register_tile ? 1 : batch_size(loop, copies);
+    const std::vector<Copy> order =
+        loop.is_register_tile ? position_.in_order_of_tile() : std::vector<Copy>();
+    for (Copy next = 0; next < copies; next += size) {
+      const Copy first = loop.is_register_tile ? order[next] : next;
       const Batch batch{first, std::min(first + size, copies)};
       emit_steps(loop.steps, batch);
       for (const int keep : loop.keeps) {

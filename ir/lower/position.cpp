@@ -55,6 +55,20 @@ Copy Position::first_alike(Copy copy, DimSet dims) const {
   return first;
 }
 
+std::vector<Copy> Position::in_order_of_tile() const {
+  std::vector<Cursor> loops(cursors_.rbegin(), cursors_.rend());
+  std::sort(loops.begin() + 1, loops.end(), [](const Cursor& a, const Cursor& b) {
+    return std::pair(a.copies, a.dim) > std::pair(b.copies, b.dim);
+  });
+  std::vector<Copy> order(copies_);
+  for (Copy copy = 0; copy < copies_; ++copy) {
+    std::size_t place = 0;
+    for (const Cursor& loop : loops) place = (place * loop.copies) + slot(copy, {loop.dim});
+    order[place] = copy;
+  }
+  return order;
+}
+
 bool Position::is_last_vector(Copy copy) const {
   return lane_ >= 0 && slot(copy, {lane()}) + 1 == cursors_[lane_].copies;
 }

@@ -59,6 +59,10 @@ inline constexpr int kCompensatedDepth = 2;
 /// What is kept for adding to memory by a sum that also has loops in registers.
 inline constexpr int kMemoryDepth = 3 + kCompensatedDepth;
 
+/// The same bound for a sum of products in a register tile, where compensation would cost as much
+/// as the products. It is about that of a blocked BLAS.
+inline constexpr int kProductDepth = 1024;
+
 /// One element of a node of the graph, as a function of the loop variables.
 struct Term {
   TermKind kind = TermKind::constant;
@@ -67,6 +71,7 @@ struct Term {
   Type operand_type = Type::f32;
   Reduction reduction = Reduction::sum;
   int depth = kMaxSumDepth;  ///< Of a float sum: its share of the additions.
+  bool is_packed = false;    ///< As the directive `Pack` has it.
   math::Range range{};
   BufferId buffer = -1;
   std::int64_t immediate = 0;
@@ -145,7 +150,8 @@ struct Loop {
   int unroll = 1;      ///< The copies of the body, inner loops included, that run side by side.
   int interleave = 1;  ///< How many copies of the steps fit in the registers together.
   bool tiled = false;  ///< Its copies are the columns of tiles, transposed in registers.
-  bool predicated = false;  ///< It has no tail, since each turn counts the lanes that it has.
+  bool is_register_tile = false;  ///< As the directive `Tile` has it.
+  bool predicated = false;        ///< It has no tail, since each turn counts the lanes that it has.
   Accumulation accumulation{};
 
   std::vector<Step> before{};  ///< Hoisted to just before the loop.

@@ -179,6 +179,7 @@ std::string StageText::header(const Loop& loop) const {
   if (stage_.in_sequence.has(loop.dim)) text += ", in sequence";
   if (loop.lanes) text += fmt::format(", {} lanes x {}", stage_.lanes, loop.unroll);
   if (!loop.lanes && loop.unroll > 1) text += fmt::format(", {} at once", loop.unroll);
+  if (loop.is_register_tile) text += ", into a register tile";
   if (loop.dim == stage_.shared) text += fmt::format(", among {} teams", stage_.team.count);
   return text + accumulation_text(loop.accumulation);
 }

@@ -149,12 +149,15 @@ void choose_lane_count(Draft& draft) {
   draft.apply(Lanes{best});
 }
 
+DimId cheapest_lanes(const NestWork& work, const Draft& draft) {
+  return choose_lanes(work, draft.stage(), draft.buffers(), draft.machine()).first;
+}
+
 void nest_with_cheapest_lanes(Draft& draft) {
   // What one nest chooses decides which nests there are inside it, so this is a trial run.
   Nest nest;
   nest_loops(draft.stage(), draft.machine(), [&](const NestWork& work) {
-    return nest.lane_dims.emplace_back(
-        choose_lanes(work, draft.stage(), draft.buffers(), draft.machine()).first);
+    return nest.lane_dims.emplace_back(cheapest_lanes(work, draft));
   });
   draft.apply(std::move(nest));
 }

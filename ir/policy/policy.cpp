@@ -13,6 +13,11 @@ void schedule_native(Draft& draft) {
   // Which loops there are.
   order_dims(draft);
   merge_dims(draft);
+  if (tile_products(draft)) {
+    divide_tasks(draft);
+    choose_accumulators(draft);
+    return plan_prefetches(draft);
+  }
   flatten_short_rows(draft,
                      [lanes = most_lanes(draft)](std::int64_t period, const Machine& machine) {
                        return period % lanes != 0 && pattern_suits(period, lanes, machine);

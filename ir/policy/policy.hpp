@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "ir/schedule/draft.hpp"
+#include "ir/schedule/nest.hpp"
 
 // The policies, and the choices that they are made of. Each choice looks at the draft and applies
 // directives to it, so none can make a result wrong.
@@ -48,6 +49,15 @@ bool pattern_suits(std::int64_t period, int lanes, const Machine& machine);
 void choose_lane_count(Draft& draft);
 /// Nests the loops, each nest with its lanes along the dim where they cost least.
 void nest_with_cheapest_lanes(Draft& draft);
+
+/// The choice for one nest.
+DimId cheapest_lanes(const NestWork& work, const Draft& draft);
+
+// products.cpp
+
+/// If most of the stage is a reduction whose loads can each serve several results, gives it its
+/// loops, with register tiles and packed operands. Otherwise does nothing, and returns false.
+bool tile_products(Draft& draft);
 
 // unroll.cpp
 

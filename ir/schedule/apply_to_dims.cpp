@@ -167,6 +167,16 @@ void Draft::perform(const Split& split) {
   });
 }
 
+bool Draft::is_legal(const Serialise& serialise) const {
+  return !is_nested() && stage_.pieces == 0 && serialise.dim != kNoDim &&
+         serialise.dim == stage_.innermost(stage_.parallel);
+}
+
+bool Draft::is_legal(const Pack& pack) const {
+  return !is_nested() && pack.term >= 0 && pack.term < std::ssize(stage_.terms) &&
+         stage_.periodic == kNoDim;
+}
+
 bool Draft::is_legal(const Pieces& pieces) const {
   const auto needs_registers = [](const Store& store) {
     return store.is_partial() && finds_position(store.reduction);

@@ -103,6 +103,21 @@ void Draft::perform(const Accumulate& accumulate) {
                                            .stops = accumulate.stops};
 }
 
+bool Draft::is_legal(const Tile& tile) const {
+  if (!has_loop(tile.loop)) return false;
+  const Loop& loop = *loops_[tile.loop];
+  return !loop.reductions.empty() && loop.inner.empty() && loop.stores.empty() &&
+         loop.keeps.empty() && !stage_.in_sequence.has(loop.dim);
+}
+
+void Draft::perform(const Tile& tile) {
+  loops_[tile.loop]->is_register_tile = true;
+  for (const TermId id : loops_[tile.loop]->reductions) {
+    Term& term = stage_.terms[id];
+    if (term.reduction == Reduction::sum && term.operands.size() == 2) term.depth = kProductDepth;
+  }
+}
+
 bool Draft::is_legal(const Distribute& distribute) const {
   // Tasks that shared a result's reduced dim would each write the same partial.
   const bool is_shared = stage_.crossed.has(distribute.dim) && distribute.dim != stage_.piece_dim;

@@ -37,6 +37,9 @@ class Draft {
   [[nodiscard]] bool is_legal(const Merge& merge) const;
   [[nodiscard]] bool is_legal(const MergeIfPacked& merge) const;
   [[nodiscard]] bool is_legal(const Split& split) const;
+  [[nodiscard]] bool is_legal(const Serialise& serialise) const;
+  [[nodiscard]] bool is_legal(const Pack& pack) const;
+  [[nodiscard]] bool is_legal(const Tile& tile) const;
   [[nodiscard]] bool is_legal(const Pieces& pieces) const;
   [[nodiscard]] bool is_legal(const Nest& nest) const;
   [[nodiscard]] bool is_legal(const Lanes& lanes) const;
@@ -54,6 +57,9 @@ class Draft {
   void perform(const Merge& merge);
   void perform(const MergeIfPacked& merge);
   void perform(const Split& split);
+  void perform(const Serialise& serialise) { stage_.parallel -= {serialise.dim}; }
+  void perform(const Pack& pack) { stage_.terms[pack.term].is_packed = true; }
+  void perform(const Tile& tile);
   void perform(const Pieces& pieces);
   void perform(const Nest& nest);
   void perform(const Lanes& lanes);

@@ -151,8 +151,9 @@ class Nester {
           term.free.within(level.open)
               ? term.kind == TermKind::reduce
               : has_scratch && !term.free.has(next) &&
-                    is_worth_keeping(id, level.open, level.lane, tuning::kWorthAPass,
-                                     [](TermId) { return false; });
+                    (term.is_packed ||
+                     is_worth_keeping(id, level.open, level.lane, tuning::kWorthAPass,
+                                      [](TermId) { return false; }));
       if (made_before) earlier.push_back(maker_of(level, id));
       return !made_before;
     });

@@ -36,6 +36,17 @@ struct Split {
   std::int64_t span;
 };
 
+/// Takes the innermost parallel dim from the tasks, so that its turns can share a keep.
+struct Serialise {
+  DimId dim;
+};
+
+/// Keeps a term for all the turns of a loop that would repeat it, however little it costs. That
+/// lays its elements out in the order in which they are used.
+struct Pack {
+  TermId term;
+};
+
 /// For a stage that computes partials, which must have this last in its phase: the dim whose blocks
 /// the pieces are, and whether results accumulate in memory, so that a wide array is read in order.
 /// Otherwise their loops move outermost, and they accumulate in registers.
@@ -80,6 +91,12 @@ struct Accumulate {
   bool stops = false;
 };
 
+/// Makes a register tile of the copies around a loop that only reduces. They are computed one by
+/// one, in the order that holds the fewest operands; and its sums of products get `kProductDepth`.
+struct Tile {
+  LoopId loop;
+};
+
 /// Gives each task about `span` elements of a parallel dim: a whole number of its loop's steps. The
 /// span of the dim of the pieces follows from their number. It follows every `Unroll`.
 struct Distribute {
@@ -114,9 +131,9 @@ struct Share {
   int teams;
 };
 
-using Directive =
-    std::variant<Reorder, Merge, MergeIfPacked, Split, Pieces, Nest, Lanes, Unroll, Interleave,
-                 Accumulate, Distribute, Stream, FetchAhead, Spread, Predicate, Share>;
+using Directive = std::variant<Reorder, Merge, MergeIfPacked, Split, Pieces, Nest, Lanes, Unroll,
+                               Interleave, Accumulate, Distribute, Stream, FetchAhead, Spread,
+                               Predicate, Share, Serialise, Pack, Tile>;
 using Schedule = std::vector<Directive>;
 
 }  // namespace kiln::ir

@@ -19,6 +19,9 @@ class RandomPolicy {
   void schedule() {
     for (int round = 0; round < 3 && !stage_.order.empty(); ++round) change_dims();
     while (stage_.pieces > 0 && stage_.piece_dim == kNoDim) attempt(Pieces{any_dim(), coin()});
+    if (random_.one_in(4)) attempt(Serialise{stage_.innermost(stage_.parallel)});
+    for (int packs = between(0, 4); packs > 0; --packs)
+      attempt(Pack{between(0, static_cast<int>(stage_.terms.size()))});
     if (is_gpu()) spread();
     attempt(Lanes{draft_.machine().lanes * random_.pick(std::array{1, 2, 4, 8, 8}) / 2});
     nest();
@@ -77,6 +80,7 @@ class RandomPolicy {
   void shape(const Loop& loop, int outer_copies) {
     if (is_gpu() && coin()) attempt(Predicate{loop.id});
     if (outer_copies <= 4 && coin()) attempt(Unroll{loop.id, between(2, 9), random_.one_in(3)});
+    if (random_.one_in(3)) attempt(Tile{loop.id});
     attempt(Interleave{loop.id, between(1, 9)});
     attempt(Accumulate{loop.id, between(1, loop.unroll + 1), coin(), random_.one_in(4)});
     attempt(Accumulate{loop.id, between(1, loop.unroll + 1), coin(), random_.one_in(4), true});

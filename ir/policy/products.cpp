@@ -1,0 +1,346 @@
+// Register tiles. Where each element that a reduction reads serves several of its results, as in a
+// matrix product or in all distances between two sets, a tile of results stays in registers and
+// each load feeds a whole row or column of it.
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "ir/plan/costs.hpp"
+#include "ir/plan/terms.hpp"
+#include "ir/policy/policy.hpp"
+#include "ir/schedule/nest.hpp"
+
+namespace kiln::ir {
+namespace {
+
+using namespace tuning::tiles;
+
+/// The results of a reduction, seen as a matrix of which no load needs both a row and a column.
+class Sides {
+ public:
+  Sides(const Stage& stage, TermId reduction)
+      : stage_(stage), bound_(stage.terms[reduction].bound) {
+    TermWalker(stage.terms).walk(stage.terms[reduction].operands, [&](TermId id) {
+      const Term& term = stage.terms[id];
+      if (!term.free.meets(bound_)) return false;
+      inside_.push_back(id);
+      return term.kind == TermKind::map || term.kind == TermKind::checked;
+    });
+  }
+
+  /// Whether the results along the two dims can share all their loads, and little else is left.
+  [[nodiscard]] bool are_apart(DimId column, DimId row) const {
+    bool has_column = false;
+    bool has_row = false;
+    for (const TermId id : inside_) {
+      const Term& term = stage_.terms[id];
+      if (!is_leaf(term)) continue;
+      if (DimSet{column, row}.within(term.free)) return false;
+      has_column = has_column || term.free.has(column);
+      has_row = has_row || term.free.has(row);
+    }
+    return has_column && has_row && joint_cost(column, row) <= kMostJointCost;
+  }
+
+  /// Of what each result computes for itself, before it takes that in.
+  [[nodiscard]] int joint_cost(DimId column, DimId row) const {
+    int cost = 0;
+    for (const TermId id : inside_) {
+      if (DimSet{column, row}.within(stage_.terms[id].free)) cost += cost_of(stage_.terms[id]);
+    }
+    return cost;
+  }
+
+  /// All the dims of what is read along this one.
+  [[nodiscard]] DimSet dims_with(DimId dim) const {
+    DimSet dims;
+    for (const TermId id : inside_) {
+      if (is_leaf(stage_.terms[id]) && stage_.terms[id].free.has(dim))
+        dims |= stage_.terms[id].free;
+    }
+    return dims;
+  }
+
+  /// Whether all that is read along `side` lies side by side along `dim`.
+  [[nodiscard]] bool is_contiguous(DimId side, DimId dim) const {
+    return std::ranges::all_of(inside_, [&](TermId id) {
+      const Term& term = stage_.terms[id];
+      return !is_leaf(term) || !term.free.has(side) || !term.free.has(dim) ||
+             (term.kind == TermKind::load && term.affine.along(dim).steps_by(size_of(term.type)));
+    });
+  }
+
+  /// The terms that vary along the column but not the row, and that something which does uses.
+  [[nodiscard]] std::vector<TermId> operands_along(DimId column, DimId row,
+                                                   TermId reduction) const {
+    std::vector<TermId> operands;
+    const auto note = [&](const Term& user) {
+      for (const TermId id : user.operands) {
+        const DimSet free = stage_.terms[id].free;
+        if (free.has(column) && !free.has(row) && free.meets(bound_)) operands.push_back(id);
+      }
+    };
+    note(stage_.terms[reduction]);
+    for (const TermId id : inside_) {
+      if (!is_leaf(stage_.terms[id]) && stage_.terms[id].free.has(row)) note(stage_.terms[id]);
+    }
+    return operands;
+  }
+
+ private:
+  static bool is_leaf(const Term& term) {
+    return term.kind != TermKind::map && term.kind != TermKind::checked;
+  }
+
+  const Stage& stage_;
+  DimSet bound_;
+  std::vector<TermId> inside_;  ///< The terms that it computes or reads in each of its turns.
+};
+
+/// A reduction that tiles suit. The `column` is a parallel dim, and the outer of the tile's two.
+struct Product {
+  TermId term;
+  DimId column, row;
+  DimId lane;   ///< The column; or a reduced dim, if each result has a vector to itself.
+  DimSet rows;  ///< All the dims along which a column's operands serve again.
+  /// Tiles are compared by whether they need no copy, then by whether their stores are plain, and
+  /// then by their rows.
+  std::tuple<bool, bool, std::int64_t> merit{};
+};
+
+std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId id, DimId column,
+                                 DimId row, int lanes) {
+  const Stage& stage = draft.stage();
+  const Term& term = stage.terms[id];
+  const DimSet rows = term.free - sides.dims_with(column);
+  const double reuse = stage.nominal_size(rows);
+  const std::int64_t columns = stage.nominal_length(column);
+  Product product{id, column, row, column, rows};
+
+  // Too few rows to repay a transposed copy of the columns: both are read as they lie.
+  const DimId inner = stage.innermost(term.bound);
+  if (!sides.is_contiguous(column, column) && reuse < kRowsToRepayTransposing) {
+    if (!sides.is_contiguous(column, inner) || !sides.is_contiguous(row, inner) ||
+        stage.nominal_length(inner) < kVectorsToRepayFolding * lanes ||
+        static_cast<double>(columns) < reuse) {
+      return std::nullopt;
+    }
+    product.lane = inner;
+    product.merit = {true, false, stage.nominal_length(row)};
+    return product;
+  }
+  if (columns < lanes || reuse < kFewestRows) return std::nullopt;
+  const auto is_stored_along = [&](const Store& store) {
+    return store.address.along(column).steps_by(size_of(draft.buffers()[store.buffer].element));
+  };
+  product.merit = {false, std::ranges::all_of(stage.stores, is_stored_along),
+                   stage.nominal_length(row)};
+  return product;
+}
+
+/// The best tile for the reduction that is most of the stage's work, if it has any.
+std::optional<Product> find_product(const Draft& draft) {
+  const Stage& stage = draft.stage();
+  const auto size = [&](const Term& term) {
+    return term.kind == TermKind::reduce ? stage.nominal_size(term.free | term.bound) : 0;
+  };
+  const auto largest = std::ranges::max_element(stage.terms, {}, size);
+  if (largest->kind != TermKind::reduce || !is_float(largest->type) || largest->free.count() < 2 ||
+      stage.nominal_size(largest->bound) < kShortestSum || stage.pieces > 0 ||
+      !stage.in_sequence.empty()) {
+    return std::nullopt;
+  }
+  const auto id = static_cast<TermId>(largest - stage.terms.begin());
+  const int lanes = 4 * draft.machine().lanes / size_of(largest->type);
+  const Sides sides(stage, id);
+  std::optional<Product> best;
+  for (const DimId column : largest->free & stage.parallel) {
+    for (const DimId row : largest->free - DimSet{column}) {
+      if (!sides.are_apart(column, row)) continue;
+      const std::optional<Product> product = with_dims(draft, sides, id, column, row, lanes);
+      if (product && (!best || product->merit >= best->merit)) best = product;
+    }
+  }
+  return best;
+}
+
+struct TileSize {
+  int columns = 1;  ///< In vectors, if the lanes run along them.
+  int rows = 1;
+};
+
+/// The tile that covers the results soonest, of those whose accumulators and operands all fit.
+TileSize best_size(std::int64_t columns, std::int64_t rows, int registers) {
+  const auto turn = [](std::int64_t across, std::int64_t down) {
+    if (across == 0 || down == 0) return 0.0;
+    return static_cast<double>(std::max({across * down, across + down, kChainsToHideLatency})) +
+           (kCostOfAColumn * static_cast<double>(across)) +
+           (kCostOfARow * static_cast<double>(down));
+  };
+  TileSize best;
+  double least = 0;
+  for (int across = 1; across <= std::min<std::int64_t>(columns, kMostColumns); ++across) {
+    for (int down = 1; down <= std::min<std::int64_t>(rows, kMaxTileColumns); ++down) {
+      if ((across * down) + std::min(across, down) + 1 > registers) break;
+      const auto strip = [&](std::int64_t width) {
+        const std::int64_t whole = rows / down;
+        return (static_cast<double>(whole) * turn(width, down)) + turn(width, rows % down);
+      };
+      const std::int64_t strips = columns / across;
+      const double cost = (static_cast<double>(strips) * strip(across)) + strip(columns % across);
+      if (least != 0 && cost >= least) continue;
+      least = cost;
+      best = {across, down};
+    }
+  }
+  return best;
+}
+
+class Tiler {
+ public:
+  Tiler(Draft& draft, const Product& product)
+      : draft_(draft), stage_(draft.stage()), product_(product) {}
+
+  void schedule() {
+    order_loops();
+    const Type type = stage_.terms[product_.term].type;
+    // Narrowing renumbers the terms, so the product is then found again by its dims.
+    const DimSet bound = stage_.terms[product_.term].bound;
+    const DimSet free = stage_.terms[product_.term].free;
+    if (const Lanes lanes{4 * draft_.machine().lanes / size_of(type)}; draft_.allows(lanes))
+      draft_.apply(lanes);
+    for (TermId id = 0; id < std::ssize(stage_.terms); ++id) {
+      const Term& term = stage_.terms[id];
+      if (term.bound != bound || term.free != free) continue;
+      product_.term = id;
+      pack_columns();
+    }
+    nest();
+    fill_registers(draft_);
+    form_tiles();
+  }
+
+ private:
+  /// Each task takes a strip of columns down a block of rows, for which it packs them once.
+  void order_loops() {
+    const DimSet rows = product_.rows & stage_.parallel;
+    Reorder reorder;
+    for (const DimSet group :
+         {stage_.parallel - rows - DimSet{product_.column}, DimSet{product_.column},
+          rows - DimSet{product_.row}, rows & DimSet{product_.row}, ~stage_.parallel}) {
+      for (const DimId dim : stage_.order) {
+        if (group.has(dim)) reorder.order.push_back(dim);
+      }
+    }
+    draft_.apply(reorder);
+    if (rows.empty()) return;
+
+    const DimId outer = stage_.outermost(rows);
+    if (const Split split{outer, rows_of_a_block(outer, rows)}; draft_.allows(split)) {
+      draft_.apply(split);
+      reorder.order.insert(std::ranges::find(reorder.order, product_.column),
+                           stage_.dims[outer].counter);
+      draft_.apply(reorder);
+    }
+    for (auto dim = reorder.order.rbegin(); dim != reorder.order.rend(); ++dim) {
+      if (rows.has(*dim)) draft_.apply(Serialise{*dim});
+    }
+  }
+
+  /// As elements of the outermost of the rows' dims.
+  [[nodiscard]] std::int64_t rows_of_a_block(DimId outer, DimSet rows) const {
+    const Term& term = stage_.terms[product_.term];
+    const double row_bytes = stage_.nominal_size(term.bound) * size_of(term.type);
+    const double strips =
+        stage_.nominal_size(stage_.parallel - rows) / (2 * draft_.machine().lanes);
+    const double all = stage_.nominal_size(rows);
+    // A block's rows stay in the cache from strip to strip, unless those are so long that to pack
+    // them more often would cost more. There must also be enough tasks.
+    double wanted = std::max(tuning::kCacheBytes / 2 / row_bytes, stage_.nominal_size(term.bound));
+    wanted = std::max(std::min(wanted, all * strips / kEnoughTasks), kRowsToRepayPacking);
+    const std::int64_t length = stage_.nominal_length(outer);
+    const auto blocks =
+        std::clamp<std::int64_t>(static_cast<std::int64_t>(all / wanted), 1, length);
+    const std::int64_t unit = outer == product_.row ? kRowsOfAnyTile : 1;
+    return divide_up(divide_up(length, blocks), unit) * unit;
+  }
+
+  /// A strip's operands are copied to lie in order, unless they are few and do so already.
+  void pack_columns() {
+    const Term& term = stage_.terms[product_.term];
+    const double length = stage_.nominal_size(term.bound);
+    if (product_.lane != product_.column || length > kLongestPacked) return;
+    const Sides sides(stage_, product_.term);
+    const double bytes =
+        length * static_cast<double>(stage_.nominal_length(product_.column)) * size_of(term.type);
+    const bool is_near =
+        bytes <= kBytesNotWorthPacking || stage_.nominal_size(product_.rows) <= kRowsOfOneTile;
+    for (const TermId id : sides.operands_along(product_.column, product_.row, product_.term)) {
+      const bool is_plain = stage_.terms[id].kind == TermKind::load &&
+                            sides.is_contiguous(product_.column, product_.column);
+      if (!is_plain || !is_near) draft_.apply(Pack{id});
+    }
+  }
+
+  void nest() {
+    Nest nest;
+    nest_loops(stage_, draft_.machine(), [&](const NestWork& work) {
+      const bool is_around = std::ranges::count(work.terms, product_.term) > 0;
+      DimId lane = product_.lane;
+      if (!work.candidates.has(lane)) lane = is_around ? kNoDim : cheapest_lanes(work, draft_);
+      return nest.lane_dims.emplace_back(lane);
+    });
+    draft_.apply(std::move(nest));
+  }
+
+  void form_tiles() {
+    const Term& term = stage_.terms[product_.term];
+    const bool has_lanes = product_.lane == product_.column;
+    const int temporaries =
+        Sides(stage_, product_.term).joint_cost(product_.column, product_.row) > 0 ? 1 : 0;
+    for_each_loop(stage_.body, [&](Path path) {
+      const Loop& loop = *path.back();
+      if (std::ranges::count(loop.reductions, product_.term) == 0 || !draft_.allows(Tile{loop.id}))
+        return;
+      const auto sums = static_cast<int>(loop.reductions.size());
+      const int registers = (draft_.machine().registers - temporaries) / sums;
+      const TileSize size =
+          best_size(divide_up(stage_.nominal_length(product_.column), has_lanes ? stage_.lanes : 1),
+                    stage_.nominal_length(product_.row), registers);
+      for (const Loop* around : path.subspan(1)) {
+        int copies = 1;
+        if (around->dim == product_.column) copies = size.columns;
+        if (around->dim == product_.row) copies = size.rows;
+        if (around == &loop && !loop.lanes) copies = turns_at_once(stage_.nominal_length(loop.dim));
+        draft_.apply(Unroll{around->id, copies});
+        if (term.free.has(around->dim)) draft_.apply(Interleave{around->id, tuning::kCopies});
+      }
+      draft_.apply(Interleave{loop.id, 1});
+      draft_.apply(Tile{loop.id});
+    });
+  }
+
+  /// A few, to spread the cost of looping, if they leave no tail.
+  static int turns_at_once(std::int64_t length) {
+    int turns = kMostTurnsAtOnce;
+    while (length % turns != 0) --turns;
+    return turns;
+  }
+
+  Draft& draft_;
+  const Stage& stage_;
+  Product product_;
+};
+
+}  // namespace
+
+bool tile_products(Draft& draft) {
+  const std::optional<Product> product = find_product(draft);
+  if (product) Tiler(draft, *product).schedule();
+  return product.has_value();
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,85 @@
+// Reductions whose loads serve several results, at the sizes that get register tiles.
+
+#include <kiln/kiln.hpp>
+
+#include "tests/support/check.hpp"
+
+namespace kiln::test {
+namespace {
+
+using enum DType;
+
+KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RegisterTiles);
+
+/// The oracle gets `a @ b` written out.
+Case spelled_out(Case test) {
+  test.same_as = test.text;
+  if (const std::size_t at = test.text.find("a @ b"); at != std::string::npos)
+    test.same_as.replace(at, 5, "sum(a[..., None] * b[..., None, :, :], -2)");
+  return test;
+}
+
+TEST_P(RegisterTiles, HaveEveryKindOfTail) {
+  for (int round = 0; round < 60; ++round) {
+    const std::int64_t m = random_.pick(std::array{3, 4, 7, 12, 25, 31});
+    const std::int64_t k = random_.pick(std::array{8, 13, 32, 70});
+    const std::int64_t n = random_.pick(std::array{8, 15, 16, 33, 50, 67});
+    const DType type = random_.pick(std::array{f32, f32, f64});
+    const DType weights = type == f32 ? random_.pick(std::array{f32, f16, bf16}) : f64;
+    const std::array layouts = {Layout::c, Layout::c, Layout::fortran, Layout::fortran,
+                                Layout::step2};
+    const Ints rows_vary = random_.one_in(5) ? Ints{0, -1} : Ints{};
+    const Ints columns_vary = random_.one_in(5) ? Ints{-1, 1} : Ints{};
+    check_in_family(spelled_out(
+        {.text = random_.pick(
+             std::array{"a @ b", "relu(a @ b + c)", "argmin(c - a @ b, 1)",
+                        "sum((a[..., None] - b) ** 2, 1)", "max(a[..., None] + b, 1)",
+                        "s = a @ b; s - max(s, 1, True), sum(abs(a[..., None] - b), 1)"}),
+         .inputs = {{"a", random_.whole(type, {m, k}, -9, 9), random_.pick(layouts), rows_vary},
+                    {"b", random_.whole(weights, {k, n}, -9, 9), random_.pick(layouts),
+                     columns_vary},
+                    {"c", random_.whole(type, {n}, -9, 9), Layout::c,
+                     columns_vary.empty() ? Ints{} : Ints{1}}},
+         .output_layout = random_.pick(layouts)}));
+  }
+}
+
+TEST_P(RegisterTiles, TakeRowsInBlocksAndSumsInRuns) {
+  check_in_family(spelled_out(
+      {"a @ b",
+       {{"a", random_.whole(f32, {410, 9}, -9, 9)}, {"b", random_.whole(f32, {9, 20}, -9, 9)}}}));
+  check_in_family(spelled_out({"a @ b",
+                               {{"a", random_.whole(f32, {9, 2501}, -9, 9)},
+                                {"b", random_.whole(f32, {2501, 17}, -9, 9)}}}));
+  check_in_family(spelled_out({"a @ b",
+                               {{"a", random_.whole(f32, {3, 2, 13, 16}, -9, 9)},
+                                {"b", random_.whole(f32, {3, 1, 16, 24}, -9, 9)}}}));
+  check_in_family(spelled_out({.text = "a @ b + c",
+                               .inputs = {{"a", random_.whole(f32, {20, 20}, -9, 9)},
+                                          {"b", random_.whole(f32, {20, 20}, -9, 9)},
+                                          {"c", random_.whole(f32, {20, 20}, -9, 9)}},
+                               .stored_over = {"c"}}));
+}
+
+TEST_P(RegisterTiles, KeepTheErrorOfALongProductSmall) {
+  // Equal terms all round the same way. In one chain, these would be off by thousands of units.
+  check_in_family(spelled_out(
+      {"a @ b",
+       {{"a", filled(f32, {3, 30'000}, rounded(0.1L, f32))}, {"b", filled(f32, {30'000, 8}, 1)}},
+       256}));
+}
+
+TEST(RegisterTile, FormsHoweverAProductIsSpelled) {
+  const std::array<Argument, 2> matrices = {View(f32, {100, 200}), View(f32, {200, 300})};
+  for (const char* text :
+       {"a @ b", "einsum('ik,kj', a, b)", "sum(a[..., None] * b, 1)", "gelu(a @ relu(b))"}) {
+    const Kernel kernel = compile(text);
+    if (!why_unusable(Target::avx2).empty()) GTEST_SKIP();
+    EXPECT_NE(kernel.dump(matrices, Level::plan, Target::avx2).find("register tile"),
+              std::string::npos)
+        << text;
+  }
+}
+
+}  // namespace
+}  // namespace kiln::test
