@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ir/graph/print.hpp"
+#include "ir/index/quantities.hpp"
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
@@ -50,7 +53,7 @@ Tensor aligned(const Factor& factor, const Labels& labels) {
 
 bool is_narrow(Type type) { return !is_float(type) && size_of(type) <= 2; }
 
-/// A sum of products, one pair of factors at a time from the left.
+/// A sum of products, one pair of factors at a time.
 class Contraction {
  public:
   Contraction(const Call& call, std::span<const Object> operands) : call_(call) {
@@ -78,18 +81,63 @@ class Contraction {
   Tensor result(std::span<const Labels> labels, const Labels& output, const Labels& exact) {
     for (std::size_t at = 0; at < factors_.size(); ++at) factors_[at].labels = labels[at];
     check_lengths(exact);
-    Factor total = factors_[0];
-    total.tensor = promote(total.tensor, product_type_);
-    for (std::size_t next = 1; next < std::max<std::size_t>(factors_.size(), 2); ++next) {
-      Labels kept = output;
-      for (const Labels& later : labels.subspan(std::min(next + 1, labels.size()))) kept += later;
-      call_.tracer.tape().spend(kept.size());
-      total = summed(total, next < factors_.size() ? &factors_[next] : nullptr, kept);
+    factors_[0].tensor = promote(factors_[0].tensor, product_type_);
+    if (factors_.size() == 1) return summed(factors_[0], nullptr, output).tensor;
+    while (factors_.size() > 1) {
+      const auto [first, second] = cheapest_pair(output);
+      Factor& a = factors_[first];
+      if (first > 0) a.tensor = promote(a.tensor, product_type_);
+      a = summed(a, &factors_[second], needed_after(first, second, output));
+      factors_.erase(factors_.begin() + static_cast<std::ptrdiff_t>(second));
     }
-    return total.tensor;
+    return factors_[0].tensor;
   }
 
  private:
+  /// The labels that the result or any other factor has.
+  [[nodiscard]] Labels needed_after(std::size_t first, std::size_t second, Labels kept) const {
+    for (std::size_t other = 0; other < factors_.size(); ++other) {
+      if (other != first && other != second) kept += factors_[other].labels;
+    }
+    call_.tracer.tape().spend(kept.size());
+    return kept;
+  }
+
+  /// The pair with the fewest products, of those that are no mere outer product. Integers go from the
+  /// left, since another order could wrap differently; so do very many factors.
+  [[nodiscard]] std::pair<std::size_t, std::size_t> cheapest_pair(const Labels& output) const {
+    constexpr std::size_t kMostOrdered = 16;
+    std::pair<std::size_t, std::size_t> best{0, 1};
+    if (!is_float(product_type_) || factors_.size() == 2 || factors_.size() > kMostOrdered) return best;
+    std::optional<std::pair<bool, double>> least;
+    for (std::size_t second = 1; second < factors_.size(); ++second) {
+      for (std::size_t first = 0; first < second; ++first) {
+        const auto cost = cost_of_pair(factors_[first], factors_[second], needed_after(first, second, output));
+        if (least && cost >= *least) continue;
+        least = cost;
+        best = {first, second};
+      }
+    }
+    return best;
+  }
+
+  /// Whether they only make a larger tensor, and how many products they take.
+  static std::pair<bool, double> cost_of_pair(const Factor& a, const Factor& b, const Labels& kept) {
+    std::map<char, std::int64_t> lengths;
+    for (const Factor* factor : {&a, &b}) {
+      for (std::size_t axis = 0; const char label : factor->labels)
+        lengths[label] = std::max(lengths[label], nominal(factor->tensor.shape()[axis++]));
+    }
+    double products = 1;
+    bool sums = false;
+    for (const auto& [label, length] : lengths) {
+      products *= static_cast<double>(length);
+      sums = sums || !has(kept, label);
+    }
+    const double largest = std::max(nominal_size(a.tensor.shape()), nominal_size(b.tensor.shape()));
+    return {lengths.size() > kMaxRank || (!sums && products > largest), products};
+  }
+
   void check_lengths(const Labels& exact) const {
     struct Axis {
       const Factor* factor = nullptr;

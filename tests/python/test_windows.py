@@ -1,5 +1,8 @@
 """Windows, shapes, bits and products, as text and as NumPy's own functions on traced values."""
 
+import math
+import re
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -257,3 +260,14 @@ def test_other_work_takes_a_dynamic_axis(text):
     kernel = kiln.compile(text, dynamic={"x": {0: "n"}})
     for x in (INPUTS["x"], INPUTS["x"][:1], INPUTS["t"].reshape(-1, 7)):
         np.testing.assert_array_equal(kernel(x), in_numpy(text, {"x": x}))
+
+
+def test_einsum_takes_its_operands_in_a_cheap_order():
+    random = np.random.default_rng(1)
+    a, b, v = (random.normal(size=shape) for shape in [(30, 20), (20, 10), (10,)])
+    kernel = kiln.compile('einsum("ij,jk,k", a, b, v), einsum("k,ij,jk->ji", v, a, b)')
+    chain, spread = kernel(a=a, b=b, v=v)
+    np.testing.assert_allclose(chain, a @ b @ v)
+    np.testing.assert_allclose(spread, (a * (b @ v)).T)
+    shapes = re.findall(r"f64 (\S+) = multiply", kernel.dump("graph", a=a, b=b, v=v))
+    assert max(math.prod(map(int, shape.split("x"))) for shape in shapes) == a.size
