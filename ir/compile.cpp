@@ -2,8 +2,8 @@
 
 #include "ir/bands/bands.hpp"
 #include "ir/fuse/fuse.hpp"
-#include "ir/graph/one_pass.hpp"
 #include "ir/fuse/stencils.hpp"
+#include "ir/graph/one_pass.hpp"
 #include "ir/lower/lower.hpp"
 #include "ir/lower/subroutines.hpp"
 #include "ir/plan/buffers.hpp"

@@ -103,16 +103,18 @@ class Contraction {
     return kept;
   }
 
-  /// The pair with the fewest products, of those that are no mere outer product. Integers go from the
-  /// left, since another order could wrap differently; so do very many factors.
+  /// The pair with the fewest products, of those that are no mere outer product. Integers go from
+  /// the left, since another order could wrap differently; so do very many factors.
   [[nodiscard]] std::pair<std::size_t, std::size_t> cheapest_pair(const Labels& output) const {
     constexpr std::size_t kMostOrdered = 16;
     std::pair<std::size_t, std::size_t> best{0, 1};
-    if (!is_float(product_type_) || factors_.size() == 2 || factors_.size() > kMostOrdered) return best;
+    if (!is_float(product_type_) || factors_.size() == 2 || factors_.size() > kMostOrdered)
+      return best;
     std::optional<std::pair<bool, double>> least;
     for (std::size_t second = 1; second < factors_.size(); ++second) {
       for (std::size_t first = 0; first < second; ++first) {
-        const auto cost = cost_of_pair(factors_[first], factors_[second], needed_after(first, second, output));
+        const auto cost =
+            cost_of_pair(factors_[first], factors_[second], needed_after(first, second, output));
         if (least && cost >= *least) continue;
         least = cost;
         best = {first, second};
@@ -122,7 +124,8 @@ class Contraction {
   }
 
   /// Whether they only make a larger tensor, and how many products they take.
-  static std::pair<bool, double> cost_of_pair(const Factor& a, const Factor& b, const Labels& kept) {
+  static std::pair<bool, double> cost_of_pair(const Factor& a, const Factor& b,
+                                              const Labels& kept) {
     std::map<char, std::int64_t> lengths;
     for (const Factor* factor : {&a, &b}) {
       for (std::size_t axis = 0; const char label : factor->labels)

@@ -119,7 +119,8 @@ std::optional<std::pair<std::size_t, std::size_t>> find_diagonal(const ViewMap& 
   std::array<std::optional<std::size_t>, kMaxRank> named_by;
   for (std::size_t axis = 0; axis < sources.size(); ++axis) {
     for (const AxisSource::Term term : sources[axis].terms()) {
-      if (const auto first = std::exchange(named_by[term.axis], axis)) return std::pair(*first, axis);
+      if (const auto first = std::exchange(named_by[term.axis], axis))
+        return std::pair(*first, axis);
     }
   }
   return std::nullopt;

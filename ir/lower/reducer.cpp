@@ -106,7 +106,8 @@ Accumulator::Item Reducer::element(const Term& reduction, Copy copy) {
   const Type type = type_of(reduction);
   const ValueId first = operand_as(type, reduction.operands[0], copy);
   if (reduction.operands.size() == 1) return {first};
-  if (finds_position(reduction.reduction)) return {first, evaluator_.value(reduction.operands[1], copy)};
+  if (finds_position(reduction.reduction))
+    return {first, evaluator_.value(reduction.operands[1], copy)};
   const ValueId second = operand_as(type, reduction.operands[1], copy);
   if (is_float(type)) return {first, second};
   return {builder_.emit(Opcode::mul, builder_.kind(first), {first, second})};
@@ -138,7 +139,8 @@ void Reducer::feed(Frame& frame, std::size_t reduction, Batch batch) {
                                        ? Accumulator::Item{total_of_lanes(term, kind, copy)}
                                        : element(term, copy);
     const bool once = !accumulator.is_idempotent();
-    const ValueId active = loop.lanes && !is_total(kind) ? position_.active(copy, accumulator.mask_kind(), once) : -1;
+    const ValueId active =
+        loop.lanes && !is_total(kind) ? position_.active(copy, accumulator.mask_kind(), once) : -1;
     if (loop.lanes && stage_.is_on_gpu()) {
       accumulator.take(copy % unrolled, accumulator.fold_own_lanes(item, active), -1, is_innermost);
     } else {

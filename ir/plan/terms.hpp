@@ -81,7 +81,8 @@ class TermWalker {
           const auto& operands = terms_[id].operands;
           for (std::size_t at = operands.size(); at-- > 0;) stack_.push_back(operands[at]);
           // The total so far comes first, or a chain would hold all its factors at once.
-          if (terms_[id].op == Op::fma && terms_[operands[2]].op == Op::fma) stack_.push_back(operands[2]);
+          if (terms_[id].op == Op::fma && terms_[operands[2]].op == Op::fma)
+            stack_.push_back(operands[2]);
         }
       }
     }

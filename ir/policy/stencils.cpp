@@ -7,15 +7,20 @@
 namespace kiln::ir {
 namespace {
 
-bool is_plain_load(const Term& term) { return term.kind == TermKind::load && term.operands.empty(); }
+bool is_plain_load(const Term& term) {
+  return term.kind == TermKind::load && term.operands.empty();
+}
 
-/// The share of the loads along `inner` that the next turn of `rows` makes too, if some of them move.
+/// The share of the loads along `inner` that the next turn of `rows` makes too, if some of them
+/// move.
 double share_of_loads(const Stage& stage, DimId rows, DimId inner) {
   std::vector<const Term*> loads;
   for (const Term& term : stage.terms) {
     if (is_plain_load(term) && term.free.has(inner)) loads.push_back(&term);
   }
-  if (loads.size() < tuning::kFewestStencilLoads * stage.stores.size() || loads.size() > tuning::kMostStencilLoads) return 0;
+  if (loads.size() < tuning::kFewestStencilLoads * stage.stores.size() ||
+      loads.size() > tuning::kMostStencilLoads)
+    return 0;
   double fixed = 0;
   double moving = 0;
   for (const Term* load : loads) {
@@ -24,7 +29,8 @@ double share_of_loads(const Stage& stage, DimId rows, DimId inner) {
       return other->affine.constant == load->affine.constant + step.coefficient &&
              other->buffer == load->buffer && other->affine.parts == load->affine.parts;
     };
-    if (step.formula < 0 && std::ranges::any_of(loads, is_next)) ++(step.coefficient == 0 ? fixed : moving);
+    if (step.formula < 0 && std::ranges::any_of(loads, is_next))
+      ++(step.coefficient == 0 ? fixed : moving);
   }
   return moving == 0 ? 0 : (fixed + moving) / static_cast<double>(loads.size());
 }
@@ -32,7 +38,8 @@ double share_of_loads(const Stage& stage, DimId rows, DimId inner) {
 }  // namespace
 
 DimId rows_that_share_loads(const Stage& stage) {
-  if (stage.order.size() < 2 || std::cmp_not_equal(stage.order.size(), stage.parallel.count())) return kNoDim;
+  if (stage.order.size() < 2 || std::cmp_not_equal(stage.order.size(), stage.parallel.count()))
+    return kNoDim;
   DimId best = kNoDim;
   double most = tuning::kLeastSharedLoads;
   DimSet inside = {stage.order.back()};

@@ -110,8 +110,9 @@ TEST(Allocation, OfAHugeTemporaryIsGivenBackOrFailsCleanly) {
   KILN_SKIP_IF_EMULATED();
   if (is_sanitized()) GTEST_SKIP() << "the sanitizer has its own allocator";
   in_fresh_process([] {
+    // It is read from both ends, so no ring can stand in for it.
     const Kernel kernel =
-        compile("t = exp(x).T.reshape(-1, 3); sum(t[1:] * t[:-1])", {.threads = 1});
+        compile("t = exp(x).T.reshape(-1, 3); sum(t[1:] * t[:0:-1])", {.threads = 1});
     const float zero = 0;
     float sum = 0;
     const auto run = [&](std::int64_t rows) {

@@ -91,11 +91,12 @@ TEST_P(Windows, LongOnesAreMadeOfBlocks) {
 }
 
 TEST_P(Windows, DiagonalsStepByDynamicStrides) {
-  const std::vector<Input> inputs = {{"x", random_.whole(f32, {19, 19}, -99, 99), Layout::c, {0, 0}},
-                                     {"y", random_.whole(i16, {5, 11, 8}, -99, 99), Layout::c, {-1, 1, -1}},
-                                     {"i", random_.whole(i32, {9}, 0, 5)}};
-  for (const char* text : {"diagonal(x)", "diagonal(transpose(y, (1, 0, 2)), 0, -2, -1)",
-                           "take(diagonal(x), i, 0)"}) {
+  const std::vector<Input> inputs = {
+      {"x", random_.whole(f32, {19, 19}, -99, 99), Layout::c, {0, 0}},
+      {"y", random_.whole(i16, {5, 11, 8}, -99, 99), Layout::c, {-1, 1, -1}},
+      {"i", random_.whole(i32, {9}, 0, 5)}};
+  for (const char* text :
+       {"diagonal(x)", "diagonal(transpose(y, (1, 0, 2)), 0, -2, -1)", "take(diagonal(x), i, 0)"}) {
     check({.text = text, .inputs = inputs});
   }
 }

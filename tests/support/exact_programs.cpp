@@ -227,8 +227,8 @@ class Proposer {
   std::string padded(const std::string& x, const std::vector<Ints>& widths) {
     std::string pairs;
     for (const Ints& pair : widths) pairs += to_string(pair) + ", ";
-    const char* mode = random_.pick(std::array{"'constant'", "'constant', 3", "'edge'", "'reflect'",
-                                               "'symmetric'", "'wrap'"});
+    const char* mode = random_.pick(
+        std::array{"'constant'", "'constant', 3", "'edge'", "'reflect'", "'symmetric'", "'wrap'"});
     return fmt::format("pad({}, ({}), {})", x, pairs, mode);
   }
 
@@ -247,9 +247,9 @@ class Proposer {
       taps.push_back(static_cast<std::int64_t>(rank + sizes.size()));
       sizes.push_back(size);
     }
-    std::string windows = fmt::format("sliding_window_view({}, {}, {})",
-                                      random_.one_in(5) ? x : padded(x, widths), to_string(sizes),
-                                      to_string(axes));
+    std::string windows =
+        fmt::format("sliding_window_view({}, {}, {})", random_.one_in(5) ? x : padded(x, widths),
+                    to_string(sizes), to_string(axes));
     windows += random_.pick(std::array{"", "", "", "", "", "[::2]", "[:, 1::2]", "[..., ::-2]"});
     if (random_.one_in(4)) windows = fmt::format("{0} * (arange({0}.shape[-1]) % 3)", windows);
     if (random_.one_in(8)) windows = fmt::format("abs({})", windows);
@@ -282,7 +282,8 @@ class Proposer {
     const std::string x = operand();
     const Tensor& value = oracle_.variable(x);
     const std::int64_t kind = value.shape.empty() ? 0 : random_.between(0, 10);
-    if (theme_ == Theme::windows && !value.shape.empty() && random_.one_in(2)) return window(x, value);
+    if (theme_ == Theme::windows && !value.shape.empty() && random_.one_in(2))
+      return window(x, value);
     if (kind < 4) return map(x);
     if (kind >= 7) return view(x, value.shape);
     Real size = 0;
@@ -360,6 +361,8 @@ class Proposer {
 
 Case exact_program(std::uint64_t seed, Theme theme) { return Proposer(seed, theme).whole(); }
 
-std::vector<Case> parts_of_exact_program(std::uint64_t seed, Theme theme) { return Proposer(seed, theme).parts(); }
+std::vector<Case> parts_of_exact_program(std::uint64_t seed, Theme theme) {
+  return Proposer(seed, theme).parts();
+}
 
 }  // namespace kiln::test

@@ -91,6 +91,7 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis
 
 // oracle_windows.cpp
 /// Nothing for a name that is none of its functions. Their arguments come by position.
-std::optional<Tensor> rearrange(const std::string& name, const std::vector<Oracle::Value>& arguments);
+std::optional<Tensor> rearrange(const std::string& name,
+                                const std::vector<Oracle::Value>& arguments);
 
 }  // namespace kiln::test
