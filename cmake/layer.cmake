@@ -5,6 +5,8 @@ function(kiln_layer name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_include_directories(${name} SYSTEM PUBLIC ${KILN_DLPACK_INCLUDE_DIR})
   target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+  # The compiler's own code gains no speed from -O3, and grows by a fifth.
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
   target_link_libraries(${name} PUBLIC kiln_fmt)
   set_property(GLOBAL APPEND PROPERTY KILN_LAYERS ${name})
 endfunction()
