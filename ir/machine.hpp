@@ -29,6 +29,7 @@ struct Machine {
   /// A program may have as many lanes as a register has elements of 8, 16, 32 or 64 bits, and may
   /// use the kinds and opcodes that are listed for this.
   bool all_widths = false;
+  bool byte_dots = false;  ///< One instruction adds four products of any bytes to a 32-bit lane.
 
   /// What one vector instruction takes, and what each of its lanes adds to that.
   struct Speed {
