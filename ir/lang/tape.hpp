@@ -39,6 +39,7 @@ class Tape {
   enum class Rule : std::uint8_t {
     own,
     relu,        ///< Of operand 0.
+    alike,       ///< As operand 0, another formula with the same slopes.
     layer_norm,  ///< Of operand 0 over the axes in `immediate`. Then come `eps` and the scale.
     squares,     ///< The sum of those of operand 1, which is operand 0 less its mean.
     table,       ///< A gather that `take` made.

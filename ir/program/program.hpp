@@ -163,6 +163,12 @@ constexpr Kind kind_of(Type type, int lane_bytes = 4) {
   X(load_table)   /* (ADDRESS, constant count): i8, i32 or f32, which holds up to `table_length`   \
                      consecutive elements, for `pick` alone */                                     \
   X(pick)         /* (load_table, integer of its width, from 0 to below its count): that one */    \
+  X(dot_bytes)    /* i32: the sum of the four products of a's bytes, unsigned, and b's, signed.    \
+                     Unless `immediate` is 1, which needs `byte_dots`, each pair's must fit i16 */ \
+  X(dot_halves)   /* i32: the same for two signed halves. Here too `immediate` is `byte_dots` */   \
+  X(count_nibbles) /* i32: in each byte, which is below 16, the bits that are set */               \
+  X(pick_bytes)   /* (scalar, i32): each byte, which is below `immediate`, at most 16, becomes     \
+                     that one of the bytes at the address, which the stage does not write */       \
   X(upper)        /* (a): its lanes from `immediate` to twice that. Only `legalise` makes it */    \
   /* Across lanes. */                                                                              \
   X(fold)         /* (a): all lanes combined, as a fixed balanced tree, by the opcode in           \
