@@ -12,6 +12,7 @@
 #include "ir/policy/policy.hpp"
 #include "ir/program/verify.hpp"
 #include "ir/schedule/cut.hpp"
+#include "ir/schedule/masks.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -22,7 +23,11 @@ Plan make_stages(const Request& request, Quantities& quantities) {
   };
   const std::optional<Graph> stencils = rewrite_stencils(request.graph, request.machine.fma);
   const Graph& given = stencils ? *stencils : request.graph;
-  if (!request.machine.gpu) return fuse_for(given, Grain::cpu);
+  if (!request.machine.gpu) {
+    Plan plan = fuse_for(given, Grain::cpu);
+    skip_masked_turns(plan, quantities);
+    return plan;
+  }
   // A GPU's caches are too small for a second pass over a long row to be cheap.
   const Graph graph = with_moments_in_one_pass(given);
   // Such a row takes two launches if it can be cut. If not, each of its reductions takes two.

@@ -160,6 +160,13 @@ inline constexpr std::int64_t kLongSumTurns = 256;
 /// An interpreter's lane counts are multiples of this, and a repeated row takes no larger a share.
 inline constexpr std::int64_t kInterpreterGranule = 16;
 
+// Masks
+
+/// A loop of so many turns repays finding which of them a mask rules out. An array that must be
+/// tested for that is read once more, so each of its elements must be used so many times.
+inline constexpr std::int64_t kTurnsWorthSkipping = 96;
+inline constexpr double kUsesToRepayATest = 16;
+
 // Lowering
 
 /// A stage with more long functions than this shares their code, which would otherwise take far
@@ -219,10 +226,9 @@ namespace tiles {
 inline constexpr int kMostJointCost = 8;
 /// A tile needs so long a sum, and so many rows.
 inline constexpr double kShortestSum = 8;
-inline constexpr double kFewestRows = 3;
-/// Strips down an array that is wider than this jump through memory, and need more rows to pay.
+inline constexpr double kFewestRows = 2;
+/// Strips down an array that is wider than this jump through memory.
 inline constexpr double kNarrowRow = 256;
-inline constexpr double kRowsToRepayStrips = 8;
 /// With fewer rows, columns that lie across the lanes are not packed. Each result gets a vector
 /// along the sum instead, which is folded at the end.
 inline constexpr double kRowsToRepayTransposing = 24;
@@ -232,6 +238,7 @@ inline constexpr std::int64_t kChainsToHideLatency = 8;
 /// What a vector of columns and an element of a row cost in the caches, beside their loads.
 inline constexpr double kCostOfAColumn = 0.25;
 inline constexpr double kCostOfARow = 0.05;
+inline constexpr double kCostOfADistantRow = 0.2;
 /// The most vectors across a tile, and the most turns of its sum that are written out.
 inline constexpr std::int64_t kMostColumns = 4;
 inline constexpr int kMostTurnsAtOnce = 4;
@@ -245,6 +252,16 @@ inline constexpr std::int64_t kRowsOfAnyTile = 12;
 inline constexpr double kBytesNotWorthPacking = 16384;
 inline constexpr double kRowsOfOneTile = 6;
 inline constexpr double kLongestPacked = 65536;
+/// A product whose results outnumber its operands is computed a strip of rows at a time, as its
+/// readers need them, if it has so many rows. The strips read the other operands again and again,
+/// so those must be narrow, unless the results are so many times more.
+inline constexpr double kRowsOfAStrip = 16;
+inline constexpr double kGrowthNotToStore = 16;
+/// A wide operand that serves fewer rows than this is read in memory order, so many of its rows at
+/// a time, while the results accumulate in memory. Each piece of that sum has about so many.
+inline constexpr double kRowsToStopStreaming = 24;
+inline constexpr std::int64_t kStreams = 8;
+inline constexpr double kRowsOfAPiece = 256;
 
 }  // namespace tiles
 

@@ -61,11 +61,12 @@ double pieces_for_streaming(const Outline& outline) {
       outline.is_cached(outline.is_read_again ? columns : 2 * columns)) {
     return 0;
   }
-  // Register tiles need whole sums. They wait little for a strip that is narrow, or used often.
-  if (outline.reuse >= (outline.columns <= tuning::tiles::kNarrowRow
-                            ? tuning::tiles::kFewestRows
-                            : tuning::tiles::kRowsToRepayStrips))
-    return 0;
+  if (outline.reuse >= tuning::tiles::kRowsToStopStreaming) return 0;
+  if (outline.reuse >= tuning::tiles::kFewestRows) {
+    return std::max(std::min({outline.reduced / tuning::tiles::kRowsOfAPiece, tuning::kMostPieces,
+                              tuning::kMostPartials / outline.kept}),
+                    1.0);
+  }
   const double for_threads =
       std::min(4 * tuning::kEnoughRows, outline.reduced / tuning::kFewestPieceRows);
   return std::min({std::max(outline.reduced / tuning::kUsualPieceRows, for_threads),

@@ -98,6 +98,42 @@ bool Storing::disrupts(const Demand& demand, NodeId reduction) const {
          !stage.has_enough_tasks(kept, stage.work, sketch_.grain);
 }
 
+bool Storing::wants_strips(const Demand& demand) const {
+  using namespace tuning::tiles;
+  const NodeId id = sketch_.traits[demand.node].outer_product;
+  const StageSketch& stage = sketch_.stages[demand.stage];
+  if (id < 0 || sketch_.grain != Grain::cpu || stage.pieces > 0) return false;
+  const DimSet kept = stage.parallel & sketch_.free_dims(sketch_.indices[demand.index]);
+  const NodeId terms = sketch_.graph[id].operands[0];
+  const double size = nominal_size(sketch_.graph[id].shape);
+  const double depth = nominal_size(sketch_.graph[terms].shape) / size;
+  const double width = stage.dims.nominal_size(stage.parallel - kept);
+  const double rows = stage.dims.nominal_size(kept);
+  return rows >= kRowsOfAStrip && rows < size &&
+         (std::max(depth, width) <= kNarrowRow ||
+          size >= kGrowthNotToStore * sketch_.traits[terms].footprint);
+}
+
+bool Storing::is_better_apart(NodeId id, std::span<const DemandId> demands) const {
+  using namespace tuning::tiles;
+  const Node& node = sketch_.graph[id];
+  const double footprint = sketch_.traits[node.operands[0]].footprint;
+  const double reuse =
+      nominal_size(sketch_.graph[node.operands[0]].shape) / std::max(footprint, 1.0);
+  if (sketch_.grain != Grain::cpu || reuse < kFewestRows || reuse >= kRowsToRepayTransposing ||
+      footprint < tuning::kWorkOfAPiece ||
+      tuning::kSideComputation * nominal_size(node.shape) > footprint ||
+      share_demanded(id, demands) < 1) {
+    return false;
+  }
+  return std::ranges::any_of(demands, [&](DemandId each) {
+    const Demand& demand = sketch_.demands[each];
+    const StageSketch& stage = sketch_.stages[demand.stage];
+    return stage.pieces > 0 ||
+           !sketch_.free_dims(sketch_.indices[demand.index]).within(stage.parallel);
+  });
+}
+
 double Storing::share_demanded(NodeId id, std::span<const DemandId> demands) const {
   double elements = 0;
   for (const DemandId demand : demands) elements += distinct_elements(sketch_.demands[demand]);

@@ -15,6 +15,12 @@ class Storing {
   [[nodiscard]] bool pays(NodeId id, std::span<const DemandId> demands) const;
   /// Of a reduction that is not split.
   [[nodiscard]] bool pays_for_reduction(NodeId id, std::span<const DemandId> demands) const;
+  /// Whether the stage should keep parallel only the loops that the demand depends on, so that an
+  /// outer product beneath it is computed a strip at a time and never stored.
+  [[nodiscard]] bool wants_strips(const Demand& demand) const;
+  /// Whether a product has too few rows to be tiled inside the loops of another reduction, and so
+  /// few results that to store them costs next to nothing.
+  [[nodiscard]] bool is_better_apart(NodeId id, std::span<const DemandId> demands) const;
   /// The share of the node's elements that the demands ask for, counting each demand apart.
   [[nodiscard]] double share_demanded(NodeId id, std::span<const DemandId> demands) const;
   /// Whether two of the demands may ask for the same element.

@@ -79,6 +79,7 @@ void inherit(const Graph& graph, const Node& node, std::span<const Traits> all, 
     traits.level = std::max(traits.level, source.level);
     traits.inputs |= source.inputs;
     traits.has_seams |= source.has_seams;
+    traits.outer_product = std::max(traits.outer_product, source.outer_product);
     if (source.footprint > traits.footprint) {
       traits.footprint = source.footprint;
       traits.strides = source.strides;
@@ -139,7 +140,11 @@ math::Range range_of(const Graph& graph, const Node& node, std::span<const Trait
   }
 }
 
-void survey_reduction(const Node& node, const Node& operand, Traits& traits) {
+void survey_reduction(NodeId id, const Node& node, const Node& operand, Traits& traits) {
+  if (nominal_size(operand.shape) >= tuning::tiles::kFewestRows * traits.footprint) {
+    const bool grows = nominal_size(node.shape) >= traits.footprint;
+    traits.outer_product = grows && is_float(node.type) && traits.pieces == 0 ? id : -1;
+  }
   traits.level += traits.pieces > 0 ? 1 : 0;
   traits.strides = packed_strides(node.shape, axis_order(operand.shape, traits.strides));
   traits.footprint = nominal_size(node.shape);
@@ -198,7 +203,7 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
       traits.strides = c_strides(node.shape);
     } else if (node.kind == NodeKind::reduce) {
       traits.pieces = pieces.choose(node, traits);
-      survey_reduction(node, graph[node.operands[0]], traits);
+      survey_reduction(id, node, graph[node.operands[0]], traits);
       if (traits.pieces == 0) traits.reduction = id;
     } else if (node.kind == NodeKind::map) {
       traits.reduction = largest_reduction(node, all);

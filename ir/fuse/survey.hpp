@@ -38,6 +38,9 @@ struct Traits {
   /// Of a map or an unsplit reduction: the largest such reduction of which it takes one result for
   /// each of its own elements, as `log(sum(x))` does; or -1.
   NodeId reduction = -1;
+  /// The nearest sum of products at or beneath it, if that has more results than any of its
+  /// operands has elements, as attention's scores do; or -1.
+  NodeId outer_product = -1;
   int level = 0;  ///< The most split reductions on any path down from it.
 
   // If the graph has pads, a trial sweep and then `find_margins` set these.

@@ -43,6 +43,10 @@ class Sweep {
 
  private:
   void visit(NodeId id) {
+    if (const Demand& only = sketch_.demands[demands_of_[id][0]];
+        demands_of_[id].size() == 1 && storing_.wants_strips(only)) {
+      sketch_.stages[only.stage].parallel &= sketch_.free_dims(sketch_.indices[only.index]);
+    }
     const bool splits = is_split(id);
     if (is_stored(id, splits)) store(id);
     const Demands computed = std::move(demands_of_[id]);
@@ -90,6 +94,7 @@ class Sweep {
         });
     if (splits)
       return cannot_fuse || (demands.size() > 1 && depends_on_order(node.reduction, node.type));
+    if (storing_.is_better_apart(id, demands)) return true;
     if (sketch_.knows_margins && !storing_.may_overlap(demands)) return cannot_fuse;
     return cannot_fuse || storing_.pays_for_reduction(id, demands);
   }

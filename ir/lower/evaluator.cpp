@@ -51,6 +51,20 @@ void Evaluator::run(const Step& step, Batch batch) {
   }
 }
 
+ValueId Evaluator::extreme(TermId id, Opcode which) {
+  const Term& term = stage_.terms[id];
+  if (term.kind == TermKind::constant) return builder_.scalar(term.immediate);
+  ValueId all = value(id, 0);
+  const Kind kind = builder_.kind(all);
+  for (Copy copy = 1; copy < position_.copies(); ++copy) {
+    if (position_.first_alike(copy, term.free) == copy)
+      all = builder_.emit(which, kind, {all, value(id, copy)});
+  }
+  if (term.free.has(position_.lane()))
+    all = builder_.emit(Opcode::fold, kind, {all}, static_cast<std::int64_t>(which));
+  return builder_.emit(Opcode::first_lane, Kind::scalar, {all});
+}
+
 void Evaluator::fill(int keep, Batch batch) {
   const Keep& kept = stage_.keeps[keep];
   if (kept.in_registers) {

@@ -28,6 +28,9 @@ class Evaluator {
   }
   void define(TermId term, std::vector<ValueId> values) { values_[term] = std::move(values); }
 
+  /// The scalar that is the `min` or `max` of an integer term's values in all lanes and copies.
+  ValueId extreme(TermId id, Opcode which);
+
   /// The batches of a body must come in order.
   void run(const Step& step, Batch batch);
   void fill(int keep, Batch batch);

@@ -118,6 +118,7 @@ class Lowering {
       limit = scalar(Opcode::add, first, position_.value(dim.span));
     }
     frame.limit = scalar(Opcode::min, limit, position_.value(dim.length));
+    if (stage_.skips(loop.dim, position_.open())) first = keep_to_live_range(frame.limit);
     const bool hands_over = hands_keep_over(loop);
     if (hands_over) builder_.sync();
     if (stage_.turns_once(loop)) {
@@ -136,6 +137,19 @@ class Lowering {
       note([&](const StageText& text) { return text.feed(loop.reductions[at]); });
       reducer_.finish(frame, at);
     }
+  }
+
+  /// Moves the limit back, and gives the start. The range has at least one turn, and starts with a
+  /// whole vector of any keep.
+  ValueId keep_to_live_range(ValueId& limit) {
+    const ValueId one = builder_.scalar(1);
+    const ValueId end = evaluator_.extreme(stage_.live.bounds[1], Opcode::max);
+    limit = scalar(Opcode::min, scalar(Opcode::max, end, one), limit);
+    const ValueId zero = builder_.scalar(0);
+    const ValueId first = evaluator_.extreme(stage_.live.bounds[0], Opcode::min);
+    if (first == zero) return zero;
+    return end_of_whole(zero, scalar(Opcode::min, first, scalar(Opcode::sub, limit, one)),
+                        stage_.lanes);
   }
 
   /// Whether the loop is the outermost to fill a keep that other threads of the team will read.

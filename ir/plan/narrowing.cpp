@@ -33,6 +33,7 @@ class Narrower {
     stage_.terms.reserve(old_.size());
     for (TermId id = 0; id < std::ssize(old_); ++id) new_.push_back(rewrite(id));
     for (Store& store : stage_.stores) store.value = stored(store);
+    for (TermId& bound : stage_.live.bounds) bound = as_it_was(bound);
     drop_unused_terms(stage_);
   }
 

@@ -163,6 +163,13 @@ struct Loop {
   std::vector<Prefetch> prefetches{};
 };
 
+/// The turns of a dim that are worth running. A loop over it takes the widest range that any lane
+/// or copy has, if the loops on which the bounds depend are around it.
+struct Live {
+  DimId dim = kNoDim;
+  InlineVector<TermId, 2> bounds{};  ///< The first and the end, as `i64`; or none, for all turns.
+};
+
 /// Loops that one launch of the threads runs.
 struct Stage {
   std::vector<Dim> dims;
@@ -179,6 +186,7 @@ struct Stage {
   /// number and unrolled by length alone, with no lanes, so that all the places get the same bits.
   DimSet in_sequence;
   DimSet counters;  ///< The dims that count the blocks of others.
+  Live live;
 
   std::vector<Term> terms;
   std::vector<Store> stores;
@@ -237,14 +245,23 @@ struct Stage {
   [[nodiscard]] bool is_flat(const Loop& loop) const {
     const Dim& dim = dims[loop.dim];
     if (turns_once(loop)) return true;
-    if (loop.dim == shared) return false;
+    if (loop.dim == shared || loop.dim == live.dim) return false;
     return !dim.is_dynamic() && !dim.is_blocked() && dim.length.constant <= step_of(loop);
   }
   /// Whether the loop has a tail whose length is not known now.
   [[nodiscard]] bool is_ragged(const Loop& loop) const {
     const Dim& dim = dims[loop.dim];
-    if (loop.dim == shared && loop.unroll > 1) return true;
+    if (loop.dim == live.dim || (loop.dim == shared && loop.unroll > 1)) return true;
     return dim.is_dynamic() || (dim.counter != kNoDim && dim.span.constant % step_of(loop) != 0);
+  }
+  [[nodiscard]] DimSet dims_of_live_bounds() const {
+    DimSet free;
+    for (const TermId bound : live.bounds) free |= terms[bound].free;
+    return free;
+  }
+  /// Whether a loop over the dim, inside these, runs only the live turns.
+  [[nodiscard]] bool skips(DimId dim, DimSet open) const {
+    return dim == live.dim && !live.bounds.empty() && dims_of_live_bounds().within(open);
   }
   /// Whether the loop's turns each add a row of results to memory.
   [[nodiscard]] bool accumulates_in_memory(const Loop& loop) const {

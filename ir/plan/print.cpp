@@ -176,6 +176,8 @@ std::string StageText::header(const Loop& loop) const {
     text += fmt::format(", {} a {}", quantity_text(range.span, plan_),
                         loop.dim == stage_.piece_dim ? "piece" : "task");
   }
+  if (const auto& bounds = stage_.live.bounds; loop.dim == stage_.live.dim && !bounds.empty())
+    text += fmt::format(", live from {} to {}", name(bounds[0]), name(bounds[1]));
   if (stage_.in_sequence.has(loop.dim)) text += ", in sequence";
   if (loop.lanes) text += fmt::format(", {} lanes x {}", stage_.lanes, loop.unroll);
   if (!loop.lanes && loop.unroll > 1) text += fmt::format(", {} at once", loop.unroll);

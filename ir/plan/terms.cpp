@@ -186,20 +186,17 @@ Affine address_of(const Buffer& buffer, const Index& index) {
   return address;
 }
 
-std::vector<TermId> stored_terms(const Stage& stage) {
-  std::vector<TermId> terms;
-  terms.reserve(stage.stores.size());
-  for (const Store& store : stage.stores) terms.push_back(store.value);
-  return terms;
-}
-
 void drop_unused_terms(Stage& stage) {
+  std::vector<TermId> roots;
+  roots.reserve(stage.stores.size());
+  for (const Store& store : stage.stores) roots.push_back(store.value);
+  for (const TermId bound : stage.live.bounds) roots.push_back(bound);
   std::vector<TermId> renamed(stage.terms.size());
   std::vector<Term> used;
   used.reserve(stage.terms.size());
   TermWalker(stage.terms)
       .walk(
-          stored_terms(stage), [](TermId) { return true; },
+          roots, [](TermId) { return true; },
           [&](TermId id) {
             renamed[id] = static_cast<TermId>(used.size());
             used.push_back(std::move(stage.terms[id]));
@@ -207,6 +204,7 @@ void drop_unused_terms(Stage& stage) {
           });
   stage.terms = std::move(used);
   for (Store& store : stage.stores) store.value = renamed[store.value];
+  for (TermId& bound : stage.live.bounds) bound = renamed[bound];
 }
 
 }  // namespace kiln::ir

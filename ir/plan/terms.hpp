@@ -56,8 +56,6 @@ bool may_stop_early(const Loop& loop, const Stage& stage);
 
 Affine address_of(const Buffer& buffer, const Index& index);
 
-std::vector<TermId> stored_terms(const Stage& stage);
-
 /// Removes the terms that no store needs.
 void drop_unused_terms(Stage& stage);
 

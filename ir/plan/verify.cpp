@@ -89,6 +89,7 @@ class StageVerifier {
     const std::size_t scope = in_scope_.size();
     for (const Loop& inner : loop.inner) {
       verify_steps(inner.before, open);
+      if (stage_.skips(inner.dim, open)) require(stage_.live.bounds);
       ensure(inner.dim != kNoDim && !open.has(inner.dim), "a loop is inside one over the same dim");
       ensure(inner.unroll >= 1 && !(has_lanes && inner.lanes), "a loop has lanes within lanes");
       verify_loop(inner, open | DimSet{inner.dim}, has_lanes || inner.lanes);

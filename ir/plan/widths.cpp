@@ -51,6 +51,7 @@ std::vector<int> needed_bytes(const Stage& stage, std::span<const Buffer> buffer
   const auto demand = [&](TermId id, int wanted) { bytes[id] = std::max(bytes[id], wanted); };
   for (const Store& store : stage.stores)
     demand(store.value, size_of(buffers[store.buffer].element));
+  for (const TermId bound : stage.live.bounds) demand(bound, kWidest);
   for (std::size_t id = bytes.size(); id-- > 0;) {
     const Term& term = stage.terms[id];
     if (is_integer(term.type)) {

@@ -68,8 +68,8 @@ class Sides {
   [[nodiscard]] bool is_contiguous(DimId side, DimId dim) const {
     return std::ranges::all_of(inside_, [&](TermId id) {
       const Term& term = stage_.terms[id];
-      return !is_leaf(term) || !term.free.has(side) || !term.free.has(dim) ||
-             (term.kind == TermKind::load && term.affine.along(dim).steps_by(size_of(term.type)));
+      return term.kind != TermKind::load || !term.free.has(side) || !term.free.has(dim) ||
+             term.affine.along(dim).steps_by(size_of(term.type));
     });
   }
 
@@ -104,11 +104,12 @@ class Sides {
 struct Product {
   TermId term;
   DimId column, row;
+  DimId depth;  ///< The innermost of the dims that it reduces.
   DimId lane;   ///< The column; or a reduced dim, if each result has a vector to itself.
   DimSet rows;  ///< All the dims along which a column's operands serve again.
   /// Tiles are compared by whether they need no copy, then by whether their stores are plain, and
-  /// then by their rows.
-  std::tuple<bool, bool, std::int64_t> merit{};
+  /// then by their rows and columns.
+  std::tuple<bool, bool, std::int64_t, std::int64_t> merit{};
 };
 
 std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId id, DimId column,
@@ -118,47 +119,43 @@ std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId 
   const DimSet rows = term.free - sides.dims_with(column);
   const double reuse = stage.nominal_size(rows);
   const std::int64_t columns = stage.nominal_length(column);
-  Product product{id, column, row, column, rows};
+  const DimId inner = stage.innermost(term.bound);
+  Product product{id, column, row, inner, column, rows};
 
   // Too few rows to repay a transposed copy of the columns: both are read as they lie.
-  const DimId inner = stage.innermost(term.bound);
   if (!sides.is_contiguous(column, column) && reuse < kRowsToRepayTransposing) {
     if (!sides.is_contiguous(column, inner) || !sides.is_contiguous(row, inner) ||
         stage.nominal_length(inner) < kVectorsToRepayFolding * lanes ||
-        static_cast<double>(columns) < reuse) {
+        static_cast<double>(columns) < reuse || stage.pieces > 0) {
       return std::nullopt;
     }
     product.lane = inner;
-    product.merit = {true, false, stage.nominal_length(row)};
+    product.merit = {true, false, stage.nominal_length(row), columns};
     return product;
   }
   if (columns < lanes || reuse < kFewestRows) return std::nullopt;
+  if (stage.pieces > 0 && !sides.is_contiguous(column, column)) return std::nullopt;
   const auto is_stored_along = [&](const Store& store) {
     return store.address.along(column).steps_by(size_of(draft.buffers()[store.buffer].element));
   };
   product.merit = {false, std::ranges::all_of(stage.stores, is_stored_along),
-                   stage.nominal_length(row)};
+                   stage.nominal_length(row), columns};
   return product;
 }
 
-/// The best tile for the reduction that is most of the stage's work, if it has any.
-std::optional<Product> find_product(const Draft& draft) {
+/// The best tile for a reduction, with its columns along one of these dims.
+std::optional<Product> find_product(const Draft& draft, TermId id, DimSet columns) {
   const Stage& stage = draft.stage();
-  const auto size = [&](const Term& term) {
-    return term.kind == TermKind::reduce ? stage.nominal_size(term.free | term.bound) : 0;
-  };
-  const auto largest = std::ranges::max_element(stage.terms, {}, size);
-  if (largest->kind != TermKind::reduce || !is_float(largest->type) || largest->free.count() < 2 ||
-      stage.nominal_size(largest->bound) < kShortestSum || stage.pieces > 0 ||
-      !stage.in_sequence.empty()) {
+  const Term& term = stage.terms[id];
+  if (term.kind != TermKind::reduce || !is_float(term.type) || term.free.count() < 2 ||
+      stage.nominal_size(term.bound) < kShortestSum) {
     return std::nullopt;
   }
-  const auto id = static_cast<TermId>(largest - stage.terms.begin());
-  const int lanes = 4 * draft.machine().lanes / size_of(largest->type);
+  const int lanes = 4 * draft.machine().lanes / size_of(term.type);
   const Sides sides(stage, id);
   std::optional<Product> best;
-  for (const DimId column : largest->free & stage.parallel) {
-    for (const DimId row : largest->free - DimSet{column}) {
+  for (const DimId column : term.free& columns) {
+    for (const DimId row : term.free - DimSet{column}) {
       if (!sides.are_apart(column, row)) continue;
       const std::optional<Product> product = with_dims(draft, sides, id, column, row, lanes);
       if (product && (!best || product->merit >= best->merit)) best = product;
@@ -167,24 +164,58 @@ std::optional<Product> find_product(const Draft& draft) {
   return best;
 }
 
+/// That of the reduction which is most of the stage's work, if it has any.
+std::optional<Product> find_main_product(const Draft& draft) {
+  const Stage& stage = draft.stage();
+  const auto size = [&](const Term& term) {
+    return term.kind == TermKind::reduce ? stage.nominal_size(term.free | term.bound) : 0;
+  };
+  const auto largest = std::ranges::max_element(stage.terms, {}, size);
+  const auto id = static_cast<TermId>(largest - stage.terms.begin());
+  const auto is_like_it = [&](const Store& store) {
+    const Term& term = stage.terms[store.value];
+    return store.is_partial() && !finds_position(store.reduction) && term.free == largest->free &&
+           term.bound == largest->bound;
+  };
+  const auto is_nested = [&](const Term& term) { return term.bound.meets(~largest->bound); };
+  if (!stage.in_sequence.empty() ||
+      (stage.pieces > 0 && (!std::ranges::all_of(stage.stores, is_like_it) ||
+                            std::ranges::any_of(stage.terms, is_nested) ||
+                            stage.nominal_length(stage.innermost(stage.crossed)) <= kStreams))) {
+    return std::nullopt;
+  }
+  return find_product(draft, id, stage.parallel);
+}
+
 struct TileSize {
   int columns = 1;  ///< In vectors, if the lanes run along them.
   int rows = 1;
 };
 
+/// What a tile must cover, and with what.
+struct Ground {
+  std::int64_t columns, rows;
+  int registers;
+  double cost_of_a_row;
+  int across;  ///< The columns that it must have, or 0.
+};
+
 /// The tile that covers the results soonest, of those whose accumulators and operands all fit.
-TileSize best_size(std::int64_t columns, std::int64_t rows, int registers) {
-  const auto turn = [](std::int64_t across, std::int64_t down) {
+TileSize best_size(const Ground& ground) {
+  const std::int64_t columns = ground.columns;
+  const std::int64_t rows = ground.rows;
+  const auto turn = [&](std::int64_t across, std::int64_t down) {
     if (across == 0 || down == 0) return 0.0;
     return static_cast<double>(std::max({across * down, across + down, kChainsToHideLatency})) +
            (kCostOfAColumn * static_cast<double>(across)) +
-           (kCostOfARow * static_cast<double>(down));
+           (ground.cost_of_a_row * static_cast<double>(down));
   };
-  TileSize best;
+  TileSize best{std::max(ground.across, 1), 1};
   double least = 0;
   for (int across = 1; across <= std::min<std::int64_t>(columns, kMostColumns); ++across) {
     for (int down = 1; down <= std::min<std::int64_t>(rows, kMaxTileColumns); ++down) {
-      if ((across * down) + std::min(across, down) + 1 > registers) break;
+      if (ground.across != 0 && across != ground.across) break;
+      if ((across * down) + std::min(across, down) + 1 > ground.registers) break;
       const auto strip = [&](std::int64_t width) {
         const std::int64_t whole = rows / down;
         return (static_cast<double>(whole) * turn(width, down)) + turn(width, rows % down);
@@ -201,58 +232,94 @@ TileSize best_size(std::int64_t columns, std::int64_t rows, int registers) {
 
 class Tiler {
  public:
-  Tiler(Draft& draft, const Product& product)
-      : draft_(draft), stage_(draft.stage()), product_(product) {}
+  Tiler(Draft& draft, const Product& main) : draft_(draft), stage_(draft.stage()), main_(main) {}
 
   void schedule() {
-    order_loops();
-    const Type type = stage_.terms[product_.term].type;
-    // Narrowing renumbers the terms, so the product is then found again by its dims.
-    const DimSet bound = stage_.terms[product_.term].bound;
-    const DimSet free = stage_.terms[product_.term].free;
+    const Type type = stage_.terms[main_.term].type;
+    stage_.pieces > 0 ? order_streams() : order_strips();
     if (const Lanes lanes{4 * draft_.machine().lanes / size_of(type)}; draft_.allows(lanes))
       draft_.apply(lanes);
-    for (TermId id = 0; id < std::ssize(stage_.terms); ++id) {
-      const Term& term = stage_.terms[id];
-      if (term.bound != bound || term.free != free) continue;
-      product_.term = id;
-      pack_columns();
-    }
+    gather_products();
+    for (const Product& product : products_)
+      stage_.pieces > 0 ? pack_rows(product) : pack_columns(product);
     nest();
+    // The other loops must know the tiles' copies, and may not have their way with those.
+    form_tiles();
     fill_registers(draft_);
     form_tiles();
   }
 
  private:
-  /// Each task takes a strip of columns down a block of rows, for which it packs them once.
-  void order_loops() {
-    const DimSet rows = product_.rows & stage_.parallel;
+  void reorder(std::initializer_list<DimSet> groups) {
     Reorder reorder;
-    for (const DimSet group :
-         {stage_.parallel - rows - DimSet{product_.column}, DimSet{product_.column},
-          rows - DimSet{product_.row}, rows & DimSet{product_.row}, ~stage_.parallel}) {
+    for (const DimSet group : groups) {
       for (const DimId dim : stage_.order) {
         if (group.has(dim)) reorder.order.push_back(dim);
       }
     }
-    draft_.apply(reorder);
+    draft_.apply(std::move(reorder));
+  }
+
+  void serialise(DimSet dims) {
+    while (dims.has(stage_.innermost(stage_.parallel)))
+      draft_.apply(Serialise{stage_.innermost(stage_.parallel)});
+  }
+
+  /// A piece of a split sum reads a few rows of the columns' operand from end to end, which memory
+  /// serves far better than it does a strip. The tiles then add to the partials.
+  void order_streams() {
+    const DimId depth = stage_.innermost(stage_.crossed);
+    draft_.apply(Split{depth, kStreams});
+    const DimSet outer = stage_.crossed - DimSet{depth};
+    const DimSet column{main_.column};
+    const DimSet row{main_.row};
+    reorder({stage_.parallel - stage_.crossed - main_.rows - column,
+             outer,
+             column,
+             main_.rows - row,
+             row,
+             {depth}});
+    // A task then has whole rows, and scratch for what the columns share.
+    serialise(main_.rows | column | DimSet{depth});
+    const auto length = [&](DimId dim) { return outer.has(dim) ? stage_.nominal_length(dim) : 0; };
+    draft_.apply(Pieces{*std::ranges::max_element(stage_.order, {}, length), true});
+  }
+
+  /// Each task takes a strip of columns down a block of rows, for which it packs them once.
+  void order_strips() {
+    const DimSet rows = main_.rows & stage_.parallel;
+    const DimSet batches = stage_.parallel - rows - DimSet{main_.column};
+    const DimSet row = rows & DimSet{main_.row};
+    reorder({batches, {main_.column}, rows - row, row, ~stage_.parallel});
     if (rows.empty()) return;
 
     const DimId outer = stage_.outermost(rows);
     if (const Split split{outer, rows_of_a_block(outer, rows)}; draft_.allows(split)) {
       draft_.apply(split);
-      reorder.order.insert(std::ranges::find(reorder.order, product_.column),
-                           stage_.dims[outer].counter);
-      draft_.apply(reorder);
+      reorder({batches, stage_.counters, {main_.column}, rows - row, row, ~stage_.parallel});
     }
-    for (auto dim = reorder.order.rbegin(); dim != reorder.order.rend(); ++dim) {
-      if (rows.has(*dim)) draft_.apply(Serialise{*dim});
+    serialise(rows);
+  }
+
+  /// The main product, which narrowing may have renumbered, and then all that can share its lanes:
+  /// its like, as in a gated layer, or one that takes its results, as in attention.
+  void gather_products() {
+    const DimSet dims = main_.rows | DimSet{main_.column};
+    for (TermId id = 0; id < std::ssize(stage_.terms); ++id) {
+      const Term& term = stage_.terms[id];
+      if (term.kind != TermKind::reduce) continue;
+      if (dims.within(term.free) && term.bound.has(main_.depth)) {
+        products_.insert(products_.begin(), main_)->term = id;
+      } else if (const std::optional<Product> other = find_product(draft_, id, {main_.column});
+                 other && main_.lane == main_.column && other->lane == main_.column) {
+        products_.push_back(*other);
+      }
     }
   }
 
   /// As elements of the outermost of the rows' dims.
   [[nodiscard]] std::int64_t rows_of_a_block(DimId outer, DimSet rows) const {
-    const Term& term = stage_.terms[product_.term];
+    const Term& term = stage_.terms[main_.term];
     const double row_bytes = stage_.nominal_size(term.bound) * size_of(term.type);
     const double strips =
         stage_.nominal_size(stage_.parallel - rows) / (2 * draft_.machine().lanes);
@@ -264,32 +331,41 @@ class Tiler {
     const std::int64_t length = stage_.nominal_length(outer);
     const auto blocks =
         std::clamp<std::int64_t>(static_cast<std::int64_t>(all / wanted), 1, length);
-    const std::int64_t unit = outer == product_.row ? kRowsOfAnyTile : 1;
+    const std::int64_t unit = outer == main_.row ? kRowsOfAnyTile : 1;
     return divide_up(divide_up(length, blocks), unit) * unit;
   }
 
   /// A strip's operands are copied to lie in order, unless they are few and do so already.
-  void pack_columns() {
-    const Term& term = stage_.terms[product_.term];
+  void pack_columns(const Product& product) {
+    const Term& term = stage_.terms[product.term];
     const double length = stage_.nominal_size(term.bound);
-    if (product_.lane != product_.column || length > kLongestPacked) return;
-    const Sides sides(stage_, product_.term);
+    if (product.lane != product.column || length > kLongestPacked) return;
+    const Sides sides(stage_, product.term);
     const double bytes =
-        length * static_cast<double>(stage_.nominal_length(product_.column)) * size_of(term.type);
+        length * static_cast<double>(stage_.nominal_length(product.column)) * size_of(term.type);
     const bool is_near =
-        bytes <= kBytesNotWorthPacking || stage_.nominal_size(product_.rows) <= kRowsOfOneTile;
-    for (const TermId id : sides.operands_along(product_.column, product_.row, product_.term)) {
+        bytes <= kBytesNotWorthPacking || stage_.nominal_size(product.rows) <= kRowsOfOneTile;
+    for (const TermId id : sides.operands_along(product.column, product.row, product.term)) {
       const bool is_plain = stage_.terms[id].kind == TermKind::load &&
-                            sides.is_contiguous(product_.column, product_.column);
+                            sides.is_contiguous(product.column, product.column);
       if (!is_plain || !is_near) draft_.apply(Pack{id});
     }
+  }
+
+  /// In streams, the rows' operands are the ones that serve again and again.
+  void pack_rows(const Product& product) {
+    for (const TermId id :
+         Sides(stage_, product.term).operands_along(product.row, product.column, product.term))
+      draft_.apply(Pack{id});
   }
 
   void nest() {
     Nest nest;
     nest_loops(stage_, draft_.machine(), [&](const NestWork& work) {
-      const bool is_around = std::ranges::count(work.terms, product_.term) > 0;
-      DimId lane = product_.lane;
+      const bool is_around = std::ranges::any_of(products_, [&](const Product& product) {
+        return std::ranges::count(work.terms, product.term) > 0;
+      });
+      DimId lane = main_.lane;
       if (!work.candidates.has(lane)) lane = is_around ? kNoDim : cheapest_lanes(work, draft_);
       return nest.lane_dims.emplace_back(lane);
     });
@@ -297,34 +373,48 @@ class Tiler {
   }
 
   void form_tiles() {
-    const Term& term = stage_.terms[product_.term];
-    const bool has_lanes = product_.lane == product_.column;
+    int across = 0;
+    for (const Product& product : products_) {
+      for_each_loop(stage_.body, [&](Path path) {
+        const Loop& loop = *path.back();
+        if (std::ranges::count(loop.reductions, product.term) > 0 && draft_.allows(Tile{loop.id}))
+          across = form_tile(product, path, across);
+      });
+    }
+  }
+
+  /// Returns the copies of the columns, on which all tiles must agree.
+  int form_tile(const Product& product, Path path, int across) {
+    const Loop& loop = *path.back();
     const int temporaries =
-        Sides(stage_, product_.term).joint_cost(product_.column, product_.row) > 0 ? 1 : 0;
-    for_each_loop(stage_.body, [&](Path path) {
-      const Loop& loop = *path.back();
-      if (std::ranges::count(loop.reductions, product_.term) == 0 || !draft_.allows(Tile{loop.id}))
-        return;
-      const auto sums = static_cast<int>(loop.reductions.size());
-      const int registers = (draft_.machine().registers - temporaries) / sums;
-      const TileSize size =
-          best_size(divide_up(stage_.nominal_length(product_.column), has_lanes ? stage_.lanes : 1),
-                    stage_.nominal_length(product_.row), registers);
-      for (const Loop* around : path.subspan(1)) {
-        int copies = 1;
-        if (around->dim == product_.column) copies = size.columns;
-        if (around->dim == product_.row) copies = size.rows;
-        if (around == &loop && !loop.lanes) copies = turns_at_once(stage_.nominal_length(loop.dim));
-        draft_.apply(Unroll{around->id, copies});
-        if (term.free.has(around->dim)) draft_.apply(Interleave{around->id, tuning::kCopies});
-      }
-      draft_.apply(Interleave{loop.id, 1});
-      draft_.apply(Tile{loop.id});
-    });
+        Sides(stage_, product.term).joint_cost(product.column, product.row) > 0 ? 1 : 0;
+    const auto sums = static_cast<int>(loop.reductions.size());
+    const int width = product.lane == product.column ? stage_.lanes : 1;
+    const Term& term = stage_.terms[product.term];
+    const double row_bytes = stage_.nominal_size(product.rows | term.bound) * size_of(term.type);
+    const TileSize size = best_size(
+        {.columns = divide_up(stage_.nominal_length(product.column), width),
+         .rows = stage_.nominal_length(product.row),
+         .registers = (draft_.machine().registers - temporaries) / sums,
+         .cost_of_a_row = row_bytes > tuning::kCacheBytes ? kCostOfADistantRow : kCostOfARow,
+         .across = across});
+    for (const Loop* around : path.subspan(1)) {
+      int copies = 1;
+      if (around->dim == product.column) copies = size.columns;
+      if (around->dim == product.row) copies = size.rows;
+      if (around == &loop && !loop.lanes) copies = turns_at_once(stage_.nominal_length(loop.dim));
+      draft_.apply(Unroll{around->id, copies});
+      if (term.free.has(around->dim))
+        draft_.apply(Interleave{around->id, tuning::kCopies});
+    }
+    draft_.apply(Interleave{loop.id, 1});
+    draft_.apply(Tile{loop.id});
+    return size.columns;
   }
 
   /// A few, to spread the cost of looping, if they leave no tail.
-  static int turns_at_once(std::int64_t length) {
+  [[nodiscard]] int turns_at_once(std::int64_t length) const {
+    if (stage_.pieces > 0) return kStreams;
     int turns = kMostTurnsAtOnce;
     while (length % turns != 0) --turns;
     return turns;
@@ -332,13 +422,14 @@ class Tiler {
 
   Draft& draft_;
   const Stage& stage_;
-  Product product_;
+  Product main_;
+  std::vector<Product> products_;
 };
 
 }  // namespace
 
 bool tile_products(Draft& draft) {
-  const std::optional<Product> product = find_product(draft);
+  const std::optional<Product> product = find_main_product(draft);
   if (product) Tiler(draft, *product).schedule();
   return product.has_value();
 }

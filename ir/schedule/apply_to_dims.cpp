@@ -38,7 +38,18 @@ void change_dim_sets(Stage& stage, const Change& change) {
 bool is_free_to_change(const Stage& stage, DimId dim) {
   return stage.piece_dim == kNoDim && stage.periodic == kNoDim &&
          std::ranges::count(stage.order, dim) == 1 && !stage.dims[dim].is_blocked() &&
-         !(stage.counters | stage.in_sequence).has(dim);
+         !(stage.counters | stage.in_sequence).has(dim) && dim != stage.live.dim;
+}
+
+/// Whether a stage that computes partials could do so with only these parallel dims.
+bool has_dim_for_pieces(const Stage& stage, DimSet parallel) {
+  const auto keeps_positions_parallel = [&](const Store& store) {
+    return !finds_position(store.reduction) || (store.dims - store.combines).within(parallel);
+  };
+  return std::ranges::all_of(stage.stores, keeps_positions_parallel) &&
+         std::ranges::any_of(stage.order, [&](DimId dim) {
+           return (parallel & stage.crossed).has(dim) && !stage.dims[dim].is_blocked();
+         });
 }
 
 }  // namespace
@@ -168,8 +179,10 @@ void Draft::perform(const Split& split) {
 }
 
 bool Draft::is_legal(const Serialise& serialise) const {
-  return !is_nested() && stage_.pieces == 0 && serialise.dim != kNoDim &&
-         serialise.dim == stage_.innermost(stage_.parallel);
+  return !is_nested() && stage_.piece_dim == kNoDim && serialise.dim != kNoDim &&
+         serialise.dim == stage_.innermost(stage_.parallel) &&
+         (stage_.pieces == 0 ||
+          has_dim_for_pieces(stage_, stage_.parallel - DimSet{serialise.dim}));
 }
 
 bool Draft::is_legal(const Pack& pack) const {

@@ -40,6 +40,11 @@ void Draft::perform(const Nest& nest) {
   Nesting nesting = nest_loops(stage_, machine_, choose, nest.recomputes);
   stage_.body = std::move(nesting.body);
   stage_.keeps = std::move(nesting.keeps);
+  // Loops with other live ranges could read what such a keep lacks.
+  const auto spans_ranges = [&](const Keep& keep) {
+    return keep.inner.has(stage_.live.dim) && keep.inner.meets(stage_.dims_of_live_bounds());
+  };
+  if (std::ranges::any_of(stage_.keeps, spans_ranges)) stage_.live.bounds = {};
   const auto number = [&](const auto& self, Loop& loop) -> void {
     loop.id = static_cast<LoopId>(loops_.size());
     loops_.push_back(&loop);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 namespace kiln::ir {
@@ -13,6 +14,9 @@ struct KeepUse {
   std::optional<DimId> lane;
   bool same_lanes = true;
   bool flat = true;
+  const Loop* level = nullptr;   ///< The loop in whose turns it lives.
+  const Loop* filler = nullptr;  ///< The innermost loops that fill it, and last read it.
+  const Loop* last_reader = nullptr;
 };
 
 void note_use(KeepUse& use, Keep& keep, Path path, const Stage& stage) {
@@ -34,29 +38,62 @@ void note_use(KeepUse& use, Keep& keep, Path path, const Stage& stage) {
   keep.whole_vectors = lane != kNoDim && !keep.inner.has(lane);
 }
 
+/// An earlier keep whose place this one can take, since each of its elements is read for the last
+/// time just before that of this one is written.
+std::optional<std::size_t> find_spent(std::size_t id, const Stage& stage,
+                                      std::span<const KeepUse> uses) {
+  const auto layout = [&](std::size_t at) {
+    const Keep& keep = stage.keeps[at];
+    const Term& term = stage.terms[keep.term];
+    return std::tuple(term.free, keep.inner, size_of(compute_type(term.type)), keep.in_registers,
+                      keep.whole_vectors, keep.padded, uses[at].level, uses[at].copies);
+  };
+  // Elsewhere a tail that was moved back reads elements again.
+  if (stage.is_on_gpu() || !(stage.keeps[id].whole_vectors || stage.keeps[id].padded))
+    return std::nullopt;
+  for (std::size_t at = 0; at < uses.size(); ++at) {
+    if (uses[at].last_reader == uses[id].filler && layout(at) == layout(id)) return at;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void place_keeps(Stage& stage, Quantities& quantities) {
   if (stage.keeps.empty()) return;
   std::vector<KeepUse> uses(stage.keeps.size());
+  std::vector<std::size_t> filled;  // In order of time.
   for_each_loop(std::as_const(stage.body), [&](Path path) {
     const Loop& loop = *path.back();
-    for (const int keep : loop.keeps) note_use(uses[keep], stage.keeps[keep], path, stage);
+    for (const int keep : loop.keeps) {
+      note_use(uses[keep], stage.keeps[keep], path, stage);
+      filled.push_back(keep);
+      uses[keep].filler = &loop;
+      uses[keep].level = path[path.size() - 1 - stage.keeps[keep].inner.count()];
+    }
     const auto note_reads = [&](const std::vector<Step>& steps) {
       for (const Step& step : steps) {
-        if (step.keep >= 0) note_use(uses[step.keep], stage.keeps[step.keep], path, stage);
+        if (step.keep < 0) continue;
+        note_use(uses[step.keep], stage.keeps[step.keep], path, stage);
+        uses[step.keep].last_reader = &loop;
       }
     };
     note_reads(loop.steps);
     for (const Loop& inner : loop.inner) note_reads(inner.before);
   });
 
-  for (std::size_t at = 0; at < uses.size(); ++at) {
+  for (const std::size_t at : filled) {
     Keep& keep = stage.keeps[at];
     keep.in_registers = uses[at].flat && uses[at].same_lanes;
     keep.padded = uses[at].same_lanes && uses[at].lane == stage.innermost(keep.inner) &&
                   stage.dims[stage.innermost(keep.inner)].counter == kNoDim;
     if (keep.in_registers) continue;
+    if (const auto spent = find_spent(at, stage, uses)) {
+      keep.address = stage.keeps[*spent].address;
+      keep.copy_bytes = stage.keeps[*spent].copy_bytes;
+      uses[*spent].last_reader = nullptr;
+      continue;
+    }
     const std::int64_t lanes = keep.whole_vectors ? stage.lanes : 1;
     Quantity bytes{lanes * size_of(compute_type(stage.terms[keep.term].type))};
     for (auto dim = stage.order.rbegin(); dim != stage.order.rend(); ++dim) {

@@ -58,7 +58,7 @@ class Nester {
       if (!nest.sinks.empty()) loop.inner.push_back(build(nest, level.open));
     }
     std::erase_if(level.sinks, [&](const Sink& sink) { return !sink.dims.within(level.open); });
-    loop.steps = steps_for(level.sinks, level.open);
+    loop.steps = steps_for(needs(level.sinks), level.open);
     for (const Sink& sink : level.sinks) {
       if (sink.kind == Sink::Kind::store) loop.stores.push_back(sink.id);
       if (sink.kind == Sink::Kind::keep) loop.keeps.push_back(sink.id);
@@ -268,7 +268,10 @@ class Nester {
 
   Loop build(const Group& nest, DimSet open) {
     Loop loop{.dim = nest.dim, .lanes = nest.lane == nest.dim};
-    loop.before = steps_for(nest.sinks, open);
+    std::vector<TermId> needed = needs(nest.sinks);
+    if (stage_.skips(nest.dim, open))
+      needed.insert(needed.end(), stage_.live.bounds.begin(), stage_.live.bounds.end());
+    loop.before = steps_for(needed, open);
     Level inside{open | DimSet{nest.dim}, kNoDim, {}};
     if (inside.open.has(nest.lane)) inside.lane = nest.lane;
     for (const Sink& sink : nest.sinks) {
@@ -283,8 +286,8 @@ class Nester {
     return loop;
   }
 
-  /// The steps that compute what the sinks need, as far as the open loops allow.
-  std::vector<Step> steps_for(std::span<const Sink> sinks, DimSet open) {
+  /// The steps that compute the terms, as far as the open loops allow.
+  std::vector<Step> steps_for(std::span<const TermId> terms, DimSet open) {
     std::vector<Step> steps;
     const auto add_step = [&](TermId id) {
       if (!stage_.terms[id].free.within(open)) return;
@@ -295,7 +298,7 @@ class Nester {
       if (available_[id] == 0 && keep_of_[id] >= 0) add_step(id);
       return !is_ready(id);
     };
-    walker_.walk(needs(sinks), enter, add_step);
+    walker_.walk(terms, enter, add_step);
     return steps;
   }
 

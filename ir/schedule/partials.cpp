@@ -89,7 +89,8 @@ void start_accumulators(Stage& stage, std::vector<Buffer>& buffers) {
         if (stage.is_ragged(*loop)) additions *= loop->unroll;
       }
       const bool has_inner_loops = stage.terms[store.value].depth < kMaxSumDepth;
-      const int room = has_inner_loops ? kMemoryDepth : kMaxSumDepth - kPiecesDepth;
+      int room = has_inner_loops ? kMemoryDepth : kMaxSumDepth - kPiecesDepth;
+      if (stage.terms[store.value].depth == kProductDepth) room = kProductDepth / 2;
       if (depth_of_copies(store, path) + additions - 1 <= room) continue;
       stage.stores[id].compensation = static_cast<BufferId>(buffers.size());
       buffers.push_back(Buffer(buffers[store.buffer]));

@@ -61,6 +61,20 @@ TEST_P(RegisterTiles, TakeRowsInBlocksAndSumsInRuns) {
                                .stored_over = {"c"}}));
 }
 
+TEST_P(RegisterTiles, StreamAWideOperandPastFewRows) {
+  for (int round = 0; round < (is_slow() ? 2 : 6); ++round) {
+    const std::int64_t m = random_.pick(std::array{2, 3, 5, 7});
+    const std::int64_t k = random_.pick(std::array{256, 259});
+    const std::int64_t n = random_.pick(std::array{264, 277});
+    check_in_family(spelled_out(
+        {.text = random_.pick(std::array{"a @ b", "max(a @ b, 1)", "a = abs(a) + 1; a @ b",
+                                         "max(a[..., None] + b, 1)"}),
+         .inputs = {{"a", random_.whole(f32, {m, k}, -9, 9)},
+                    {"b", random_.whole(random_.pick(std::array{f32, f16}), {k, n}, -9, 9),
+                     random_.pick(std::array{Layout::c, Layout::c, Layout::fortran})}}}));
+  }
+}
+
 TEST_P(RegisterTiles, KeepTheErrorOfALongProductSmall) {
   // Equal terms all round the same way. In one chain, these would be off by thousands of units.
   check_in_family(spelled_out(

@@ -53,6 +53,19 @@ constexpr std::array kFamilies = {
     Family{"y = y + tanh(y)[i];", "y", false},
 };
 
+TEST(Growth, AttentionTakesMemoryInProportionToItsLength) {
+  for (const char* text :
+       {"softmax(q @ swapaxes(k, 1, 2)) @ v", "softmax(tril(q @ swapaxes(k, 1, 2)) / 8) @ v",
+        "s = einsum('hid,hjd->hij', q, k); e = exp(s - max(s, -1, True)); e @ v / sum(e, -1, "
+        "True)"}) {
+    for (const int depth : {16, 64, 512}) {
+      const std::string inputs =
+          fmt::format("q=f32:{0} k=f32:{0} v=f32:{0}", fmt::format("2x20000x{}", depth));
+      EXPECT_LT(costs_of(text, inputs, avx2_machine()).bytes, 20'000 * 1024) << text << inputs;
+    }
+  }
+}
+
 TEST(Growth, TenTimesTheStepsCostAboutTenTimesAsMuch) {
   // A small kernel fuses whole, and a large one must store what its stages hand on.
   constexpr double kSlack = 3;

@@ -9,6 +9,7 @@
 #include "tests/planner/random_policy.hpp"
 #include "tests/planner/traced.hpp"
 #include "tests/support/exact_programs.hpp"
+#include "tests/support/masked_programs.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace kiln::test {
@@ -77,10 +78,9 @@ std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
 
 /// Runs a random program, with bands so small that its temporaries may be rings. Gives whether any
 /// was one.
-bool check_program(std::int64_t seed, Theme theme, Target target, bool at_random) {
+bool check_program(std::int64_t seed, const Case& test, Target target, bool at_random) {
   const Backend& backend = *std::ranges::find(kBackends, name_of(target), &Backend::name);
   const ir::Machine machine = backend.machine();
-  const Case test = exact_program(seed, theme);
   Oracle oracle(Precision::exact);
   for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
   const std::vector<Tensor> want = oracle.run(test.text);
@@ -106,7 +106,7 @@ TEST_P(Schedules, RandomOnesAgreeWithTheOracle) {
   const std::int64_t first = setting("KILN_TEST_SEED", 1);
   const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 15 : 500);
   for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
-    check_program(seed, Theme::any, GetParam(), true);
+    check_program(seed, exact_program(seed), GetParam(), true);
   }
 }
 
@@ -115,9 +115,19 @@ TEST_P(Schedules, InBandsAgreeWithTheOracle) {
   const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 5 : 200);
   std::int64_t with_rings = 0;
   for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
-    with_rings += check_program(seed, Theme::windows, GetParam(), seed % 3 == 0) ? 1 : 0;
+    with_rings +=
+        check_program(seed, exact_program(seed, Theme::windows), GetParam(), seed % 3 == 0) ? 1 : 0;
   }
   EXPECT_GE(with_rings, count / 25);
+}
+
+TEST_P(Schedules, ThatSkipMaskedTurnsAgreeWithTheOracle) {
+  const std::int64_t first = setting("KILN_TEST_SEED", 1);
+  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 5 : 200);
+  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+    Random random(seed);
+    check_program(seed, masked_program(random), GetParam(), true);
+  }
 }
 
 TEST(Schedule, IsAllThatAPolicyDoes) {
