@@ -52,6 +52,7 @@ namespace kiln::ir {
   X(log10,         1, floating, approximate, 22) \
   X(log1p,         1, floating, approximate, 28) \
   X(rsqrt,         1, floating, approximate, 18) \
+  X(cbrt,          1, floating, approximate, 32) \
   X(hypot,         2, floating, approximate, 24) \
   X(logaddexp,     2, floating, approximate, 45) \
   X(sin,           1, floating, approximate, 20) \
@@ -64,8 +65,13 @@ namespace kiln::ir {
   X(sinh,          1, floating, approximate, 32) \
   X(cosh,          1, floating, approximate, 26) \
   X(tanh,          1, floating, approximate, 20) \
+  X(arcsinh,       1, floating, approximate, 56) \
+  X(arccosh,       1, floating, approximate, 46) \
+  X(arctanh,       1, floating, approximate, 40) \
   X(erf,           1, floating, approximate, 24) \
   X(erfc,          1, floating, approximate, 40) \
+  X(erfinv,        1, floating, approximate, 38) \
+  X(lgamma,        1, floating, approximate, 66) \
   X(sigmoid,       1, floating, approximate, 22) \
   X(silu,          1, floating, approximate, 23) \
   X(gelu,          1, floating, approximate, 22) \
@@ -80,7 +86,10 @@ namespace kiln::ir {
   X(add_sat,       2, special,  exact,        1) \
   X(subtract_sat,  2, special,  exact,        1) \
   X(average,       2, special,  exact,        1) \
-  X(multiply_high, 2, special,  exact,        1)
+  X(multiply_high, 2, special,  exact,        1) \
+  X(dot_bytes,     2, special,  exact,        2) \
+  X(dot_halves,    2, special,  exact,        1) \
+  X(count_nibbles, 1, special,  exact,        1)
 // clang-format on
 
 /// The operands of an operation share one type, but for the `special` ones: `where` takes a bool
@@ -89,7 +98,9 @@ namespace kiln::ir {
 ///
 /// Those from `saturate` on are in no graph. Narrowing makes them of 8- and 16-bit integers that
 /// fill their lanes: a cast, a sum and a difference that give the nearest number that fits; and, of
-/// unsigned numbers, (a + b + 1) / 2 and the upper half of a product.
+/// unsigned numbers, (a + b + 1) / 2 and the upper half of a product. Random numbers also put that
+/// one in a graph, for `u32`. Those from `dot_bytes` on take an `i32` as several elements, and are
+/// the opcodes of the same names.
 enum class Op : std::uint8_t {
 #define KILN_OP_NAME(name, ...) name,
   KILN_OPS(KILN_OP_NAME)

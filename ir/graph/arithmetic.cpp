@@ -170,6 +170,24 @@ double logaddexp(double a, double b) {
   return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
+/// By Halley's steps, on `erfc` where `erf` is too flat. The start is within a fifth.
+double erfinv(double x) {
+  const double size = std::abs(x);
+  double y = std::sqrt(-std::log1p(-size * size));
+  for (int step = 0; step < 16 && size < 1; ++step) {
+    const double excess = size < 0.5 ? std::erf(y) - size : (1 - size) - std::erfc(y);
+    const double slope = 2 * std::numbers::inv_sqrtpi * std::exp(-y * y);
+    y -= excess / (slope + (y * excess));
+  }
+  return std::copysign(y, x);
+}
+
+/// `std::lgamma` writes a global.
+double log_gamma(double x) {
+  int sign = 0;
+  return lgamma_r(x, &sign);
+}
+
 std::optional<double> real_op(Op op, double a, double b, double c) {
   constexpr double kGeluScale = std::numbers::sqrt2 * 2 * std::numbers::inv_sqrtpi;
   switch (op) {  // clang-format off
@@ -200,6 +218,7 @@ std::optional<double> real_op(Op op, double a, double b, double c) {
     case Op::log10:        return std::log10(a);
     case Op::log1p:        return std::log1p(a);
     case Op::rsqrt:        return 1 / std::sqrt(a);
+    case Op::cbrt:         return static_cast<double>(std::cbrt(static_cast<long double>(a)));
     case Op::hypot:        return std::hypot(a, b);
     case Op::logaddexp:    return logaddexp(a, b);
     case Op::sin:          return std::sin(a);
@@ -212,8 +231,13 @@ std::optional<double> real_op(Op op, double a, double b, double c) {
     case Op::sinh:         return std::sinh(a);
     case Op::cosh:         return std::cosh(a);
     case Op::tanh:         return std::tanh(a);
+    case Op::arcsinh:      return std::asinh(a);
+    case Op::arccosh:      return std::acosh(a);
+    case Op::arctanh:      return std::atanh(a);
     case Op::erf:          return std::erf(a);
     case Op::erfc:         return std::erfc(a);
+    case Op::erfinv:       return erfinv(a);
+    case Op::lgamma:       return log_gamma(a);
     case Op::sigmoid:      return sigmoid(a);
     case Op::silu:         return gated(a, sigmoid(a));
     case Op::gelu:         return gated(a, std::erfc(-a / std::numbers::sqrt2) / 2);

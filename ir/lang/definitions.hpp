@@ -22,8 +22,22 @@ Object elu(const Call& call);
 Object astype(const Call& call);
 Object stop_gradient(const Call& call);
 
-// reductions.cpp
+// floats.cpp
+Object fmod(const Call& call);
+Object extreme_number(const Call& call);
+Object nextafter(const Call& call);
+Object signbit(const Call& call);
+Object reciprocal(const Call& call);
+Object deg2rad(const Call& call);
+Object rad2deg(const Call& call);
+Object isclose(const Call& call);
+Object nan_to_num(const Call& call);
+/// The test of `isclose`, by the call's `rtol` and `atol`.
+Tensor is_within_tolerance(const Call& call, Tensor distance, Tensor size);
+
+// reductions.cpp. A row whose operation is `isnan` leaves those elements out.
 Object total(const Call& call);
+Object count_nonzero(const Call& call);
 Object extreme(const Call& call);
 Object quantifier(const Call& call);
 Object mean(const Call& call);
@@ -92,10 +106,21 @@ Object linspace(const Call& call);
 /// A value as an element of a tensor of that type.
 Tensor filling(Tracer& tracer, const Object& value, Type type);
 
+// random.cpp
+Object random_bits(const Call& call);
+Object random_uniform(const Call& call);
+Object random_normal(const Call& call);
+
 // indexing.cpp
 Object getitem(const Call& call);
 Object take(const Call& call);
 Object take_along_axis(const Call& call);
+/// Replaces an axis of the table by the axes of the indices.
+Tensor look_up(Tensor table, Tensor indices, std::size_t axis);
+
+// searches.cpp
+Object searchsorted(const Call& call);
+Object interp(const Call& call);
 
 // grad.cpp
 Object grad(const Call& call);

@@ -21,6 +21,8 @@ constexpr Parameters kWhere = {{"condition", "a", "b"}, 3};
 constexpr Parameters kClip = {{"x", "min", "max"}, 1};
 constexpr Parameters kLeakyRelu = {{"x", "slope"}, 1};
 constexpr Parameters kElu = {{"x", "alpha"}, 1};
+constexpr Parameters kIsClose = {{"a", "b", "rtol", "atol", "equal_nan"}, 2};
+constexpr Parameters kNanToNum = {{"x", "copy", "nan", "posinf", "neginf"}, 1};
 constexpr Parameters kConversion = {{"x", "dtype"}, 2};
 constexpr Parameters kReduction = {{"x", "axis", "keepdims"}, 1};
 constexpr Parameters kMoment = {{"x", "axis", "keepdims", "ddof"}, 1};
@@ -34,6 +36,8 @@ constexpr Parameters kJoin = {{"arrays", "axis"}, 1};
 constexpr Parameters kSubscript = {{"x", "index"}, 2};
 constexpr Parameters kTake = {{"x", "indices", "axis", "mode"}, 2};
 constexpr Parameters kTakeAlong = {{"x", "indices", "axis"}, 2};
+constexpr Parameters kSearch = {{"a", "v", "side"}, 2};
+constexpr Parameters kInterp = {{"x", "xp", "fp", "left", "right"}, 3};
 constexpr Parameters kNewAxes = {{"x", "axis"}, 2};
 constexpr Parameters kSwap = {{"x", "axis1", "axis2"}, 3};
 constexpr Parameters kMove = {{"x", "source", "destination"}, 3};
@@ -54,6 +58,7 @@ constexpr Parameters kLike = {{"x", "dtype"}, 1};
 constexpr Parameters kFullLike = {{"x", "fill_value", "dtype"}, 2};
 constexpr Parameters kEye = {{"N", "M", "k", "dtype"}, 1};
 constexpr Parameters kLinspace = {{"start", "stop", "num", "endpoint", "dtype"}, 2};
+constexpr Parameters kRandom = {{"seed", "shape", "dtype"}, 2};
 constexpr Parameters kGrad = {{"y", "x", "dy"}, 2};
 
 /// The functions that are more than a row of `KILN_OPS`.
@@ -71,6 +76,16 @@ constexpr auto kComposites = std::to_array<Function>({
     {"relu",            kUnary,       define::relu},
     {"leaky_relu",      &kLeakyRelu,  define::leaky_relu},
     {"elu",             &kElu,        define::elu},
+    {"fmod",            kBinary,      define::fmod},
+    {"fmin",            kBinary,      define::extreme_number,    Op::minimum},
+    {"fmax",            kBinary,      define::extreme_number,    Op::maximum},
+    {"nextafter",       kBinary,      define::nextafter},
+    {"signbit",         kUnary,       define::signbit},
+    {"reciprocal",      kUnary,       define::reciprocal},
+    {"deg2rad",         kUnary,       define::deg2rad},
+    {"rad2deg",         kUnary,       define::rad2deg},
+    {"isclose",         &kIsClose,    define::isclose},
+    {"nan_to_num",      &kNanToNum,   define::nan_to_num},
     {"astype",          &kConversion, define::astype},
     {"bitcast",         &kConversion, define::bitcast},
     {"bitwise_count",   kUnary,       define::bitwise_count},
@@ -85,6 +100,13 @@ constexpr auto kComposites = std::to_array<Function>({
     {"mean",            &kReduction,  define::mean},
     {"var",             &kMoment,     define::variance},
     {"std",             &kMoment,     define::deviation},
+    {"nansum",          &kReduction,  define::total,      Op::isnan, Reduction::sum},
+    {"nanmax",          &kReduction,  define::extreme,    Op::isnan, Reduction::max},
+    {"nanmin",          &kReduction,  define::extreme,    Op::isnan, Reduction::min},
+    {"nanmean",         &kReduction,  define::mean,       Op::isnan},
+    {"nanvar",          &kMoment,     define::variance,   Op::isnan},
+    {"nanstd",          &kMoment,     define::deviation,  Op::isnan},
+    {"count_nonzero",   &kReduction,  define::count_nonzero},
     {"logsumexp",       &kReduction,  define::logsumexp},
     {"softmax",         &kAlongAxis,  define::softmax},
     {"log_softmax",     &kAlongAxis,  define::log_softmax},
@@ -100,6 +122,8 @@ constexpr auto kComposites = std::to_array<Function>({
     {"getitem",         &kSubscript,  define::getitem},
     {"take",            &kTake,       define::take},
     {"take_along_axis", &kTakeAlong,  define::take_along_axis},
+    {"searchsorted",    &kSearch,     define::searchsorted},
+    {"interp",          &kInterp,     define::interp},
     {"squeeze",         &kAlongAxis,  define::squeeze},
     {"expand_dims",     &kNewAxes,    define::expand_dims},
     {"swapaxes",        &kSwap,       define::swapaxes},
@@ -129,6 +153,9 @@ constexpr auto kComposites = std::to_array<Function>({
     {"full_like",       &kFullLike,   define::full_like},
     {"eye",             &kEye,        define::eye},
     {"linspace",        &kLinspace,   define::linspace},
+    {"random_bits",     &kRandom,     define::random_bits},
+    {"random_uniform",  &kRandom,     define::random_uniform},
+    {"random_normal",   &kRandom,     define::random_normal},
     {"grad",            &kGrad,       define::grad},
     {"stop_gradient",   kUnary,       define::stop_gradient},
 });

@@ -171,11 +171,6 @@ Tensor look_up_ranked(Tensor table, Tensor indices, std::size_t axis) {
                 Tape::Rule::table);
 }
 
-Tensor look_up(Tensor table, Tensor indices, std::size_t axis) {
-  if (indices.rank() > 0) return look_up_ranked(table, indices, axis);
-  return drop_axes(look_up_ranked(table, insert_axis(indices, 0), axis), AxisSet{1} << axis);
-}
-
 /// Looks up along several axes at once, by indices that broadcast against each other. The first
 /// brings in their axes, and each of the others then leaves its own axis with one element.
 Tensor look_up_all(const Call& call, const Sliced& sliced) {
@@ -224,6 +219,11 @@ Object confined(const Call& call, const Object& given, Extent length, bool clips
 }
 
 }  // namespace
+
+Tensor look_up(Tensor table, Tensor indices, std::size_t axis) {
+  if (indices.rank() > 0) return look_up_ranked(table, indices, axis);
+  return drop_axes(look_up_ranked(table, insert_axis(indices, 0), axis), AxisSet{1} << axis);
+}
 
 Object getitem(const Call& call) {
   if (call[0].is_sequence()) return item_of_sequence(call);

@@ -1,6 +1,7 @@
 // The derivative of each elementwise operation. They are built from the same operations, and so can
 // be differentiated again.
 
+#include <array>
 #include <numbers>
 
 #include "ir/lang/derivatives.hpp"
@@ -12,6 +13,7 @@ namespace {
 using std::numbers::inv_sqrtpi;
 using std::numbers::ln10;
 using std::numbers::ln2;
+using std::numbers::pi;
 using std::numbers::sqrt2;
 
 Tensor gaussian(Tensor x) { return map(Op::exp, -(x * x)); }
@@ -34,6 +36,22 @@ Tensor gelu_tanh_slope(Tensor x) {
   return gated_slope(x, gate, kLinear + (3 * kCubic * (x * x)));
 }
 
+/// The slope of `lgamma`: an asymptotic series, reached by a reflection and ten steps upwards.
+Tensor digamma(Tensor x) {
+  constexpr std::array kSeries = {-691.0 / 32760, 1.0 / 132,  -1.0 / 240,
+                                  1.0 / 252,      -1.0 / 120, 1.0 / 12};
+  const Tensor reflects = less(x, 0.0);
+  const Tensor a = where(reflects, 1 - x, x);
+  const Tensor inverse = 1 / (a + 10);
+  Tensor series = zeros(x, x.shape());
+  for (const double term : kSeries) series = (series + term) * (inverse * inverse);
+  Tensor below = series + (0.5 * inverse);
+  for (int step = 9; step >= 0; --step) below = below + (1 / (a + step));
+  const Tensor turn = where(reflects, x - map(Op::round, x), 0.25);
+  const Tensor reflection = where(reflects, pi / map(Op::tan, turn * pi), 0.0);
+  return map(Op::log, a + 10) - below - reflection;
+}
+
 /// `g` times the slope of `y = op(x)`.
 std::optional<Tensor> through_unary(Op op, Tensor x, Tensor y, Tensor g) {
   switch (op) {  // clang-format off
@@ -41,6 +59,7 @@ std::optional<Tensor> through_unary(Op op, Tensor x, Tensor y, Tensor g) {
     case Op::abs:       return g * map(Op::sign, x);
     case Op::sqrt:      return g * 0.5 / y;
     case Op::rsqrt:     return g * (y * y * y * -0.5);
+    case Op::cbrt:      return g / (3 * (y * y));
     case Op::exp:       return g * y;
     case Op::exp2:      return g * (y * ln2);
     case Op::expm1:     return g * map(Op::exp, x);
@@ -57,8 +76,13 @@ std::optional<Tensor> through_unary(Op op, Tensor x, Tensor y, Tensor g) {
     case Op::sinh:      return g * map(Op::cosh, x);
     case Op::cosh:      return g * map(Op::sinh, x);
     case Op::tanh:      return g * (1 - (y * y));
+    case Op::arcsinh:   return g / map(Op::hypot, x, 1);
+    case Op::arccosh:   return g * (map(Op::rsqrt, x - 1) * map(Op::rsqrt, x + 1));
+    case Op::arctanh:   return g / ((1 - x) * (1 + x));
     case Op::erf:       return g * (gaussian(x) * (2 * inv_sqrtpi));
     case Op::erfc:      return g * (gaussian(x) * (-2 * inv_sqrtpi));
+    case Op::erfinv:    return g * (map(Op::exp, y * y) * (0.5 / inv_sqrtpi));
+    case Op::lgamma:    return g * digamma(x);
     case Op::sigmoid:   return g * (y * (1 - y));
     case Op::silu:      return g * gated_slope(x, map(Op::sigmoid, x), 1);
     case Op::gelu:      return g * gelu_slope(x);
@@ -121,6 +145,7 @@ Tensor gradient_as(Tensor gradient, Type type) {
 std::optional<Tensor> pull_back_map(Tensor y, std::size_t operand, Tensor gradient) {
   const Tape::Record record = (*y.tape)[y.position];
   const auto at = [&](std::size_t which) { return Tensor{y.tape, record.operands[which]}; };
+  if (record.rule == Tape::Rule::alike) return gradient;
   if (record.op == Op::where) {
     return operand == 1 ? where(at(0), gradient, 0.0) : where(at(0), 0.0, gradient);
   }

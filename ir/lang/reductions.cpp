@@ -1,5 +1,6 @@
 #include <bit>
 #include <limits>
+#include <optional>
 
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/refuse.hpp"
@@ -8,13 +9,17 @@
 namespace kiln::ir::lang::define {
 namespace {
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
 /// A call's tensor and the axes that it works along.
 struct Rows {
   Tracer& tracer;
   Tensor x;
   AxisSet axes;
+  std::optional<Tensor> gaps = {};  ///< Where an element is NaN, if such are left out.
 
-  [[nodiscard]] Rows of(Tensor other) const { return {tracer, other, axes}; }
+  [[nodiscard]] Rows of(Tensor other) const { return {tracer, other, axes, gaps}; }
   [[nodiscard]] Rows as_floats() const { return of(promote(x, float_type(x.type()))); }
   /// Whether they are integers that `as_floats` would round.
   [[nodiscard]] bool are_wide_integers() const {
@@ -22,7 +27,16 @@ struct Rows {
            !is_empty(x.shape());
   }
 
-  [[nodiscard]] Object length() const { return tracer.element_count(x.shape(), axes); }
+  /// With `neutral` in the gaps.
+  [[nodiscard]] Tensor kept(Tensor terms, double neutral = 0) const {
+    return gaps ? lang::where(*gaps, neutral, terms) : terms;
+  }
+
+  /// Of the elements that count.
+  [[nodiscard]] Object length() const {
+    if (!gaps) return tracer.element_count(x.shape(), axes);
+    return sum(kept(tracer.tensor(Number::of_real(1), x.type())), axes);
+  }
   [[nodiscard]] Tensor mean(Tensor terms) const {
     const Tensor total = sum(terms, axes);
     return total / tracer.tensor(length(), terms.type());
@@ -55,7 +69,7 @@ struct Moments {
     const Tensor down = lang::where(is_huge, 1 / limits.huge, one);
     const Tensor up = lang::where(is_huge, limits.huge, one);
 
-    const Tensor offsets = (rows.x * down) - (rough_mean * down);
+    const Tensor offsets = rows.kept((rows.x * down) - (rough_mean * down));
     const Tensor residue = rows.mean(offsets);
     const Tensor rough = sum(offsets * offsets, rows.axes);
     const Tensor corrected = rough - (sum(offsets, rows.axes) * residue);
@@ -67,8 +81,8 @@ struct Moments {
     const Tensor mean = rough_mean + (residue * up);
     distances = rows.x - mean;
     excess = lang::where(is_constant, 0.0, (residue * up) - (mean - rough_mean));
-    squares =
-        rows.x.tape->with_rule(scaled * up * up, Tape::Rule::squares, {rows.x, distances - excess});
+    squares = rows.x.tape->with_rule(scaled * up * up, Tape::Rule::squares,
+                                     {rows.kept(rows.x), rows.kept(distances - excess)});
   }
 
   Tensor distances;  ///< From the float nearest to the mean.
@@ -85,12 +99,16 @@ struct Moments {
   static constexpr Limits kDouble{std::numeric_limits<double>::max(), 0x1p500, 0x1p-48};
 
   static Tensor finite_mean(const Rows& rows, const Limits& limits) {
-    const Tensor mean = rows.mean(rows.x * 0x1p-32) * 0x1p32;
+    const Tensor mean = rows.mean(rows.kept(rows.x) * 0x1p-32) * 0x1p32;
     return map(Op::minimum, map(Op::maximum, mean, -limits.largest), limits.largest);
   }
 };
 
-Rows reduced_rows(const Call& call, Tensor x) { return {call.tracer, x, call.axes(1, x.rank())}; }
+Rows reduced_rows(const Call& call, Tensor x) {
+  Rows rows{call.tracer, x, call.axes(1, x.rank())};
+  if (call.function.op == Op::isnan && is_float(x.type())) rows.gaps = map(Op::isnan, x);
+  return rows;
+}
 
 /// For the functions whose axis is the last unless they are told otherwise.
 Rows normalised_rows(const Call& call) {
@@ -116,7 +134,9 @@ Tensor variance_of(const Call& call, const Rows& rows) {
     divisor = call.tracer.apply(Op::maximum, {divisor, Number()});
   }
   const Tensor squares = Moments(rows).squares;
-  return squares / call.tracer.tensor(divisor, squares.type());
+  const Tensor freedom = call.tracer.tensor(divisor, squares.type());
+  // NumPy's `var` gives inf without a degree of freedom, but its `nanvar` NaN.
+  return squares / (rows.gaps ? lang::where(less(0.0, freedom), freedom, kNan) : freedom);
 }
 
 /// `eps` takes the type of the rows, whatever its own.
@@ -137,7 +157,13 @@ Tensor inverse_root(const Rows& rows, Tensor squares, Tensor eps) {
 
 Object total(const Call& call) {
   const Tensor x = call.tensor(0);
-  return reduce(call, reduced_rows(call, promote(x, sum_type(x.type()))));
+  const Rows rows = reduced_rows(call, promote(x, sum_type(x.type())));
+  return reduce(call, rows.of(rows.kept(rows.x)));
+}
+
+Object count_nonzero(const Call& call) {
+  const Tensor truth = call.tracer.tape().convert(Op::cast, call.tensor(0), Type::boolean);
+  return reduce(call, reduced_rows(call, promote(truth, Type::i64)));
 }
 
 Object extreme(const Call& call) {
@@ -145,8 +171,8 @@ Object extreme(const Call& call) {
   if (wants_position && call[1].is_sequence()) call.refuse_argument(1, "one axis or None");
   if (!wants_position && call[1].is_value() && !call[1].is_integer_literal()) {
     refuse(Error::Kind::type,
-           "{0} reduces over an axis, which cannot be {1}; to compare two values use {0}imum",
-           call.function.name, call.tracer.describe(call[1]));
+           "{0} reduces over an axis, which cannot be {1}; to compare two values use {2}imum",
+           call.function.name, call.tracer.describe(call[1]), info(call.function.reduction).name);
   }
   const Rows rows = reduced_rows(call, call.tensor(0));
   const Shape shape = rows.x.shape();
@@ -156,7 +182,13 @@ Object extreme(const Call& call) {
              call.function.name, axis, describe(rows.x));
     }
   }
-  return reduce(call, rows);
+  if (!rows.gaps) return reduce(call, rows);
+  Tape& tape = call.tracer.tape();
+  const Reduction reduction = call.function.reduction;
+  const Tensor terms = rows.kept(rows.x, reduction == Reduction::max ? -kInfinity : kInfinity);
+  const Tensor best = tape.reduce(reduction, terms, rows.axes);
+  return finish(call, rows,
+                lang::where(tape.reduce(Reduction::min, *rows.gaps, rows.axes), kNan, best));
 }
 
 Object quantifier(const Call& call) {
@@ -167,7 +199,7 @@ Object quantifier(const Call& call) {
 Object mean(const Call& call) {
   const Rows rows = reduced_rows(call, call.tensor(0));
   const Tensor terms = rows.are_wide_integers() ? promote(rows.x, Type::f64) : rows.as_floats().x;
-  return finish(call, rows, promote(rows.mean(terms), float_type(rows.x.type())));
+  return finish(call, rows, promote(rows.mean(rows.kept(terms)), float_type(rows.x.type())));
 }
 
 Object variance(const Call& call) {

@@ -15,7 +15,11 @@ namespace kiln::ir {
 template <class... Arguments>
 [[noreturn]] void refuse(Error::Kind kind, fmt::format_string<const Arguments&...> format,
                          const Arguments&... arguments) {
+#if FMT_VERSION >= 100000
+  refuse_formatted(kind, format.get(), fmt::make_format_args(arguments...));
+#else
   refuse_formatted(kind, format, fmt::make_format_args(arguments...));
+#endif
 }
 
 }  // namespace kiln::ir

@@ -121,8 +121,7 @@ NodeId Tape::replay(std::int32_t position) {
       return builder_.pad(operands[0], padding(record), operands.size() > 1 ? operands[1] : -1);
     case NodeKind::reduce:
       return builder_.reduce(record.reduction, operands[0], record.immediate);
-    case NodeKind::iota:
-    case NodeKind::map:
+    default:
       break;
   }
   if (record.rule != Rule::own || record.op == Op::promote || record.op == Op::stop_gradient) {

@@ -258,6 +258,90 @@ inline constexpr std::array<double, 22> kErfcF64 = {
     -0x1.a64857f46c6f9p-4, -0x1.9e3a7b46c5445p-7, 0x1.dd98bb34a0fdep-5,  0x1.13272ad73e588p-8,
     -0x1.97a93a6a092abp-6, -0x1.efef95d4507c6p-8};
 
+// cbrt(t), roughly, on [0.35, 2.83].
+/// Weighted error: 3.2e+04 ULP.
+inline constexpr std::array<double, 5> kCbrtFast = {0x1.c5645cp-2, 0x1.cd63bep-1, -0x1.e869d4p-2,
+                                                    0x1.3cc5f8p-3, -0x1.43a1bep-6};
+
+// erfinv(x) / x, in w - 3, where w = -log(1 - x^2), on [-3, 3.25].
+/// Weighted error: 8.1 ULP.
+inline constexpr std::array<double, 8> kErfinvFast = {
+    0x1.9fa07ap+0, 0x1.eedcdap-3,   -0x1.78292cp-8,  -0x1.b7b4ap-11,
+    0x1.9b26dp-13, -0x1.8bd66ep-17, -0x1.09090ep-19, 0x1.5db0f2p-22};
+/// Weighted error: 0.66 ULP.
+inline constexpr std::array<double, 11> kErfinvF32 = {
+    0x1.9fa074p+0,   0x1.eedbeep-3,   -0x1.7813aep-8,  -0x1.b66d62p-11,
+    0x1.99b25p-13,   -0x1.a9a36p-17,  -0x1.ee4f2cp-20, 0x1.dcb60ep-22,
+    -0x1.700a42p-27, -0x1.66704ap-28, 0x1.59ae66p-32};
+/// Weighted error: 0.74 ULP.
+inline constexpr std::array<double, 24> kErfinvF64 = {
+    0x1.9fa072ed72dbcp+0,   0x1.eedbebdce73e8p-3,   -0x1.780def1d40254p-8,  -0x1.b6666b152cd91p-11,
+    0x1.9912c04aca8ebp-13,  -0x1.aab13d1ae51b9p-17, -0x1.d539ca7d263c3p-20, 0x1.e32b0d104e7cbp-22,
+    -0x1.96f80902bd97ep-26, -0x1.77b396acf3066p-28, 0x1.3154bf00569dbp-30,  -0x1.146e4ee0d857dp-35,
+    -0x1.30cb6f957cf27p-36, 0x1.7be1f7f36ae4dp-39,  0x1.937b237f68401p-48,  -0x1.dd241467de3adp-45,
+    0x1.ce3c24d279a2ep-48,  0x1.4121751cd87a8p-52,  -0x1.84bd5391609abp-53, 0x1.d0f59d088083ap-57,
+    0x1.55723f46773c9p-59,  -0x1.c4403923b535ep-62, -0x1.2558f1eeeddf6p-66, 0x1.4056e6df63fbcp-68};
+
+// erfinv(x) / x, in sqrt(w) - 3, where w = -log(1 - x^2), on [-0.5, 1].
+/// Weighted error: 0.31 ULP.
+inline constexpr std::array<double, 8> kErfinvTailF32 = {
+    0x1.6a9efcp+1, 0x1.006dd2p+0,  0x1.357f44p-7,  -0x1.f5c06ep-8,
+    0x1.75519ap-8, -0x1.c85d44p-9, 0x1.677c24p-10, -0x1.fed81ep-13};
+
+// erfinv(x) / x, in sqrt(w) - 4, where w = -log(1 - x^2), on [-1.5, 2.01].
+/// Weighted error: 0.59 ULP.
+inline constexpr std::array<double, 28> kErfinvTailF64 = {
+    0x1.eb7e0914cbf1ap+1,   0x1.026e265c38c4p+0,    0x1.4a42eb3daaaf5p-10,  -0x1.c79a1b11b1a83p-11,
+    0x1.508bb6a7809c8p-12,  -0x1.ee5c5aefef365p-14, 0x1.d3090d6d34278p-15,  -0x1.110ad87fb078dp-15,
+    0x1.3943f299c944cp-16,  -0x1.29f33e2f05751p-17, 0x1.94a690ed70383p-19,  -0x1.be7b7a0b2c892p-22,
+    -0x1.2728e256d7275p-22, 0x1.00c37eac39469p-22,  -0x1.91cdc5b7e662ep-24, 0x1.007a4fb33380fp-26,
+    0x1.76d2b8073fddbp-28,  -0x1.3f8b18dc69d57p-28, 0x1.a524cfb3df293p-30,  -0x1.6a8e8b9511c84p-33,
+    -0x1.a26c742a52e7ep-34, 0x1.027a452587803p-34,  -0x1.09a6a49fed66fp-36, 0x1.6598948b232bcp-41,
+    0x1.0af4ea27930ep-40,   -0x1.8fb842f3022a1p-42, 0x1.0da4d489d5d2cp-44,  -0x1.321f26ef72425p-48};
+
+// lgamma(a) / ((a - 1) (a - 2)), in log(a) - 3/4, on [-1.45, 1.33].
+/// Weighted error: 0.31 ULP.
+inline constexpr std::array<double, 10> kLgammaF32 = {
+    0x1.a55ae4p-2,   -0x1.939144p-3,  0x1.0178ep-5,   -0x1.5fc98ep-11, -0x1.7258f2p-14,
+    -0x1.d0ee52p-15, -0x1.e54f5ap-18, 0x1.d1a97cp-18, 0x1.e278f8p-25,  -0x1.c5795p-22};
+/// Weighted error: 0.54 ULP.
+inline constexpr std::array<double, 22> kLgammaF64 = {
+    0x1.a55ae37e48e55p-2,   -0x1.9391429d8f0c5p-3,  0x1.017934601141cp-5,   -0x1.5fd6877095f6bp-11,
+    -0x1.74968e0e81b7cp-14, -0x1.cf7dbf039c05ep-15, -0x1.b81e25e61dc07p-18, 0x1.cd8116d904b67p-18,
+    -0x1.61e256ab3e7fap-22, -0x1.e9811a60daf3p-22,  0x1.b54d1c968efdap-24,  0x1.0c77f3e6188b7p-26,
+    -0x1.89d032dd00307p-27, 0x1.08f2f7390ff1dp-30,  0x1.e05fd258b2664p-31,  -0x1.1e638f466b4f8p-32,
+    -0x1.6fdaf1f821a11p-35, 0x1.1c50599b8f7b8p-35,  0x1.fe1806cacb58bp-43,  -0x1.883f111f497bap-39,
+    0x1.b1abb534e4b55p-44,  0x1.33f181fb30e25p-43};
+
+// lgamma(1 + a) / a, on [0, 0.5].
+/// Weighted error: 0.1 ULP.
+inline constexpr std::array<double, 7> kSmallLgammaF32 = {
+    -0x1.2788bep-1, 0x1.a516bp-1, -0x1.99c5fep-2, 0x1.106c8cp-2,
+    -0x1.7b75aap-3, 0x1.b2f28p-4, -0x1.1056dcp-5};
+/// Weighted error: 0.027 ULP.
+inline constexpr std::array<double, 16> kSmallLgammaF64 = {
+    -0x1.2788cfc6fb60fp-1, 0x1.a51a66252fe8p-1,  -0x1.9a4d55be48f95p-2, 0x1.1513229c0c82dp-2,
+    -0x1.a8b9be2eb9a2ep-3, 0x1.5b40938a092f4p-3, -0x1.270117d8d459ep-3, 0x1.00f5c04635af2p-3,
+    -0x1.c6f9a70a971c2p-4, 0x1.950d791ef0e86p-4, -0x1.62bae46237e94p-4, 0x1.243ff7e663099p-4,
+    -0x1.a4e64b0a5702dp-5, 0x1.dd4ea24dde7cfp-6, -0x1.6d710d773a448p-7, 0x1.13ddbad958fb2p-9};
+
+// a (lgamma(a) - (a - 1/2) log(a) + a - log(2 pi) / 2), in 1 / a^2, on [0, 0.01562].
+/// Weighted error: 0.0032 ULP.
+inline constexpr std::array<double, 2> kStirlingF32 = {0x1.555546p-4, -0x1.6a1b2cp-9};
+/// Weighted error: 0.21 ULP.
+inline constexpr std::array<double, 5> kStirlingF64 = {0x1.55555555550b7p-4, -0x1.6c16c13d79d2ep-9,
+                                                       0x1.a018f9acb855p-11, -0x1.377a2e2b8aff5p-11,
+                                                       0x1.91c9aefd05c0bp-11};
+
+// sin(pi r) / (pi r), in r^2, on [0, 0.25].
+/// Weighted error: 0.11 ULP.
+inline constexpr std::array<double, 5> kSincF32 = {0x1p+0, -0x1.a51a5ap+0, 0x1.9f9938p-1,
+                                                   -0x1.86072p-3, 0x1.94f3e2p-6};
+/// Weighted error: 1.3 ULP.
+inline constexpr std::array<double, 8> kSincF64 = {
+    0x1.fffffffffffffp-1, -0x1.a51a6625306bp+0,  0x1.9f9cb402b067p-1,   -0x1.86a8e46c3715p-3,
+    0x1.ac6802fda689p-6,  -0x1.3380ad1aea7dbp-9, 0x1.370fc748004afp-13, -0x1.c33fb7cb1184ap-18};
+
 // Sums. A short piece has an exact product with a small integer.
 inline constexpr std::array<double, 2> kLn2F32 = {0x1.62e4p-1, 0x1.7f7d1cp-20};
 inline constexpr std::array<double, 2> kLn2F64 = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};

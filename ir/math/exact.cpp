@@ -214,6 +214,12 @@ Value apply_to_integers(const Call& call, std::span<const Value> operands) {
       return emit(Opcode::average, {a, b});
     case Op::multiply_high:
       return emit(Opcode::umul_high, {a, b});
+    case Op::dot_bytes:
+      return emit(Opcode::dot_bytes, {a, b}, Kind::i32, machine_of(a).byte_dots ? 1 : 0);
+    case Op::dot_halves:
+      return emit(Opcode::dot_halves, {a, b}, Kind::i32, machine_of(a).byte_dots ? 1 : 0);
+    case Op::count_nibbles:
+      return emit(Opcode::count_nibbles, {a});
     case Op::bitwise_count:
       return count_bits(call.ranges[0].low >= 0 ? a : max(a, -a), 8 * size_of(type));
     case Op::remainder:

@@ -35,9 +35,11 @@ STRUCTURAL = {
     ),
     *("diagonal", "diff", "tril", "triu", "pad", "sliding_window_view", "vecdot", "tensordot"),
     *("zeros", "ones", "eye", "linspace"),
+    *("nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "count_nonzero"),
+    *("random_bits", "random_uniform", "random_normal"),
 }
 # They take words, as for `mode`. Any other string is an error.
-WORDED = {"pad", "take", "einsum"}
+WORDED = {"pad", "take", "einsum", "searchsorted"}
 # They take tuples of tuples.
 PAIRED = {"pad", "tensordot"}
 

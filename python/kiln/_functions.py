@@ -49,6 +49,8 @@ sqrt = _unary("sqrt", "The square root, correctly rounded.")
 isnan = _unary("isnan", "Whether x is NaN.")
 isinf = _unary("isinf", "Whether x is infinite.")
 isfinite = _unary("isfinite", "Whether x is neither infinite nor NaN.")
+signbit = _unary("signbit", "Whether the sign bit is set, as it is in -0.0.")
+reciprocal = _unary("reciprocal", "1 / x. That of an integer is an integer, as in NumPy.")
 exp = _unary("exp", "e ** x.")
 exp2 = _unary("exp2", "2 ** x.")
 expm1 = _unary("expm1", "exp(x) - 1, accurate near 0.")
@@ -57,6 +59,7 @@ log2 = _unary("log2", "The logarithm to base 2.")
 log10 = _unary("log10", "The logarithm to base 10.")
 log1p = _unary("log1p", "log(1 + x), accurate near 0.")
 rsqrt = _unary("rsqrt", "1 / sqrt(x).")
+cbrt = _unary("cbrt", "The cube root.")
 sin = _unary("sin", "The sine of an angle in radians.")
 cos = _unary("cos", "The cosine of an angle in radians.")
 tan = _unary("tan", "The tangent of an angle in radians.")
@@ -66,8 +69,15 @@ arctan = _unary("arctan", "The inverse tangent, in radians.")
 sinh = _unary("sinh", "The hyperbolic sine.")
 cosh = _unary("cosh", "The hyperbolic cosine.")
 tanh = _unary("tanh", "The hyperbolic tangent.")
+arcsinh = _unary("arcsinh", "The inverse hyperbolic sine.")
+arccosh = _unary("arccosh", "The inverse hyperbolic cosine.")
+arctanh = _unary("arctanh", "The inverse hyperbolic tangent.")
+deg2rad = _unary("deg2rad", "An angle in degrees, as radians.")
+rad2deg = _unary("rad2deg", "An angle in radians, as degrees.")
 erf = _unary("erf", "The error function.")
 erfc = _unary("erfc", "1 - erf(x), accurate for large x.")
+erfinv = _unary("erfinv", "The inverse of erf.")
+lgamma = _unary("lgamma", "The logarithm of the gamma function's magnitude.")
 sigmoid = _unary("sigmoid", "1 / (1 + exp(-x)).")
 silu = _unary("silu", "x * sigmoid(x).")
 gelu = _unary("gelu", "x times the normal distribution's cumulative probability at x.")
@@ -79,6 +89,10 @@ ravel = _unary("ravel", "The elements in C order, along one axis.")
 
 minimum = _binary("minimum", "The smaller of a and b, or NaN if either is.")
 maximum = _binary("maximum", "The larger of a and b, or NaN if either is.")
+fmin = _binary("fmin", "The smaller of a and b, or the other if one is NaN.")
+fmax = _binary("fmax", "The larger of a and b, or the other if one is NaN.")
+fmod = _binary("fmod", "The remainder of a / b, with the sign of a.")
+nextafter = _binary("nextafter", "The float next to a, towards b.")
 copysign = _binary("copysign", "The magnitude of a with the sign of b.")
 power = _binary("power", "a ** b.")
 hypot = _binary("hypot", "sqrt(a * a + b * b), without overflow.")
@@ -98,6 +112,11 @@ all = _reduction("all", "Whether every element is non-zero.")
 argmax = _reduction("argmax", "The position of the first NaN, else of the first maximum.")
 argmin = _reduction("argmin", "The position of the first NaN, else of the first minimum.")
 logsumexp = _reduction("logsumexp", "log(sum(exp(x))), without overflow.")
+nansum = _reduction("nansum", "The sum of the elements that are not NaN.")
+nanmean = _reduction("nanmean", "The mean of the elements that are not NaN.")
+nanmax = _reduction("nanmax", "The largest element that is not NaN, or NaN if there is none.")
+nanmin = _reduction("nanmin", "The smallest element that is not NaN, or NaN if there is none.")
+count_nonzero = _reduction("count_nonzero", "How many elements are non-zero.")
 
 
 def where(condition: Operand, a: Operand, b: Operand) -> Expr:
@@ -125,6 +144,20 @@ def elu(x: Operand, alpha: Operand = 1) -> Expr:
     return call("elu", x, alpha)
 
 
+def isclose(
+    a: Operand, b: Operand, rtol: Operand = 1e-5, atol: Operand = 1e-8, equal_nan: bool = False
+) -> Expr:
+    """Whether abs(a - b) <= atol + rtol * abs(b)."""
+    return call("isclose", a, b, rtol, atol, equal_nan)
+
+
+def nan_to_num(
+    x: Operand, *, nan: Operand = 0, posinf: Operand | None = None, neginf: Operand | None = None
+) -> Expr:
+    """x with numbers in place of NaN and the infinities: by default 0 and the largest finite."""
+    return call("nan_to_num", x, True, nan, posinf, neginf)
+
+
 def astype(x: Operand, dtype: Any) -> Expr:
     """x, converted to a type."""
     return call("astype", x, TypeName(type_name(dtype)))
@@ -143,6 +176,16 @@ def var(x: Operand, axis: Axes = None, keepdims: bool = False, ddof: Operand = 0
 def std(x: Operand, axis: Axes = None, keepdims: bool = False, ddof: Operand = 0) -> Expr:
     """The square root of `var`."""
     return call("std", x, axis, keepdims, ddof)
+
+
+def nanvar(x: Operand, axis: Axes = None, keepdims: bool = False, ddof: Operand = 0) -> Expr:
+    """The `var` of the elements that are not NaN."""
+    return call("nanvar", x, axis, keepdims, ddof)
+
+
+def nanstd(x: Operand, axis: Axes = None, keepdims: bool = False, ddof: Operand = 0) -> Expr:
+    """The square root of `nanvar`."""
+    return call("nanstd", x, axis, keepdims, ddof)
 
 
 def softmax(x: Operand, axis: Axes = -1) -> Expr:
@@ -213,6 +256,18 @@ def take(x: Operand, indices: Operand, axis: int | None = None, mode: str = "rai
 def take_along_axis(x: Operand, indices: Operand, axis: int | None = -1) -> Expr:
     """From each row of x along an axis, the elements at that row's indices."""
     return call("take_along_axis", x, indices, axis)
+
+
+def searchsorted(a: Operand, v: Operand, side: str = "left") -> Expr:
+    """Where in the sorted row `a` each of v belongs: before its equals, or for "right" after."""
+    return call("searchsorted", a, v, side)
+
+
+def interp(
+    x: Operand, xp: Operand, fp: Operand, left: Operand | None = None, right: Operand | None = None
+) -> Expr:
+    """The straight lines through the points (xp, fp), at x. The row xp must be sorted."""
+    return call("interp", x, xp, fp, left, right)
 
 
 def squeeze(x: Operand, axis: Axes = None) -> Expr:
@@ -351,6 +406,21 @@ def linspace(
 ) -> Expr:
     """Evenly spaced numbers."""
     return call("linspace", start, stop, num, endpoint, dtype=dtype)
+
+
+def random_bits(seed: Operand, shape: Shape, dtype: Any = None) -> Expr:
+    """Random integers, uint32 by default. Each depends on the seed and its position alone."""
+    return call("random_bits", seed, shape, dtype=dtype)
+
+
+def random_uniform(seed: Operand, shape: Shape, dtype: Any = None) -> Expr:
+    """Random numbers in [0, 1), float32 by default."""
+    return call("random_uniform", seed, shape, dtype=dtype)
+
+
+def random_normal(seed: Operand, shape: Shape, dtype: Any = None) -> Expr:
+    """Random numbers of mean 0 and variance 1, float32 by default."""
+    return call("random_normal", seed, shape, dtype=dtype)
 
 
 def grad(y: Operand, x: Expr, dy: Operand = 1) -> Expr:

@@ -8,12 +8,28 @@ import pytest
 
 import kiln
 
+if "KILN_STANDIN_FILE" in os.environ:
+    import fake_libraries  # noqa: F401  It loads the stand-in for the CUDA driver.
+
 
 @pytest.fixture(params=["avx512", "avx2", "llvm", "fallback"])
 def target(request):
     if request.param not in kiln.targets():
         pytest.skip(f"this process cannot run {request.param}")
     return request.param
+
+
+@pytest.fixture(params=["avx512", "avx2", "llvm", "fallback", "cuda"])
+def run(request):
+    """`run(text, **inputs)` on each target. It ignores inputs that the text does not name."""
+    if request.param not in kiln.targets() + ["cuda"] * ("KILN_STANDIN_FILE" in os.environ):
+        pytest.skip(f"this process cannot run {request.param}")
+
+    def run(text, **inputs):
+        kernel = kiln.compile(text, target=request.param)
+        return kernel(**{name: inputs[name] for name in kernel.inputs})
+
+    return run
 
 
 @pytest.fixture

@@ -1,8 +1,9 @@
-"""Prints ir/math/coefficients.hpp. Needs mpmath and NumPy, and takes half a minute:
+"""Prints ir/math/coefficients.hpp. Needs mpmath and NumPy, and takes a minute:
 
 python tools/fit/fit.py | clang-format-19 > ir/math/coefficients.hpp
 """
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -144,6 +145,44 @@ def gaussians() -> Iterator[Fit]:
     yield erfc("Erfc", 4, 27.5, {"f64": 22})
 
 
+def specials() -> Iterator[Fit]:
+    def about(centre: float, name: str, meaning: str, f: Function, low: Any, high: Any,
+              terms: dict[str, int]) -> Fit:  # fmt: skip
+        """To a relative error. A variable that is 0 in the middle keeps the terms small."""
+        moved = functools.cache(lambda v: f(v + centre))
+        return Fit(name, meaning, moved, relative(moved), (low - centre, high - centre), terms)
+
+    def erfinv(w: Any) -> Any:
+        x = mp.sqrt(-mp.expm1(-w))
+        return mp.erfinv(x) / x
+
+    def lgamma(log: Any) -> Any:
+        a = mp.exp(log)
+        return mp.loggamma(a) / ((a - 1) * (a - 2))
+
+    def stirling(r: Any) -> Any:
+        a = 1 / r
+        return a * (mp.loggamma(a) - (a - 0.5) * mp.log(a) + a - mp.log(2 * mp.pi) / 2)
+
+    yield Fit("Cbrt", "cbrt(t), roughly", mp.cbrt, relative(mp.cbrt), (0.35, 2.83), {"fast": 5})
+    meaning = "erfinv(x) / x, in {}, where w = -log(1 - x^2)"
+    yield about(3, "Erfinv", meaning.format("w - 3"), erfinv, 0, 6.25,
+                {"fast": 8, "f32": 11, "f64": 24})  # fmt: skip
+    yield about(3, "ErfinvTail", meaning.format("sqrt(w) - 3"), lambda s: erfinv(s * s), 2.5, 4,
+                {"f32": 8})  # fmt: skip
+    yield about(4, "ErfinvTail", meaning.format("sqrt(w) - 4"), lambda s: erfinv(s * s), 2.5, 6.01,
+                {"f64": 28})  # fmt: skip
+    yield about(0.75, "Lgamma", "lgamma(a) / ((a - 1) (a - 2)), in log(a) - 3/4", lgamma, -0.7, 2.08,
+                {"f32": 10, "f64": 22})  # fmt: skip
+    yield Fit("SmallLgamma", "lgamma(1 + a) / a", lambda a: mp.loggamma(1 + a) / a, lambda a: 2 * a,
+              (0, 0.5), {"f32": 7, "f64": 16})  # fmt: skip
+    yield Fit("Stirling", "a (lgamma(a) - (a - 1/2) log(a) + a - log(2 pi) / 2), in 1 / a^2",
+              of_root(stirling), of_root(lambda r: r / 8), (0, 1 / 64),
+              {"f32": 2, "f64": 5})  # fmt: skip
+    yield about(0, "Sinc", "sin(pi r) / (pi r), in r^2", of_root(mp.sincpi), 0, 0.25,
+                {"f32": 5, "f64": 8})  # fmt: skip
+
+
 def array(name: str, values: Iterable[str], element: str = "double") -> str:
     items = list(values)
     return f"inline constexpr std::array<{element}, {len(items)}> k{name} = {{{', '.join(items)}}};"
@@ -181,7 +220,7 @@ def lines() -> Iterator[str]:
     yield "// Written by tools/fit/fit.py. Polynomials start with their constant term."
     yield "#pragma once\n\n#include <array>\n#include <cstdint>\n"
     yield "namespace kiln::ir::math {\n"
-    for group in (exponentials, logarithms, trigonometry, gaussians):
+    for group in (exponentials, logarithms, trigonometry, gaussians, specials):
         for each in group():
             low, high = (f"{float(end):.4g}" for end in each.interval)
             yield f"// {each.meaning}, on [{low}, {high}]."

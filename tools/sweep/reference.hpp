@@ -36,6 +36,20 @@ T power(T x, T y) {
   return std::isinf(x) ? std::pow(static_cast<double>(x), static_cast<double>(y)) : std::pow(x, y);
 }
 
+/// Newton's steps from below, where the tangent of `erf` never overshoots.
+template <class T>
+T erfinv(T x) {
+  const T size = std::abs(x);
+  if (!(size < 1)) return x * (size == 1 ? std::numeric_limits<T>::infinity() : std::nan(""));
+  T y = 0;
+  for (T last = -1; y > last;) {
+    last = y;
+    const T lack = size < T(0.5) ? size - std::erf(y) : std::erfc(y) - (1 - size);
+    y += lack * std::exp(y * y) / (2 * std::numbers::inv_sqrtpi_v<T>);
+  }
+  return std::copysign(y, x);
+}
+
 struct Function {
   std::string_view name;
   int operands;
@@ -64,6 +78,7 @@ inline constexpr std::array kFunctions = {
   KILN_ROW(log10,     1, 2, std::log10(x)),
   KILN_ROW(log1p,     1, 2, std::log1p(x)),
   KILN_ROW(rsqrt,     1, 2, 1 / std::sqrt(x)),
+  KILN_ROW(cbrt,      1, 2, std::cbrt(x)),
   KILN_ROW(sin,       1, 5, std::sin(x)),
   KILN_ROW(cos,       1, 5, std::cos(x)),
   KILN_ROW(tan,       1, 5, std::tan(x)),
@@ -73,8 +88,13 @@ inline constexpr std::array kFunctions = {
   KILN_ROW(sinh,      1, 5, std::sinh(x)),
   KILN_ROW(cosh,      1, 5, std::cosh(x)),
   KILN_ROW(tanh,      1, 5, std::tanh(x)),
+  KILN_ROW(arcsinh,   1, 5, std::asinh(x)),
+  KILN_ROW(arccosh,   1, 5, std::acosh(x)),
+  KILN_ROW(arctanh,   1, 5, std::atanh(x)),
   KILN_ROW(erf,       1, 5, std::erf(x)),
   KILN_ROW(erfc,      1, 5, std::erfc(x)),
+  KILN_ROW(erfinv,    1, 5, erfinv(x)),
+  KILN_ROW(lgamma,    1, 5, std::lgamma(x)),
   KILN_ROW(sigmoid,   1, 5, sigmoid(x)),
   KILN_ROW(silu,      1, 5, gated(x, sigmoid(x))),
   KILN_ROW(gelu,      1, 5, gated(x, std::erfc(-x / std::numbers::sqrt2_v<T>) / 2)),
@@ -120,6 +140,7 @@ class Promise {
     if (is("gelu") || is("gelu_tanh")) floor = std::clamp(std::abs(x), floor, T{4});
     if (is("silu")) floor *= 1024;
     if (is("logaddexp")) floor = 1;
+    if (is("lgamma") && x < 0) floor = 2 + std::lgamma(1 - x);
     const Wide size = std::clamp<Wide>(std::abs(want), floor, Limits::max());
     return std::ldexp(Wide{Limits::epsilon()}, std::ilogb(size));
   }

@@ -164,14 +164,19 @@ KILN_UNARY(sin)     KILN_UNARY(cos)     KILN_UNARY(tan)     KILN_UNARY(arcsin)  
 KILN_UNARY(arctan)  KILN_UNARY(sinh)    KILN_UNARY(cosh)    KILN_UNARY(tanh)    KILN_UNARY(erf)
 KILN_UNARY(erfc)    KILN_UNARY(sigmoid) KILN_UNARY(silu)    KILN_UNARY(gelu)    KILN_UNARY(gelu_tanh)
 KILN_UNARY(softplus) KILN_UNARY(stop_gradient) KILN_UNARY(ravel) KILN_UNARY(bitwise_count)
+KILN_UNARY(arcsinh) KILN_UNARY(arccosh) KILN_UNARY(arctanh) KILN_UNARY(cbrt)    KILN_UNARY(lgamma)
+KILN_UNARY(erfinv)  KILN_UNARY(signbit) KILN_UNARY(deg2rad) KILN_UNARY(rad2deg) KILN_UNARY(reciprocal)
 
 KILN_BINARY(floor_divide)  KILN_BINARY(power)  KILN_BINARY(minimum)    KILN_BINARY(maximum)
 KILN_BINARY(copysign)      KILN_BINARY(hypot)  KILN_BINARY(logaddexp)  KILN_BINARY(arctan2)
-KILN_BINARY(matmul)        KILN_BINARY(dot)    KILN_BINARY(outer)
+KILN_BINARY(matmul)        KILN_BINARY(dot)    KILN_BINARY(outer)      KILN_BINARY(nextafter)
+KILN_BINARY(fmod)          KILN_BINARY(fmin)   KILN_BINARY(fmax)
 
 KILN_REDUCTION(sum)     KILN_REDUCTION(prod)  KILN_REDUCTION(max)  KILN_REDUCTION(min)
 KILN_REDUCTION(mean)    KILN_REDUCTION(any)   KILN_REDUCTION(all)  KILN_REDUCTION(argmax)
 KILN_REDUCTION(argmin)  KILN_REDUCTION(logsumexp)
+KILN_REDUCTION(nansum)  KILN_REDUCTION(nanmean) KILN_REDUCTION(nanmin) KILN_REDUCTION(nanmax)
+KILN_REDUCTION(count_nonzero)
 
 #undef KILN_UNARY
 #undef KILN_BINARY
@@ -198,6 +203,15 @@ inline Expr leaky_relu(const Expr& x, const Expr& slope = 0.01) {
   return call("leaky_relu", {x, slope});
 }
 inline Expr elu(const Expr& x, const Expr& alpha = 1) { return call("elu", {x, alpha}); }
+inline Expr isclose(const Expr& a, const Expr& b, const Expr& rtol = 1e-5, const Expr& atol = 1e-8,
+                    bool equal_nan = false) {
+  return call("isclose", {a, b, rtol, atol, equal_nan});
+}
+/// Without NumPy's argument `copy`.
+inline Expr nan_to_num(const Expr& x, const Expr& nan = 0, const Arg& posinf = none,
+                       const Arg& neginf = none) {
+  return call("nan_to_num", {x, true, nan, posinf, neginf});
+}
 inline Expr bitcast(const Expr& x, DType type) { return call("bitcast", {x, type}); }
 
 inline Expr var(const Expr& x, const Arg& axis = none, bool keepdims = false,
@@ -208,6 +222,14 @@ inline Expr var(const Expr& x, const Arg& axis = none, bool keepdims = false,
 inline Expr stddev(const Expr& x, const Arg& axis = none, bool keepdims = false,
                    const Expr& ddof = 0) {
   return call("std", {x, axis, keepdims, ddof});
+}
+inline Expr nanvar(const Expr& x, const Arg& axis = none, bool keepdims = false,
+                   const Expr& ddof = 0) {
+  return call("nanvar", {x, axis, keepdims, ddof});
+}
+inline Expr nanstd(const Expr& x, const Arg& axis = none, bool keepdims = false,
+                   const Expr& ddof = 0) {
+  return call("nanstd", {x, axis, keepdims, ddof});
 }
 inline Expr softmax(const Expr& x, const Arg& axis = -1) { return call("softmax", {x, axis}); }
 inline Expr log_softmax(const Expr& x, const Arg& axis = -1) {
@@ -245,6 +267,13 @@ inline Expr take(const Expr& x, const Expr& indices, const Arg& axis = none,
 }
 inline Expr take_along_axis(const Expr& x, const Expr& indices, const Arg& axis = -1) {
   return call("take_along_axis", {x, indices, axis});
+}
+inline Expr searchsorted(const Expr& a, const Expr& v, std::string_view side = "left") {
+  return call("searchsorted", {a, v, side});
+}
+inline Expr interp(const Expr& x, const Expr& xp, const Expr& fp, const Arg& left = none,
+                   const Arg& right = none) {
+  return call("interp", {x, xp, fp, left, right});
 }
 
 inline Expr squeeze(const Expr& x, const Arg& axis = none) { return call("squeeze", {x, axis}); }
@@ -314,6 +343,16 @@ inline Expr eye(const Expr& rows, const Arg& columns = none, const Expr& k = 0,
 inline Expr linspace(const Expr& start, const Expr& stop, const Expr& num = 50,
                      bool endpoint = true, const Arg& dtype = none) {
   return call("linspace", {start, stop, num, endpoint, dtype});
+}
+
+inline Expr random_bits(const Expr& seed, const Arg& shape, const Arg& dtype = none) {
+  return call("random_bits", {seed, shape, dtype});
+}
+inline Expr random_uniform(const Expr& seed, const Arg& shape, const Arg& dtype = none) {
+  return call("random_uniform", {seed, shape, dtype});
+}
+inline Expr random_normal(const Expr& seed, const Arg& shape, const Arg& dtype = none) {
+  return call("random_normal", {seed, shape, dtype});
 }
 
 /// The gradient of `sum(y * dy)` with respect to `x`, with `dy` held constant.
