@@ -28,6 +28,7 @@ from ._process import cache_statistics as cache_statistics
 from ._process import devices as devices
 from ._process import set_cache_budget as set_cache_budget
 from ._process import targets as targets
+from ._tracing import composites as _composites  # noqa: F401  # It fills a table.
 
 __version__ = _native.version()
 

@@ -1,16 +1,30 @@
-"""Updates that tracing loses. To kiln `a += b` rebinds `a`, while in NumPy it changes memory that
-other names may share. So each traced value remembers which memory NumPy would have put it in, and
-using one whose memory has been updated since gives a warning.
+"""Each traced value remembers which memory NumPy would have put it in.
+
+`a[i] = b` changes that memory, so its views are taken anew when they are next used. But to kiln
+`a += b` only rebinds `a`, so using another value of the same memory afterwards gives a warning.
 """
 
 import warnings
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 VIEWS = {
     *("getitem", "transpose", "reshape", "flip", "broadcast_to", "squeeze", "expand_dims", "view"),
     *("swapaxes", "moveaxis", "ravel", "diagonal", "sliding_window_view"),
 }
+# These are sure to be views, and not copies, however an array lies in memory.
+CERTAIN_VIEWS = VIEWS - {"reshape", "ravel"}
+WRITABLE_VIEWS = CERTAIN_VIEWS - {"broadcast_to", "diagonal", "sliding_window_view", "view"}
+
+
+class Source(NamedTuple):
+    """How a value came from another in the same memory."""
+
+    base: Any
+    function: str
+    """A view, or the symbol of an augmented assignment."""
+    args: tuple[Any, ...] = ()
+    kwargs: tuple[tuple[str, Any], ...] = ()
 
 
 class Update(NamedTuple):
@@ -25,10 +39,11 @@ class Update(NamedTuple):
 class Memory:
     """What an array and all its views share."""
 
-    __slots__ = ("last_update",)
+    __slots__ = ("last_update", "reads", "writes")
 
     def __init__(self) -> None:
         self.last_update: Update | None = None
+        self.reads = self.writes = 0
 
     def update(self, symbol: str, frame: FrameType) -> None:
         module = frame.f_globals.get("__name__", "")

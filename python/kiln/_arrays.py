@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _cupy, _dlpack, _torch
-from ._errors import Error, KilnTypeError, KilnValueError
+from . import _cupy, _data, _dlpack, _torch
+from ._errors import Detour, Error, KilnTypeError, KilnValueError
 from ._subclasses import check_subclass as check_subclass
 from ._torch import announce_write as announce_write
 
@@ -52,6 +52,8 @@ def admit(name: str, value: Any, is_output: bool) -> tuple[int, Shared | None]:
             )
         check_subclass(name, value)
         return NUMPY, None
+    if not is_output and _data.is_held(value):
+        raise Detour(f"{name} must first become an array")
     if not hasattr(type(value), "__dlpack__"):
         _check_not_a_stand_in(name, value)
         if not hasattr(value, "__dlpack__"):
@@ -121,13 +123,15 @@ def adopt(model: Any, results: Any) -> object:
 
 
 def unusable_elements(name: str, array: Any) -> Error:
+    if name != "out" and _data.is_held(array):
+        return Detour(f"{name} must first be byte-swapped")
     dtype: Any = getattr(array, "dtype", "unknown")
     if "complex" in str(dtype):
         advice = f"kiln has no complex numbers, so pass {name}.real and {name}.imag"
     elif getattr(dtype, "names", None):
         advice = f"pass the fields one by one, as in {name}[{dtype.names[0]!r}]"
     elif not getattr(dtype, "isnative", True):
-        advice = f"they are byte-swapped, so pass {name}.astype({name}.dtype.newbyteorder())"
+        advice = "they are byte-swapped, and kiln writes only the machine's own order"
     elif getattr(dtype, "kind", None) in ("m", "M"):
         advice = f"pass the ticks, as {name}.view('int64')"
     else:
@@ -146,9 +150,9 @@ def _not_an_array(name: str, value: object, is_output: bool) -> Error:
     if isinstance(value, complex):
         advice = f"kiln has no complex numbers, so pass {name}.real and {name}.imag"
     elif type(value).__module__.startswith("dask."):
-        advice = "run the kernel on each block, with dask.array.map_blocks"
-    elif hasattr(value, "__array__") or isinstance(value, list | tuple | range | memoryview):
-        advice = f"kiln never converts or copies an input, so pass numpy.asarray({name})"
+        advice = "run the kernel on each part, with map_partitions"
+    elif hasattr(value, "__array__") or isinstance(value, memoryview):
+        advice = f"if its stored values are what you mean, pass numpy.asarray({name})"
     else:
         advice = "an input must be an array or a number"
     return KilnTypeError(f"{name} is {kind}: {advice}")

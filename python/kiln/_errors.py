@@ -21,3 +21,7 @@ class KilnIndexError(Error, IndexError):
 
 class KilnMemoryError(Error, MemoryError):
     """An allocation failed."""
+
+
+class Detour(KilnTypeError):
+    """The extension cannot make this call by itself, and hands it to `Kernel._call_indirectly`."""

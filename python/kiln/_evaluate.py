@@ -48,7 +48,7 @@ def evaluate(
         return kernel(**inputs, out=out)
     frame = sys._getframe(1)
     scopes = (
-        _locals_of(frame) if local_dict is None else local_dict,
+        locals_of(frame) if local_dict is None else local_dict,
         frame.f_globals if global_dict is None else global_dict,
     )
     for name in sought:
@@ -65,7 +65,7 @@ def evaluate(
     return kernel(**inputs, out=out)
 
 
-def _locals_of(frame: FrameType) -> Mapping[str, Any]:
+def locals_of(frame: FrameType) -> Mapping[str, Any]:
     """Before Python 3.13 a function's frame keeps this snapshot, and with it every variable."""
     if _torch.is_compiled(frame):
         raise KilnTypeError(

@@ -14,6 +14,7 @@ from . import _aliases, _native, _numpy
 from ._arrays import NUMPY_NAMES, bfloat16
 from ._errors import KilnTypeError
 from ._subclasses import check_subclass
+from ._tracing import effects, reductions, writes
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -53,14 +54,68 @@ def call(function: str, /, *args: object, **kwargs: object) -> Expr:
     result = Expr(_native.call(function, positional, named))
     base = args[0] if args and function in _aliases.VIEWS else None
     if isinstance(base, Expr) and (function != "getitem" or _index_gives_view(args[-1], result)):
-        result._share_memory(base)
+        result._derive(_aliases.Source(base, function, args[1:], tuple(kwargs.items())))
     return result
+
+
+def traced(value: Any) -> Expr:
+    """Any number, array or list, as a traced value."""
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, list | tuple | range):
+        return (
+            _constant(np.asarray(value))
+            if _is_constant(value)
+            else call("stack", [*map(traced, value)])
+        )
+    plain: Any = _plain(value, "an array")
+    return Expr(plain if isinstance(plain, _native.Handle) else _native.literal(plain))
+
+
+def _is_constant(value: object) -> bool:
+    return (
+        all(map(_is_constant, value))
+        if isinstance(value, list | tuple)
+        else not isinstance(value, Expr)
+    )
+
+
+def _constant(array: np.ndarray) -> Expr:
+    """An array that is not an argument. Unless it is all one value, it must become an input."""
+    dtype = type_name(array.dtype)
+    first = array.flat[0] if array.size else array.dtype.type(0)
+    if array.tobytes() == first.tobytes() * array.size:
+        return call("full", array.shape, first, dtype=TypeName(dtype))
+    report = effects.required("an array can meet kiln's functions only in a @kiln.jit function")
+    supplied = report.constant(array)
+    return call("zeros", array.shape, dtype=TypeName(dtype)) if supplied is None else supplied
+
+
+def operand(value: Any) -> Any:
+    """A list is an array where it cannot be a shape."""
+    return traced(value) if isinstance(value, list | tuple | range) else value
+
+
+def _index(item: Any) -> Any:
+    if not isinstance(item, list | range | np.ndarray) or not _is_constant(item):
+        return operand(item) if isinstance(item, list) else item
+    array = np.asarray(item)
+    return array if array.size else array.astype(bool if array.dtype == bool else np.intp)
+
+
+def _indices(index: Any) -> Any:
+    """Lists become arrays, and constant masks the positions that they choose."""
+    items: list[Any] = []
+    for item in map(_index, index if isinstance(index, tuple) else (index,)):
+        is_mask = isinstance(item, np.ndarray) and item.dtype == bool and item.ndim
+        items += item.nonzero() if is_mask else [item]
+    return tuple(items)
 
 
 def _index_gives_view(index: object, result: Expr) -> bool:
     """NumPy copies for an index that is an array, and gives a single element as a scalar."""
     items = index if isinstance(index, tuple) else (index,)
-    if any(isinstance(item, Expr) and item.ndim > 0 for item in items):
+    if any(isinstance(item, Expr | np.ndarray) and item.ndim > 0 for item in items):
         return False
     return result.ndim > 0 or any(item is ... for item in items)
 
@@ -100,8 +155,7 @@ class TypeName(str):
 def _plain(value: object, function: str, depth: int = 0) -> object:
     """An argument in one of the few forms that the extension takes."""
     if isinstance(value, Expr):
-        value._warn_if_outdated()
-        return value._value
+        return value._use()
     if type(value) not in (int, float) and isinstance(value, int | float | np.generic | np.ndarray):
         check_subclass("value", value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind != "O":
@@ -122,10 +176,12 @@ def _plain(value: object, function: str, depth: int = 0) -> object:
         return slice(*(_slice_bound(bound) for bound in (value.start, value.stop, value.step)))
     if isinstance(value, tuple | list | range) and depth < (2 if function in PAIRED else 1):
         return tuple(_plain(item, function, depth + 1) for item in value)
+    if isinstance(value, np.ndarray):
+        return _constant(value)._value
     if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
         raise KilnTypeError(
-            f"{function} got an array that is not an argument of a @kiln.jit function. A kernel "
-            "captures no arrays: add a parameter for it, or build it with kiln.arange"
+            f"{function} got a {type(value).__name__} that is not an argument of a @kiln.jit "
+            "function. Only NumPy's arrays can be constants: add a parameter for it"
         )
     raise KilnTypeError(f"{function} cannot take a value of type {type(value).__name__}")
 
@@ -139,32 +195,36 @@ def _slice_bound(bound: Any) -> int | None:
 
 
 def _operator(name: str) -> Callable[[Expr, Operand], Expr]:
-    return lambda self, other: call(name, self, other)
+    return lambda self, other: call(name, self, operand(other))
 
 
 def _reflected(name: str) -> Callable[[Expr, Operand], Expr]:
-    return lambda self, other: call(name, other, self)
+    return lambda self, other: call(name, operand(other), self)
 
 
 def _augmented(name: str, symbol: str) -> Callable[[Expr, Operand], Expr]:
     def method(self: Expr, other: Operand) -> Expr:
-        result = call(name, self, other)
+        result = call(name, self, operand(other))
         if self._memory is not None or self.ndim > 0:  # Else NumPy has a scalar, and rebinds too.
             self._hold_memory().update(symbol, sys._getframe(1))
-            result._share_memory(self)
+            result._derive(_aliases.Source(self, symbol))
         return result
 
     return method
 
 
 def _reduction(name: str) -> Callable[..., Expr]:
-    def method(self: Expr, axis: Axes = None, *, dtype: Any = None, **options: Any) -> Expr:
-        if dtype is None:
-            return call(name, self, axis, **options)
-        return call(name, self.astype(dtype), axis, **options).astype(dtype)
+    def method(self: Expr, axis: Axes = None, dtype: Any = None, **options: Any) -> Expr:
+        x = self if dtype is None else self.astype(dtype)
+        result: Expr = reductions.reduce(call, name, x, axis, **options)
+        return result if dtype is None else result.astype(dtype)
 
     method.__name__, method.__doc__ = name, f"As `kiln.{name}`, after converting to any `dtype`."
     return method
+
+
+def _as_numpy(name: str) -> Callable[..., Expr]:
+    return lambda self, *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
 
 
 class Expr:
@@ -175,21 +235,50 @@ class Expr:
     """
 
     __module__ = "kiln"
-    __slots__ = ("_memory", "_seen_update", "_value")
+    __slots__ = ("_memory", "_seen_update", "_seen_writes", "_source", "_value")
 
     def __init__(self, value: _native.Handle) -> None:
         self._value = value
         self._memory: _aliases.Memory | None = None
+        self._source: _aliases.Source | None = None
         self._seen_update: _aliases.Update | None = None
+        self._seen_writes = 0
 
     def _hold_memory(self) -> _aliases.Memory:
         if self._memory is None:
             self._memory = _aliases.Memory()
         return self._memory
 
-    def _share_memory(self, base: Expr) -> None:
-        self._memory = base._hold_memory()
-        self._seen_update = self._memory.last_update
+    def _derive(self, source: _aliases.Source) -> None:
+        self._source = source
+        self._memory = memory = source.base._hold_memory()
+        self._seen_update, self._seen_writes = memory.last_update, memory.writes
+
+    def _witness(self) -> Expr:
+        """Another name for it, which will know of any update."""
+        witness = Expr(self._value)
+        witness._derive(_aliases.Source(self, "getitem", ((...,),)))
+        return witness
+
+    def _use(self) -> _native.Handle:
+        memory, source = self._memory, self._source
+        if memory is not None:
+            memory.reads += 1
+            self._warn_if_outdated()
+            if source is not None and self._seen_writes != memory.writes:
+                self._value = writes.taken_anew(call, source)._value
+                self._seen_writes = memory.writes
+        return self._value
+
+    def _become(self, new: Expr) -> None:
+        """Changes it in place, and with it whatever it is a view of."""
+        memory = self._hold_memory()
+        if self._source is None:
+            memory.writes += 1
+        else:
+            self._source.base._become(writes.base_after(call, self._source, new))
+        self._value = new._value
+        self._seen_update, self._seen_writes = memory.last_update, memory.writes
 
     def _warn_if_outdated(self, description: str = "an alias or a view that is used later") -> None:
         update = None if self._memory is None else self._memory.last_update
@@ -220,12 +309,34 @@ class Expr:
     def T(self) -> Expr:
         return call("transpose", self)
 
+    @property
+    def mT(self) -> Expr:
+        return call("swapaxes", self, -1, -2)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def device(self) -> str:
+        """For the Array API. A trace serves every device, so this is NumPy's word for its own."""
+        return "cpu"
+
+    def copy(self, order: str = "C") -> Expr:
+        return Expr(self._use())
+
+    def flatten(self) -> Expr:
+        return self.ravel().copy()
+
+    def fill(self, value: Operand) -> None:
+        self[...] = value
+
     def astype(self, dtype: Any, *, copy: bool = True) -> Expr:
         """Converts to a type given as `numpy.float16`, `torch.float16`, "float16" or "f16"."""
         name = type_name(dtype)
         result = call("astype", self, TypeName(name))
         if not copy and name == self._value.dtype():
-            result._share_memory(self)
+            result._derive(_aliases.Source(self, "getitem", ((...,),)))
         return result
 
     def reshape(self, *shape: Shape) -> Expr:
@@ -237,8 +348,8 @@ class Expr:
     def clip(self, min: Operand | None = None, max: Operand | None = None) -> Expr:
         return call("clip", self, min, max)
 
-    def round(self) -> Expr:
-        return call("round", self)
+    def round(self, decimals: int = 0) -> Expr:
+        return _numpy.COMPOSITES["round"](self, decimals)  # type: ignore[no-any-return]
 
     def take(self, indices: Operand, axis: int | None = None, *, mode: str = "raise") -> Expr:
         return call("take", self, indices, axis, mode)
@@ -265,6 +376,8 @@ class Expr:
     def dot(self, other: Operand) -> Expr:
         return call("dot", self, other)
 
+    cumsum, cumprod, trace = _as_numpy("cumsum"), _as_numpy("cumprod"), _as_numpy("trace")
+    argsort, searchsorted = _as_numpy("argsort"), _as_numpy("searchsorted")
     sum, prod, mean = _reduction("sum"), _reduction("prod"), _reduction("mean")
     max, min = _reduction("max"), _reduction("min")
     var, std = _reduction("var"), _reduction("std")
@@ -298,8 +411,10 @@ class Expr:
         return call("negative", self)
 
     def __pos__(self) -> Expr:
-        self._warn_if_outdated()
-        return Expr(self._value)
+        return self.copy()
+
+    def __divmod__(self, other: Operand) -> tuple[Expr, Expr]:
+        return self // other, self % other
 
     def __invert__(self) -> Expr:
         return call("invert", self)
@@ -307,17 +422,22 @@ class Expr:
     def __abs__(self) -> Expr:
         return call("abs", self)
 
-    def __round__(self) -> Expr:
-        return call("round", self)
+    def __round__(self, decimals: int = 0) -> Expr:
+        return self.round(decimals)
 
     def __getitem__(self, index: Any) -> Expr:
-        # As a tuple, it would silently index several axes.
-        items = index if isinstance(index, tuple) else (index,)
-        if any(isinstance(item, list | range) for item in items):
-            raise KilnTypeError(
-                "a list cannot be an index: pass an integer array as an argument, or use kiln.stack"
-            )
-        return call("getitem", self, index)
+        return call("getitem", self, _indices(index))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        index = _indices(index)
+        value = traced(value)
+        if (update := value._source) and writes.is_stored_back(update, self, index):
+            # In `x[i] += y` the update is not lost after all.
+            self._hold_memory().last_update = value._seen_update = update.base._seen_update
+            value._source = update.base._source
+        self._become(writes.after_write(call, self, index, value.astype(self.dtype)))
+        if report := effects.current.get():
+            report.note_write()
 
     def __len__(self) -> int:
         if self.ndim == 0:
@@ -332,12 +452,17 @@ class Expr:
         if known is None:
             raise KilnTypeError(
                 "Python needs an integer here, but this value is known only when the kernel runs: "
-                "give it as a default argument, or with functools.partial"
+                "name it in static=, or give it as a default argument or with functools.partial"
             )
         return known
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        return _numpy.trace_ufunc(call, ufunc, method, args, kwargs)
+        return _numpy.trace_ufunc(call, ufunc, method, [*map(operand, args)], kwargs)
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        from ._tracing.stand_in import NUMPY
+
+        return NUMPY
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return _numpy.trace_function(call, function, args, kwargs)
@@ -349,21 +474,15 @@ class Expr:
         )
 
     def __float__(self) -> NoReturn:
-        raise KilnTypeError(
+        raise effects.NeedsStaging(  # NumPy asks this for `np.zeros(n)[0] = x`.
             "a traced value is not known until the kernel runs, so it cannot become a float: "
             "use kiln's or NumPy's functions in place of math's, and .astype() to convert"
         )
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
-        raise KilnTypeError(
+        raise effects.NeedsStaging(
             "a traced value is not known until the kernel runs, so it cannot become a NumPy array: "
-            "use it as it is, join several with kiln.stack, or make the table it indexes an input"
-        )
-
-    def __setitem__(self, index: object, value: object) -> NoReturn:
-        raise KilnTypeError(
-            "a kernel cannot assign to elements: use kiln.where or kiln.concatenate, and call it "
-            "with out= to update an array in place"
+            "use it as it is, and make the table that it indexes an input, or use np.take"
         )
 
     def __repr__(self) -> str:

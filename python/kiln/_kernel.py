@@ -1,18 +1,22 @@
 """Kernels: made from text or by tracing a function, and then called, dumped or pickled."""
 
+import contextlib
 import functools
 import inspect
 import operator
 import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from types import MethodType
 from typing import Any, Literal, SupportsIndex, TypedDict, overload
 
 import numpy as np
 
-from . import _native
-from ._errors import KilnTypeError, KilnValueError
+from . import _data, _native
+from ._errors import Detour, KilnTypeError, KilnValueError
 from ._expr import Expr, result_values
+from ._tracing import effects, staging
+from ._tracing.stand_in import with_stand_in
 
 Target = Literal["avx512", "avx2", "llvm", "fallback", "cuda"]
 Accuracy = Literal["precise", "fast", "coarse"]
@@ -32,6 +36,7 @@ class Settings(TypedDict):
     accuracy: str
     dynamic: DynamicAxes | None
     offload: bool
+    static: tuple[str, ...]
 
 
 class Kernel(_native.Callable):
@@ -44,12 +49,14 @@ class Kernel(_native.Callable):
     __module__ = "kiln"
 
     def __init__(self, source: str | Function, settings: Settings) -> None:
-        options = _options(settings)
+        options = native_options(
+            settings["target"], settings["threads"], settings["accuracy"], settings["offload"]
+        )
         if isinstance(source, str):
             caller = _native.Caller(source, options)
         else:
             functools.update_wrapper(self, source, updated=())
-            self._parameters = _parameters(source)
+            self._parameters = _parameters(source, settings["static"])
             # A strong reference from the extension would be a cycle that Python cannot collect.
             weak_self: Any = weakref.proxy(self)
             trace = functools.partial(Kernel._trace, weak_self)
@@ -59,6 +66,15 @@ class Kernel(_native.Callable):
         super().__init__(caller, Expr)
         self._source = source
         self._settings = settings
+        self._flows = _data.Flows(caller)
+        self._staging: staging.Staging | None = None
+        if not isinstance(source, str) and staging.is_needed(self._parameters, settings["static"]):
+            self._stage()
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        """Only a function whose first parameter is `self` is a method."""
+        is_method = not isinstance(self._source, str) and staging.is_method(self._parameters)
+        return MethodType(self, instance) if is_method and instance is not None else self
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -78,7 +94,14 @@ class Kernel(_native.Callable):
         levels = _native.Level.__members__
         if not isinstance(level, str) or level not in levels:
             raise KilnValueError(f"the first argument of dump must be one of {', '.join(levels)}")
-        return self._caller.dump(levels[level], args, kwargs)
+        if self._staging is None:
+            with contextlib.suppress(Detour):
+                return self._caller.dump(levels[level], args, kwargs)
+        out = kwargs.pop("out", None)
+        if self._staging is None:
+            return self.dump(level, **_data.plain(self._by_name(args, kwargs)), out=out)
+        stage, inputs = self._staging.stage(args, kwargs)
+        return stage.dump(level, inputs)
 
     def __repr__(self) -> str:
         name = getattr(self, "__name__", None) or repr(self._source)
@@ -88,14 +111,8 @@ class Kernel(_native.Callable):
         state: dict[str, Any] = {"version": PICKLE_VERSION, **self._settings}
         if isinstance(self._source, str):
             return _unpickle, (state | {"text": self._source},)
-        # Pickle finds a function by its name, which a decorator gives to the kernel. Under its
-        # true path, pickle stores a reference to it, and cloudpickle its code where that is needed.
-        name = getattr(self, "__qualname__", "")
-        if _look_up(self.__module__, name) is self:
-            if operator.index(protocol) < 4:  # These may reach that path by pickling the kernel.
-                return name
-            self._source.__qualname__ = f"{name}.__wrapped__"
-        return _unpickle, (state | {"function": self._source},)
+        name = pickles_by_name(self, self._source, operator.index(protocol))
+        return name or (_unpickle, (state | {"function": self._source},))
 
     def _trace(
         self, handles: Sequence[_native.Handle | None], objects: Sequence[object]
@@ -105,16 +122,44 @@ class Kernel(_native.Callable):
         for parameter, handle, given in zip(self._parameters, handles, objects, strict=True):
             argument = parameter.default if handle is None else Expr(handle)
             if handle is not None and not isinstance(given, int | float | np.generic):
-                arrays[parameter.name] = witness = Expr(handle)
-                witness._share_memory(argument)
+                arrays[parameter.name] = argument._witness()
             if parameter.kind is parameter.KEYWORD_ONLY:
                 named[parameter.name] = argument
             else:
                 positional.append(argument)
-        results = self._source(*positional, **named)
+        try:
+            with effects.reporting_to(None):
+                results = self._source(*positional, **named)
+                if any(witness._hold_memory().writes for witness in arrays.values()):
+                    raise effects.NeedsStaging("it writes to an argument")
+                values = result_values(results)
+        except effects.NeedsStaging:
+            self._stage()
+            raise Detour("the function must be staged") from None
         for name, witness in arrays.items():
             witness._warn_if_outdated(f"the caller's array {name}")
-        return result_values(results), isinstance(results, tuple | list)
+        return values, isinstance(results, tuple | list)
+
+    def _stage(self) -> None:
+        """From now on, each call is served by a kernel for a pure form of the function."""
+        assert callable(self._source)
+        static, dynamic = self._settings["static"], self._settings["dynamic"] or {}
+        new_kernel = functools.partial(of_inputs, settings=self._settings)
+        self._staging = self._staging or staging.Staging(self._source, static, dynamic, new_kernel)
+        self._is_indirect = True
+
+    def _call_indirectly(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        """What a call does if the extension cannot take its arguments as they are."""
+        if self._staging is None:
+            try:
+                return _data.call(self, self._flows, self._by_name(args, kwargs), out)
+            except Detour:  # Its first trace has just found that it must be staged.
+                assert self._staging is not None
+        stage, inputs = self._staging.stage(args, kwargs)
+        return stage(inputs, out)
+
+    def _by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(zip(self.inputs, args, strict=False), **kwargs)
 
     def _inline(self, /, *args: Any, **kwargs: Any) -> Any:
         """What a call does when it comes from a function that is being traced."""
@@ -123,7 +168,9 @@ class Kernel(_native.Callable):
                 "a kernel made from text cannot be called while a function is traced: "
                 "write it as a function, or call one kernel after the other"
             )
-        return self._source(*args, **kwargs)
+        report = effects.current.get()
+        function = with_stand_in(self._source) if report and report.uses_stand_in else self._source
+        return function(*args, **kwargs)
 
 
 def compile(
@@ -156,7 +203,7 @@ def compile(
         text.encode()
     except UnicodeEncodeError as error:
         raise KilnValueError(f"the kernel's text is not valid Unicode: {error}") from None
-    return Kernel(text, _settings(target, threads, accuracy, dynamic, offload))
+    return Kernel(text, settings_of(target, threads, accuracy, dynamic, offload))
 
 
 @overload
@@ -169,6 +216,7 @@ def jit(
     accuracy: Accuracy = "precise",
     dynamic: DynamicAxes | None = None,
     offload: bool = False,
+    static: str | Sequence[str] = (),
 ) -> Kernel: ...
 @overload
 def jit(
@@ -178,6 +226,7 @@ def jit(
     accuracy: Accuracy = "precise",
     dynamic: DynamicAxes | None = None,
     offload: bool = False,
+    static: str | Sequence[str] = (),
 ) -> Callable[[Function], Kernel]: ...
 def jit(
     function: Function | None = None,
@@ -188,11 +237,13 @@ def jit(
     accuracy: Accuracy = "precise",
     dynamic: DynamicAxes | None = None,
     offload: bool = False,
+    static: str | Sequence[str] = (),
 ) -> Kernel | Callable[[Function], Kernel]:
     """Makes a kernel from a function: `@kiln.jit`, or `@kiln.jit(threads=1)`.
 
-    The function runs once for each signature, with an `Expr` for each argument of the call. A
-    parameter that the call leaves out keeps its default, as a constant. The options are those of
+    The function is traced for each signature, with an `Expr` for each argument of the call. A
+    parameter that the call leaves out keeps its default, as a constant. One that is named in
+    `static` keeps its value, which is then part of the signature. The other options are those of
     `kiln.compile`.
     """
 
@@ -201,17 +252,18 @@ def jit(
             raise KilnTypeError(
                 f"jit takes a function, not a {type(function).__name__}; for text, use kiln.compile"
             )
-        return Kernel(function, _settings(target, threads, accuracy, dynamic, offload))
+        return Kernel(function, settings_of(target, threads, accuracy, dynamic, offload, static))
 
     return decorate if function is None else decorate(function)
 
 
-def _settings(
-    target: str | None,
-    threads: int | None,
-    accuracy: str,
-    dynamic: DynamicAxes | None,
-    offload: bool,
+def settings_of(
+    target: str | None = None,
+    threads: int | None = None,
+    accuracy: str = "precise",
+    dynamic: DynamicAxes | None = None,
+    offload: bool = False,
+    static: str | Sequence[str] = (),
 ) -> Settings:
     if not isinstance(offload, bool | np.bool_):
         raise KilnTypeError(f"offload must be True or False, not {offload!r}")
@@ -231,39 +283,44 @@ def _settings(
         "accuracy": accuracy,
         "dynamic": dynamic,
         "offload": bool(offload),
+        "static": (static,) if isinstance(static, str) else tuple(static),
     }
 
 
-def _options(settings: Settings) -> _native.Options:
-    threads = settings["threads"]
+def native_options(
+    target: str | None, threads: int | None, accuracy: str = "precise", offload: bool = False
+) -> _native.Options:
     try:
         count = 0 if threads is None else min(operator.index(threads), 2**31 - 1)
     except TypeError:
         raise KilnTypeError(f"threads must be an integer or None, not {threads!r}") from None
     if threads is not None and count < 1:
         raise KilnValueError(f"threads must be at least 1, not {threads}")
-    target = settings["target"]
-    return _native.Options(
-        target if target is None else str(target),
-        count,
-        str(settings["accuracy"]),
-        settings["offload"],
-    )
+    return _native.Options(target if target is None else str(target), count, str(accuracy), offload)
 
 
-def _parameters(function: Function) -> list[inspect.Parameter]:
+def _parameters(function: Function, static: Sequence[str]) -> list[inspect.Parameter]:
     try:
-        parameters = list(inspect.signature(function).parameters.values())
+        parameters = inspect.signature(function).parameters
     except ValueError:
         raise KilnTypeError(f"{function!r} has no signature: wrap it in a lambda") from None
-    for parameter in parameters:
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            raise KilnTypeError(
-                f"a kernel needs a name for each input, so it cannot take {parameter}"
+    if "out" in parameters:
+        raise KilnTypeError("out is reserved for a call's outputs: give the parameter another name")
+    for name in static:
+        if name not in parameters:
+            raise KilnValueError(
+                f"static names {name!r}, but the function takes ({', '.join(parameters)})"
             )
-        if parameter.name == "out":
-            raise KilnTypeError("out is reserved for a call's outputs: return the results instead")
-    return parameters
+    return list(parameters.values())
+
+
+def of_inputs(trace: Function, names: Sequence[str], settings: Settings) -> Kernel:
+    """The kernel of a pure function that takes an `Expr` for each name."""
+    function: Any = functools.partial(trace)
+    kind = inspect.Parameter.POSITIONAL_ONLY
+    function.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in names])
+    dynamic = {name: axes for name, axes in (settings["dynamic"] or {}).items() if name in names}
+    return Kernel(function, settings | {"dynamic": dynamic, "static": ()})
 
 
 def _defaults(parameters: Sequence[inspect.Parameter]) -> dict[str, object]:
@@ -290,6 +347,20 @@ def _mark_dynamic(caller: _native.Caller, dynamic: DynamicAxes) -> None:
         raise KilnValueError(f"dynamic has {len(symbols)} labels, and the limit is {MAX_LENGTHS}")
 
 
+def pickles_by_name(wrapper: object, function: Function, protocol: int) -> str | None:
+    """Readies a decorated function for pickling, or gives the name to store in its wrapper's place.
+
+    Pickle finds a function by its name, which a decorator gives to the wrapper. Under its true
+    path, pickle stores a reference to it, and cloudpickle its code where that is needed.
+    """
+    name = getattr(wrapper, "__qualname__", "")
+    if _look_up(wrapper.__module__, name) is wrapper:
+        if protocol < 4:  # These may reach that path by pickling the wrapper.
+            return name
+        function.__qualname__ = f"{name}.__wrapped__"
+    return None
+
+
 def _look_up(module: str, path: str) -> object:
     found: object = sys.modules.get(module)
     for name in path.split("."):
@@ -305,8 +376,13 @@ def _unpickle(state: dict[str, Any]) -> Kernel:
             f"and this one reads up to format {PICKLE_VERSION}: upgrade kiln-jit"
         )
     offload = state.get("offload", False)  # A release that lacks it ignores it, and stays right.
-    settings = _settings(
-        state["target"], state["threads"], state["accuracy"], state["dynamic"], offload
+    settings = settings_of(
+        state["target"],
+        state["threads"],
+        state["accuracy"],
+        state["dynamic"],
+        offload,
+        state.get("static", ()),
     )
     return Kernel(state["text"] if "text" in state else state["function"], settings)
 

@@ -41,6 +41,7 @@ class Caller:
 
 class Callable:
     _caller: Caller
+    _is_indirect: bool
     def __init__(self, caller: Caller, traced_type: type, /) -> None: ...
     def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any: ...
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from . import _native
 from ._errors import Error, KilnTypeError
+from ._tracing.effects import NeedsStaging
 
 Call = Callable[..., Any]
 
@@ -20,7 +21,12 @@ SYNONYMS = {
     "amax": "max",
     "amin": "min",
     "expit": "sigmoid",
+    "gammaln": "lgamma",
+    "degrees": "rad2deg",
+    "radians": "deg2rad",
 }
+COMPOSITES: dict[str, Call] = {}
+"""NumPy's names that are more than a function of the language. `_tracing.composites` fills it."""
 DTYPE_POSITIONS = {"zeros_like": 1, "ones_like": 1, "full_like": 2}
 LOGICAL = {"logical_and": "bitwise_and", "logical_or": "bitwise_or", "logical_xor": "bitwise_xor"}
 UFUNC_REDUCTIONS = {
@@ -31,75 +37,100 @@ UFUNC_REDUCTIONS = {
     "logical_and": "all",
     "logical_or": "any",
 }
+UFUNC_SCANS = {"add": "cumsum", "multiply": "cumprod", "maximum": "cummax", "minimum": "cummin"}
+
+
+def has_ufunc(ufunc: np.ufunc) -> bool:
+    name = SYNONYMS.get(ufunc.__name__, ufunc.__name__)
+    return name in LANGUAGE or name in COMPOSITES or name in LOGICAL or name == "logical_not"
 
 
 def trace_ufunc(
     call: Call, ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
     name = SYNONYMS.get(ufunc.__name__, ufunc.__name__)
-    _refuse_out(name, kwargs)
+    named = dict(kwargs)
+    out = _writable(name, named.pop("out", (None,))[0])
+    if method == "at":
+        return _apply_at(call, name, _writable(name, args[0]), *args[1:])
+    where = named.pop("where", True) if method == "__call__" else True
+    if where is not True and out is None:
+        raise KilnTypeError(f"{name} needs out= with where=, for the elements that it leaves")
+    result = _by_method(call, name, method, args, named)
+    if out is None:
+        return result
+    if ufunc.nout > 1 or not np.can_cast(result.dtype, out.dtype, "same_kind"):
+        raise KilnTypeError(f"{name} cannot write its result to this out of type {out.dtype}")
+    out[...] = result if where is True else call("where", where, result.astype(out.dtype), out)
+    return out
+
+
+def _by_method(
+    call: Call, name: str, method: str, args: Sequence[Any], named: dict[str, Any]
+) -> Any:
     if method == "reduce" and name in UFUNC_REDUCTIONS:
-        return getattr(args[0], UFUNC_REDUCTIONS[name])(**{"axis": 0, **kwargs})
-    if method != "__call__":
+        return COMPOSITES[UFUNC_REDUCTIONS[name]](args[0], **{"axis": 0, **named})
+    if method == "accumulate" and name in UFUNC_SCANS:
+        return _by_name(call, UFUNC_SCANS[name], args, {"axis": 0, **named})
+    if method == "outer":
+        a, b = args
+        args = a[(..., *[None] * np.ndim(b))] if np.ndim(a) else a, b
+    elif method != "__call__":
         raise _missing(f"{name}.{method}")
+    if (dtype := named.pop("dtype", None)) is not None and np.dtype(dtype) != bool:
+        args = [call("astype", x, dtype=dtype) for x in args]
     if name in LOGICAL:
-        return call(LOGICAL[name], *(call("not_equal", x, 0) for x in args), **kwargs)
+        return call(LOGICAL[name], *(call("not_equal", x, 0) for x in args), **named)
     if name == "logical_not":
-        return call("equal", *args, 0, **kwargs)
-    if name not in LANGUAGE:
-        raise _missing(name)
-    return call(name, *args, **kwargs)
+        return call("equal", *args, 0, **named)
+    return _by_name(call, name, args, named)
+
+
+def _apply_at(call: Call, name: str, x: Any, indices: Any, updates: Any = None) -> None:
+    if name != "add":
+        raise _missing(f"{name}.at")
+    x[...] = call("scatter_add", x, indices, updates)
 
 
 def trace_function(
     call: Call, function: Call, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
     name = SYNONYMS.get(function.__name__, function.__name__)
-    _refuse_out(name, kwargs)
-    named = {keyword: value for keyword, value in kwargs.items() if keyword != "out"}
+    named = dict(kwargs)
+    out = _writable(name, named.pop("out", None))
     if function.__module__ not in MODULES:
-        raise _missing(f"{function.__module__}.{name}")
-    if name in AS_METHODS and args and hasattr(args[0], "__array_ufunc__"):
-        if isinstance(args[0], np.ndarray):  # The traced value is another of the arguments.
-            return call(name, *args)
-        try:
-            return AS_METHODS[name](*args, **named)
-        except TypeError as error:
-            if isinstance(error, Error):
-                raise
-            raise KilnTypeError(f"kiln cannot trace numpy.{name} with these arguments") from error
-    if name not in LANGUAGE:
-        raise _missing(name)
+        name = f"{function.__module__}.{name}".removeprefix("numpy.")
     if name == "einsum":  # The order of its sums is kiln's to choose.
         named.pop("optimize", None)
     if len(args) - 1 == DTYPE_POSITIONS.get(name):
         *args, named["dtype"] = args
-    return call(name, *args, **named)
+    result = _by_name(call, name, args, named)
+    if out is None:
+        return result
+    out[...] = result
+    return out
 
 
-def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    return x.clip(a_min if min is None else min, a_max if max is None else max)
+def _by_name(call: Call, name: str, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
+    if name not in COMPOSITES:
+        if name not in LANGUAGE:
+            raise _missing(name)
+        return call(name, *args, **named)
+    try:
+        return COMPOSITES[name](*args, **named)
+    except TypeError as error:
+        if isinstance(error, Error):
+            raise
+        raise KilnTypeError(f"kiln cannot trace numpy.{name} with these arguments") from error
 
 
-def _method(name: str) -> Call:
-    return lambda x, *args, **kwargs: getattr(x, name)(*args, **kwargs)
-
-
-# Where NumPy's parameters differ from the language's, or the function is a property.
-AS_METHODS: dict[str, Call] = {
-    **{name: _method(name) for name in (*REDUCTIONS, "astype", "round")},
-    "clip": _clip,
-    "shape": lambda x: x.shape,
-    "ndim": lambda x: x.ndim,
-}
-
-
-def _refuse_out(name: str, kwargs: Mapping[str, Any]) -> None:
-    if kwargs.get("out") is not None:
-        raise KilnTypeError(
-            f"a traced {name} cannot write to an array (with out= or an operator such as +=): "
-            "return its result, and pass out= when calling the kernel"
+def _writable(name: str, out: Any) -> Any:
+    if isinstance(out, np.ndarray):
+        raise NeedsStaging(
+            f"a traced {name} cannot write to an array from outside the function (with out= or an "
+            "operator such as +=): make the array an argument, and assign to array[...]"
         )
+    return out
 
 
 def _missing(name: str) -> Error:

@@ -19,9 +19,20 @@ struct Callable {
   PyObject* owner;  ///< Of `caller`.
   Caller* caller;
   PyTypeObject* traced_type;  ///< `kiln.Expr`, which is never freed.
+  bool is_indirect;           ///< Every call goes through Python.
 };
 
 Callable& callable(PyObject* self) { return *reinterpret_cast<Callable*>(self); }
+
+/// Null if Python must prepare the arguments first.
+PyObject* call_directly(Caller& caller, const Call& call) {
+  try {
+    return caller.call(call).release().ptr();
+  } catch (const nb::python_error& error) {
+    if (!error.matches(nb::module_::import_("kiln._errors").attr("Detour"))) throw;
+    return nullptr;
+  }
+}
 
 PyObject* vectorcall(PyObject* self, PyObject* const* arguments, std::size_t count_and_flag,
                      PyObject* keywords) noexcept {
@@ -35,11 +46,13 @@ PyObject* vectorcall(PyObject* self, PyObject* const* arguments, std::size_t cou
     const auto is_traced = [type = callable(self).traced_type](PyObject* argument) {
       return Py_IS_TYPE(argument, type) != 0;
     };
-    if (std::ranges::any_of(std::span(arguments, count + call.keywords.size()), is_traced)) {
-      const nb::object inlined = nb::handle(self).attr("_inline");
-      return PyObject_Vectorcall(inlined.ptr(), arguments, count, keywords);
+    const bool is_inlined =
+        std::ranges::any_of(std::span(arguments, count + call.keywords.size()), is_traced);
+    if (!is_inlined && !callable(self).is_indirect) {
+      if (PyObject* const result = call_directly(*callable(self).caller, call)) return result;
     }
-    return callable(self).caller->call(call).release().ptr();
+    const nb::object method = nb::handle(self).attr(is_inlined ? "_inline" : "_call_indirectly");
+    return PyObject_Vectorcall(method.ptr(), arguments, count, keywords);
   } catch (...) {
     set_python_error_from_current();
     return nullptr;
@@ -78,9 +91,10 @@ void deallocate(PyObject* self) noexcept {
 }  // namespace
 
 nb::object make_callable_type() {
-  static std::array<PyMemberDef, 3> members = {{
+  static std::array<PyMemberDef, 4> members = {{
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, vectorcall), READONLY, nullptr},
       {"_caller", T_OBJECT_EX, offsetof(Callable, owner), READONLY, nullptr},
+      {"_is_indirect", T_BOOL, offsetof(Callable, is_indirect), 0, nullptr},
   }};
   static std::array<PyType_Slot, 5> slots = {{
       {Py_tp_init, reinterpret_cast<void*>(initialise)},

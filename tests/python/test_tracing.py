@@ -156,13 +156,8 @@ def test_dynamic_lengths_in_traced_functions(compiles):
             assert_array_equal(ramp(np.zeros(n, np.int32)), np.arange(n) + n)
 
 
-def assign(x):
-    x[0] = 1
-
-
-def accumulate(x):
-    total = np.zeros(3, np.float32)
-    total += x
+def accumulate(x, total=(ONES,)):
+    total[0].__iadd__(x)
 
 
 @pytest.mark.parametrize(
@@ -170,31 +165,20 @@ def accumulate(x):
     [
         (lambda x: x if x > 0 else -x, ["kiln.where"]),
         (lambda x: 0 < x < 1, ["&"]),
-        (lambda x: x + ONES, ["captures no arrays"]),
-        (lambda x: ONES * x, ["captures no arrays"]),
-        (lambda x: np.clip(ONES, x, 1), ["captures no arrays"]),
-        (lambda x: ONES, ["captures no arrays"]),
         (lambda x: math.exp(x), ["math's"]),
-        (lambda x: np.asarray(x), ["NumPy array"]),
         (lambda x: range(x), ["functools.partial"]),
-        (lambda x: x[[0, 1]], ["list"]),
         (lambda x: x[0.5:], ["slice"]),
         (lambda x: x + "1", ["str"]),
-        (lambda x: np.inner(x, x), ["inner"]),
-        (lambda x: np.sort(x), ["sort"]),
-        (lambda x: np.linalg.norm(x), ["numpy.linalg.norm"]),
-        (lambda x: np.add.accumulate(x), ["add.accumulate"]),
-        (lambda x: np.round(x, 2), ["numpy.round"]),
-        (lambda x: np.sum(x, where=x > 0), ["where"]),
-        (lambda x: np.exp(x, dtype=np.float64), ["exp"]),
+        (lambda x: ONES[x.astype(int)], ["np.take"]),
+        (lambda x: np.unique(x), ["unique"]),
+        (lambda x: np.linalg.inv(x), ["linalg.inv"]),
+        (lambda x: np.exp(x, where=x > 0, out=None), ["out="]),
         (lambda x: x.astype(complex), ["complex"]),
         (lambda x: x.astype("i8"), ["int8", "int64"]),
         (lambda x: None, ["not None"]),
         (lambda x: {"y": x}, ["dict"]),
         (lambda x: kiln.compile("x")(x), ["from text"]),
-        (lambda *x: x, ["*x"]),
         (lambda out: out, ["reserved"]),
-        (assign, ["assign"]),
         (accumulate, ["+="]),
     ],
 )
