@@ -20,6 +20,8 @@ from ._errors import Error as Error
 from ._evaluate import evaluate as evaluate
 from ._expr import Expr as Expr
 from ._functions import *  # noqa: F403
+from ._fuse import fuse as fuse
+from ._fuse.fused import _unpickle_fused as _unpickle_fused
 from ._kernel import Kernel as Kernel
 from ._kernel import _unpickle as _unpickle
 from ._kernel import compile as compile

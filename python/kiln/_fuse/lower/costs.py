@@ -1,0 +1,29 @@
+"""What a kernel saves, in rough nanoseconds. The choice never rests on a clock, so it repeats."""
+
+NUMPY_CALL = 600  # Of an operator or a ufunc. A reduction costs a few of these.
+NUMPY_ELEMENT = 0.4  # Of one pass over one element.
+LAUNCH, OPERAND, RESULT = 1800, 250, 300
+KERNEL_FUNCTION = 3  # Of `exp` or the like, for one element.
+COMPILE = 2_000_000
+
+# A site's first shapes are likely to come again, so they need not have lost that much yet.
+FIRST_COMPILE = COMPILE / 10
+FIRST_COMPILE_ELEMENTS = 4096
+
+DIRECT_WRITE_ELEMENTS = 8192  # Fewer are copied sooner than an overlap is ruled out.
+
+
+def guess(operations: int, elements: int) -> float:
+    """What NumPy takes."""
+    return operations * (NUMPY_CALL + NUMPY_ELEMENT * elements)
+
+
+def is_worth_compiling(forgone: float, elements: int, is_settled: bool) -> bool:
+    if is_settled:
+        return forgone >= FIRST_COMPILE or elements >= FIRST_COMPILE_ELEMENTS
+    return forgone >= COMPILE
+
+
+def of_kernel(operands: int, result_sizes: list[int]) -> float:
+    """Its arithmetic is taken to be hidden behind its traffic."""
+    return LAUNCH + OPERAND * operands + sum(RESULT + NUMPY_ELEMENT * n for n in result_sizes)

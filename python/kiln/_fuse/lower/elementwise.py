@@ -1,0 +1,167 @@
+"""Rules for ufuncs, operators and the like. Each operand is cast as NumPy's own loop would."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ... import _numpy
+from ..._expr import Expr
+from ..declined import Declined
+from . import costs, layout
+from .lowering import Lowering, common_mask, model, whole
+from .value import Value
+
+OPERATORS: dict[Any, np.ufunc] = {
+    **{operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply},
+    **{operator.truediv: np.divide, operator.floordiv: np.floor_divide},
+    **{operator.mod: np.remainder, operator.pow: np.power, abs: np.absolute},
+    **{operator.and_: np.bitwise_and, operator.or_: np.bitwise_or, operator.xor: np.bitwise_xor},
+    **{operator.lshift: np.left_shift, operator.rshift: np.right_shift},
+    **{operator.neg: np.negative, operator.pos: np.positive, operator.invert: np.invert},
+    **{operator.lt: np.less, operator.le: np.less_equal, operator.eq: np.equal},
+    **{operator.gt: np.greater, operator.ge: np.greater_equal, operator.ne: np.not_equal},
+}
+# On floats, these never warn.
+_SILENT = frozenset(
+    """negative positive absolute fabs sign floor ceil trunc rint copysign conjugate minimum maximum
+    fmin fmax tanh arctan arctan2""".split()
+)
+# The operands whose infinities and NaNs are sure to show in the result.
+_CARRIED = {
+    **dict.fromkeys(["add", "subtract", "multiply", "hypot"], 2),
+    **dict.fromkeys("divide square sqrt log log2 log10 log1p sin cos sinh cosh".split(), 1),
+}
+_ONE_PASS = _SILENT - {"tanh", "arctan", "arctan2"} | {"add", "subtract", "multiply", "square"}
+_OVERFLOWING = (operator.add, operator.sub, operator.mul, operator.pow, operator.neg, abs)
+_ELISION_BYTES = 256 * 1024
+
+
+def is_known(ufunc: np.ufunc) -> bool:
+    """Any of NumPy's that the tracer has."""
+    is_numpys = vars(np).get(ufunc.__name__) is ufunc
+    return is_numpys and ufunc.nout == 1 and not ufunc.signature and _numpy.has_ufunc(ufunc)
+
+
+def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
+    """Of a ufunc or an operator."""
+    ufunc = OPERATORS.get(function, function)
+    name = ufunc.__name__
+    kinds = [type(x.sample) if x.is_weak and x.dtype.kind != "b" else x.dtype for x in operands]
+    *loop, dtype = ufunc.resolve_dtypes((*kinds, None))
+    made = model(function, *operands)
+    if getattr(made, "dtype", None) != dtype:
+        raise Declined(f"NumPy has a special case for this {name}")
+    mask = common_mask(*operands)
+    exprs = [lowering.cast(x, each) for x, each in zip(operands, loop, strict=True)]
+    is_literal_power = ufunc is np.power and not isinstance(operands[1].expr, Expr)
+    exponent = operands[1].expr if is_literal_power and dtype.kind in "fc" else None
+    expr = ufunc(*exprs)
+    if exponent == 0.5 and function is operator.pow and not operands[0].is_scalar:
+        expr = np.sqrt(exprs[0])
+    elif ufunc is np.sign and dtype.kind == "f":
+        expr = np.where(exprs[0] == 0, 0, expr)  # Never -0.
+    elif ufunc is np.power and dtype.kind == "f" and _may_be_half(operands[1]):
+        # NumPy takes a root in some such calls, which differs from a power just there.
+        lowering.alarms.fails_if((exprs[0] == -np.inf) & (exprs[1] == 0.5), mask)
+    result = lowering.result(expr, made, mask)
+
+    if dtype.kind in "iu":
+        _watch_integers(lowering, function, exprs, result)
+    elif dtype.kind in "fc" and name not in _SILENT:
+        is_growing = type(exponent) in (int, float) and exponent > 0  # type: ignore[operator]
+        excuses = [] if ufunc is np.logaddexp else exprs  # It warns even of a NaN that it is given.
+        lowering.alarms.watch(result, excuses, operands[: _CARRIED.get(name, int(is_growing))])
+    if function is not ufunc:
+        _check_elision(operands, result)
+    is_cheap = name in _ONE_PASS or dtype.kind == "b" or exponent == 2
+    if mask is None:
+        lowering.count(result.size, passes=1 if is_cheap else 3)
+    else:  # NumPy may have next to no elements to work on, and the kernel has them all.
+        lowering.count(0)
+        lowering.numpy_time -= (
+            0 if is_cheap or name == "divide" else costs.KERNEL_FUNCTION * result.size
+        )
+    return result
+
+
+def _may_be_half(exponent: Value) -> bool:
+    if not isinstance(exponent.expr, Expr):
+        return bool(exponent.expr == 0.5)
+    return exponent.dtype.kind == "f" and exponent.size == 1
+
+
+def _watch_integers(lowering: Lowering, function: Any, exprs: list[Expr], result: Value) -> None:
+    alarms, ufunc = lowering.alarms, OPERATORS.get(function, function)
+    limits = np.iinfo(result.dtype)
+    if ufunc in (np.floor_divide, np.remainder, np.fmod):
+        alarms.warns_if(
+            (exprs[1] == 0) | ((exprs[1] == -1) & (exprs[0] == limits.min)), result.mask
+        )
+    elif ufunc is np.power:
+        alarms.fails_if(exprs[1] < 0, result.mask)
+    elif ufunc is np.reciprocal:
+        raise Declined("it takes the reciprocal of integers")
+    if result.is_scalar and function in _OVERFLOWING:  # Arrays wrap in silence, but scalars warn.
+        rough = function(*(expr.astype(np.float64) for expr in exprs))
+        margin = limits.max * 2.0**-40
+        low = limits.min + margin if limits.min else 0.0
+        alarms.warns_if((rough < low) | (rough > limits.max - margin))
+
+
+def _check_elision(operands: tuple[Value, ...], result: Value) -> None:
+    """NumPy may reuse a large temporary for an operator's result, which then lies as that does."""
+    if result.mask or result.size * result.dtype.itemsize < _ELISION_BYTES:
+        return
+    for x in operands:
+        may_be_reused = x.is_computed and x.shape == result.shape and x.dtype == result.dtype
+        if may_be_reused and not layout.lie_alike(x.sample, result.sample):
+            raise Declined("its arrays lie in different orders")
+
+
+def where(lowering: Lowering, condition: Value, a: Value, b: Value) -> Value:
+    made = model(np.where, condition, a, b)
+    chosen = lowering.cast(condition, np.dtype(bool))
+    expr = np.where(chosen, lowering.cast(a, made.dtype), lowering.cast(b, made.dtype))
+    lowering.count(expr.size, passes=3, calls=2)
+    return lowering.result(expr, made, common_mask(condition, a, b))
+
+
+def clip(lowering: Lowering, x: Value, low: Value | None, high: Value | None) -> Value:
+    made = model(np.clip, x, low, high)
+    if made.dtype.kind == "c" or x.is_weak:
+        raise Declined("it clips complex or plain numbers")
+    expr = lowering.cast(x, made.dtype)
+    for bound, ufunc in (low, np.maximum), (high, np.minimum):
+        if bound:
+            expr = ufunc(expr, lowering.cast(bound, made.dtype))
+    lowering.count(expr.size, calls=3)
+    return lowering.result(expr, made, common_mask(*filter(None, (x, low, high))))
+
+
+def astype(lowering: Lowering, x: Value, dtype: Any) -> Value:
+    expr = lowering.cast(x, np.dtype(dtype))
+    lowering.count(x.size)
+    return lowering.result(expr, x.sample.astype(dtype), x.mask)
+
+
+def copy(lowering: Lowering, x: Value) -> Value:
+    lowering.count(x.size)
+    return lowering.result(x.expr, x.sample.copy(), x.mask)
+
+
+def outer(lowering: Lowering, ufunc: np.ufunc, a: Value, b: Value) -> Value:
+    whole(a, b)
+    if a.is_scalar or b.is_scalar:
+        raise Declined("it takes an outer product of scalars")
+    index = (..., *[None] * len(b.shape))
+    return apply(lowering, ufunc, Value(a.expr[index], a.sample[index]), b)
+
+
+def outer_product(lowering: Lowering, a: Value, b: Value) -> Value:
+    whole(a, b)
+    flat = [
+        Value(np.ravel(x.expr), layout.sample_of(np.ravel(x.sample), (x.size,))) for x in (a, b)
+    ]
+    lowering.count(0, calls=2)
+    return outer(lowering, np.multiply, *flat)

@@ -1,0 +1,1 @@
+"""What a rewritten function calls while it runs."""

@@ -1,0 +1,1 @@
+"""From a function to one with sites in it."""
