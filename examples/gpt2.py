@@ -1,14 +1,13 @@
-"""Greedy text generation with GPT-2. NumPy does the matrix products, and kiln all the rest.
+"""Text generation with GPT-2, wholly in kiln.
 
-Needs `pip install huggingface_hub safetensors tokenizers`.
+Needs `pip install huggingface_hub safetensors "tokenizers>=1"`, and `torch` for `--time`.
 """
 
 import argparse
 import functools
 import json
 import sys
-import time
-from collections.abc import Callable
+import timeit
 from pathlib import Path
 from typing import Any
 
@@ -21,125 +20,68 @@ import kiln
 
 FILES = ["config.json", "model.safetensors", "tokenizer.json"]
 
-# What lies between the matrix products is plain NumPy code, so that it can run either way.
-Array = Any
+EMBED = "table[tokens] + places"
+PROJECT = "(layer_norm(x, eps=eps) * gain + shift) @ w + b"
+ATTEND = """
+    i = arange(q.shape[1]) + (k.shape[1] - q.shape[1])
+    scores = q @ swapaxes(k, 1, 2) * q.shape[2] ** -0.5
+    softmax(where(arange(k.shape[1]) <= i[:, None], scores, -inf)) @ v"""
+EXPAND = f"gelu_tanh({PROJECT})"
+ADD = "x + (h @ w + b)"
+CHOOSE = "argmax(table @ (layer_norm(x, eps=eps) * gain + shift))"
 
 
-def layer_norm(x: Array, weight: Array, bias: Array, eps: float) -> Array:
-    centred = x - x.mean(axis=-1, keepdims=True)
-    scale = 1 / np.sqrt((centred * centred).mean(axis=-1, keepdims=True) + eps)
-    return centred * scale * weight + bias
+class Kernels:
+    """For any number of new tokens, or else for just one, whose products take other loops."""
 
+    def __init__(self, many: bool) -> None:
+        def build(text: str, *names: str, axis: int = 0, **more: dict[int, str]) -> kiln.Kernel:
+            return kiln.compile(text, dynamic={n: {axis: "new"} for n in names if many} | more)
 
-def embed(
-    tokens: Array, table: Array, places: Array, weight: Array, bias: Array, eps: float
-) -> tuple[Array, Array]:
-    x = table[tokens] + places
-    return x, layer_norm(x, weight, bias, eps)
-
-
-def add_and_norm(
-    x: Array, update: Array, update_bias: Array, weight: Array, bias: Array, eps: float
-) -> tuple[Array, Array]:
-    x = x + (update + update_bias)
-    return x, layer_norm(x, weight, bias, eps)
-
-
-def split_in_three(x: Array, bias: Array) -> tuple[Array, Array, Array]:
-    x, width = x + bias, len(bias) // 3
-    return x[:, :width], x[:, width : 2 * width], x[:, 2 * width :]
-
-
-def causal_softmax(scores: Array, queries: Array, keys: Array, scale: float) -> Array:
-    x = np.where(keys <= queries[:, None], scores * scale, -np.inf)
-    e = np.exp(x - x.max(axis=-1, keepdims=True))
-    return e * (1 / e.sum(axis=-1, keepdims=True))
-
-
-def bias_gelu(x: Array, bias: Array) -> Array:
-    x = x + bias
-    return 0.5 * x * (1 + np.tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))
-
-
-def most_likely(logits: Array) -> Array:
-    return logits.argmax()
-
-
-def with_numpy(function: Callable[..., Any], dynamic: object) -> Callable[..., Any]:
-    """Runs a function as it stands, with the `out` that a kernel has."""
-
-    def call(*arguments: Any, out: tuple[np.ndarray, ...] = ()) -> Any:
-        results = function(*arguments)
-        if out:
-            for destination, result in zip(out, results, strict=True):
-                destination[...] = result
-        return results
-
-    return call
+        self.embed = build(EMBED, "tokens", "places")
+        self.project = build(PROJECT, "x")
+        self.attend = build(ATTEND, "q", axis=1, k={1: "seen"}, v={1: "seen"})
+        self.expand = build(EXPAND, "x")
+        self.add = build(ADD, "x", "h")
 
 
 class Gpt2:
-    def __init__(self, folder: Path, weights: dict[str, np.ndarray], build: Any) -> None:
-        self.config = json.loads((folder / "config.json").read_text())
-        self.weights = weights
-        self.positions = np.arange(self.config["n_positions"], dtype=np.int32)
-        shape = (self.config["n_layer"], len(self.positions), self.config["n_embd"])
-        self.keys, self.values = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-        self.product_seconds = 0.0
+    def __init__(self, config: dict[str, Any], weights: dict[str, np.ndarray]) -> None:
+        self.config, self.weights = config, weights
+        self.one, self.many = Kernels(many=False), Kernels(many=True)
+        self.choose = kiln.compile(CHOOSE)
+        # For each layer and position: the queries, keys and values.
+        shape = (config["n_layer"], config["n_positions"], 3 * config["n_embd"])
+        self.cache = np.zeros(shape, np.float32)
 
-        # With these axes dynamic, the kernels compiled for the prompt serve every later token.
-        new, seen = {0: "new"}, {0: "seen"}
-        self.embed = build(embed, dynamic={"tokens": new, "places": new})
-        self.add_and_norm = build(add_and_norm, dynamic={"x": new, "update": new})
-        self.split_in_three = build(split_in_three, dynamic={"x": new})
-        self.causal_softmax = build(
-            causal_softmax, dynamic={"scores": {1: "new", 2: "seen"}, "queries": new, "keys": seen}
-        )
-        self.bias_gelu = build(bias_gelu, dynamic={"x": new})
-        self.most_likely = build(most_likely, dynamic={})
+    def linear(self, name: str) -> dict[str, Any]:
+        return {"w": self.weights[f"{name}.weight"], "b": self.weights[f"{name}.bias"]}
 
-    def product(self, a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        start = time.perf_counter()
-        result: np.ndarray = np.matmul(a, b, out=out)
-        self.product_seconds += time.perf_counter() - start
-        return result
-
-    def linear(self, x: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """The product, and the bias that the next kernel is to add."""
-        return self.product(x, self.weights[f"{name}.weight"]), self.weights[f"{name}.bias"]
-
-    def norm(self, name: str) -> tuple[np.ndarray, np.ndarray, float]:
-        eps = self.config["layer_norm_epsilon"]
-        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"], eps
+    def norm(self, name: str) -> dict[str, Any]:
+        gain, shift = self.linear(name).values()
+        return {"gain": gain, "shift": shift, "eps": self.config["layer_norm_epsilon"]}
 
     def heads(self, x: np.ndarray) -> np.ndarray:
-        return x.reshape(len(x), self.config["n_head"], -1).transpose(1, 0, 2)
-
-    def attend(self, h: np.ndarray, layer: int, start: int) -> np.ndarray:
-        end = start + len(h)
-        queries, keys, values = np.empty_like(h), self.keys[layer, :end], self.values[layer, :end]
-        projected = self.linear(h, f"h.{layer}.attn.c_attn")
-        self.split_in_three(*projected, out=(queries, keys[start:], values[start:]))
-        scores = self.product(self.heads(queries), self.heads(keys).mT)
-        scale = (self.config["n_embd"] / self.config["n_head"]) ** -0.5
-        shares = self.causal_softmax(scores, self.positions[start:end], self.positions[:end], scale)
-        mixed = np.empty_like(h)
-        self.product(shares, self.heads(values), out=self.heads(mixed))
-        return mixed
+        depth = self.config["n_embd"] // self.config["n_head"]
+        return x.reshape(len(x), -1, depth).swapaxes(0, 1)
 
     def next_token(self, tokens: list[int], start: int) -> int:
         """Reads `tokens`, which follow the `start` that are in the cache already."""
-        table, layers = self.weights["wte.weight"], self.config["n_layer"]
-        places = self.weights["wpe.weight"][start : start + len(tokens)]
-        x, h = self.embed(np.array(tokens), table, places, *self.norm("h.0.ln_1"))
-        for layer in range(layers):
-            update = self.linear(self.attend(h, layer, start), f"h.{layer}.attn.c_proj")
-            x, h = self.add_and_norm(x, *update, *self.norm(f"h.{layer}.ln_2"))
-            h = self.bias_gelu(*self.linear(h, f"h.{layer}.mlp.c_fc"))
-            update = self.linear(h, f"h.{layer}.mlp.c_proj")
-            following = f"h.{layer + 1}.ln_1" if layer + 1 < layers else "ln_f"
-            x, h = self.add_and_norm(x, *update, *self.norm(following))
-        return int(self.most_likely(self.product(table, h[-1])))
+        kernels, end = self.one if len(tokens) == 1 else self.many, start + len(tokens)
+        table, places = self.weights["wte.weight"], self.weights["wpe.weight"][start:end]
+        x = kernels.embed(table=table, tokens=np.array(tokens), places=places)
+        mixed, count = np.empty_like(x), self.config["n_head"]
+        for layer, cache in enumerate(self.cache):
+            norm, linear = self.norm(f"h.{layer}.ln_1"), self.linear(f"h.{layer}.attn.c_attn")
+            kernels.project(x=x, **norm, **linear, out=cache[start:end])
+            seen = self.heads(cache[:end])
+            q, k, v = seen[:count, start:], seen[count:-count], seen[-count:]
+            kernels.attend(q=q, k=k, v=v, out=self.heads(mixed))
+            kernels.add(x=x, h=mixed, **self.linear(f"h.{layer}.attn.c_proj"), out=x)
+            norm, linear = self.norm(f"h.{layer}.ln_2"), self.linear(f"h.{layer}.mlp.c_fc")
+            h = kernels.expand(x=x, **norm, **linear)
+            kernels.add(x=x, h=h, **self.linear(f"h.{layer}.mlp.c_proj"), out=x)
+        return int(self.choose(table=table, x=x[-1], **self.norm("ln_f")))
 
     def generate(self, prompt: list[int], count: int) -> list[int]:
         tokens, start = list(prompt), 0
@@ -151,23 +93,56 @@ class Gpt2:
                 break
         return tokens
 
-    def time_outside_products(self, run: Callable[[], object]) -> float:
-        self.product_seconds, start = 0.0, time.perf_counter()
-        run()
-        return time.perf_counter() - start - self.product_seconds
+
+class TorchGpt2(Gpt2):
+    """The same steps in PyTorch, for comparison."""
+
+    def __init__(self, config: dict[str, Any], weights: dict[str, np.ndarray]) -> None:
+        import torch
+
+        super().__init__(config, weights)
+        self.tensors = {name: torch.from_numpy(weight) for name, weight in weights.items()}
+
+    def next_token(self, tokens: list[int], start: int) -> int:
+        import torch
+        from torch.nn import functional
+
+        def norm(x: Any, name: str) -> Any:
+            gain, shift = self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]
+            return functional.layer_norm(x, gain.shape, gain, shift, eps)
+
+        def linear(x: Any, name: str, out: Any = None) -> Any:
+            w, b = self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"]
+            return torch.addmm(b, x, w, out=out)
+
+        end, eps = start + len(tokens), self.config["layer_norm_epsilon"]
+        x = self.tensors["wte.weight"][tokens] + self.tensors["wpe.weight"][start:end]
+        for layer, cache in enumerate(torch.from_numpy(self.cache)):
+            linear(norm(x, f"h.{layer}.ln_1"), f"h.{layer}.attn.c_attn", cache[start:end])
+            q, k, v = cache[:end].view(1, end, 3, self.config["n_head"], -1).permute(2, 0, 3, 1, 4)
+            h = functional.scaled_dot_product_attention(q[:, :, start:], k, v, is_causal=start == 0)
+            x += linear(h[0].transpose(0, 1).flatten(1), f"h.{layer}.attn.c_proj")
+            h = linear(norm(x, f"h.{layer}.ln_2"), f"h.{layer}.mlp.c_fc")
+            x += linear(functional.gelu(h, approximate="tanh"), f"h.{layer}.mlp.c_proj")
+        return int((self.tensors["wte.weight"] @ norm(x[-1], "ln_f")).argmax())
 
 
 def compare(models: dict[str, Gpt2], tokens: list[int], prompt_length: int) -> None:
-    def decode(model: Gpt2) -> None:
-        for at in range(prompt_length, len(tokens)):
-            model.next_token([tokens[at]], at)
+    def write(model: Gpt2) -> list[int]:
+        return [model.next_token([tokens[at]], at) for at in range(prompt_length, len(tokens))]
 
-    print("\nMilliseconds outside matrix products, the best of 3:")
-    print(f"{'':8}{f'a prompt of {len(tokens)} tokens':>26}{'each new token':>18}")
+    def best(*call: Any) -> float:
+        return 1e3 * min(timeit.repeat(functools.partial(*call), number=1, repeat=3))
+
+    print(f"\nMilliseconds, the best of 3:\n{'':8}", end="")
+    print(f"{f'{prompt_length} tokens':>14}{f'{len(tokens)} tokens':>14}{'each new one':>14}")
+    choices = []
     for name, model in models.items():
-        runs = functools.partial(model.next_token, tokens, 0), functools.partial(decode, model)
-        reading, writing = (min(map(model.time_outside_products, [run] * 3)) for run in runs)
-        print(f"{name:8}{reading * 1e3:26.2f}{writing * 1e3 / (len(tokens) - prompt_length):18.3f}")
+        short, long = (best(model.next_token, tokens[:end], 0) for end in (prompt_length, None))
+        each = best(write, model) / (len(tokens) - prompt_length)
+        print(f"{name:8}{short:14.1f}{long:14.1f}{each:14.1f}")
+        choices.append(write(model))
+    print(f"They agree on {sum(np.equal(*choices))} of {len(choices[0])} tokens.")
 
 
 def main() -> None:
@@ -175,7 +150,7 @@ def main() -> None:
     parser.add_argument("prompt", nargs="?", default="The kiln was still warm when")
     parser.add_argument("--model", default="distilbert/distilgpt2", help="on the Hub, or a folder")
     parser.add_argument("--tokens", type=int, default=40, help="how many to generate")
-    parser.add_argument("--time", action="store_true", help="compare kiln's time with NumPy's")
+    parser.add_argument("--time", action="store_true", help="compare kiln's time with PyTorch's")
     arguments = parser.parse_args()
 
     folder = Path(arguments.model)
@@ -187,18 +162,18 @@ def main() -> None:
         name.removeprefix("transformer."): weight.astype(np.float32, copy=False)
         for name, weight in load_file(folder / "model.safetensors").items()
     }
-    # Between products, the cores are busy with the spinning threads of NumPy's BLAS.
-    model = Gpt2(folder, weights, functools.partial(kiln.jit, threads=1))
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    config = json.loads((folder / "config.json").read_text())
+    model = Gpt2(config, weights)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
     prompt = tokenizer.encode(arguments.prompt).ids
-    if not 0 < len(prompt) < len(prompt) + arguments.tokens <= len(model.positions):
-        parser.error(f"it takes a prompt and new tokens, at most {len(model.positions)} together")
+    if not 0 < len(prompt) < len(prompt) + arguments.tokens <= config["n_positions"]:
+        parser.error(f"it takes a prompt and new tokens, at most {config['n_positions']} together")
 
     tokens = model.generate(prompt, arguments.tokens)
     print(tokenizer.decode(tokens))
     print(f"({kiln.cache_statistics().compiles} kernels compiled)", file=sys.stderr)
     if arguments.time:
-        compare({"kiln": model, "NumPy": Gpt2(folder, weights, with_numpy)}, tokens, len(prompt))
+        compare({"kiln": model, "PyTorch": TorchGpt2(config, weights)}, tokens, len(prompt))
 
 
 if __name__ == "__main__":
