@@ -262,6 +262,9 @@ inline constexpr double kGrowthNotToStore = 16;
 inline constexpr double kRowsToStopStreaming = 24;
 inline constexpr std::int64_t kStreams = 8;
 inline constexpr double kRowsOfAPiece = 256;
+/// A longer sum than this runs in blocks, so that its packed strips stay in the second-level cache.
+inline constexpr double kLongestWholeSum = 4096;
+inline constexpr std::int64_t kBlockOfASum = 1024;
 
 }  // namespace tiles
 

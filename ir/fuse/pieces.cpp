@@ -52,21 +52,31 @@ double pieces_for_threads(const Outline& outline, double arithmetic) {
                    outline.reduced / tuning::kShortestPiece});
 }
 
-/// Splits a reduction down long columns of a wide array, so that it is read in memory order.
-double pieces_for_streaming(const Outline& outline) {
+/// Whether it runs down long columns of an array too wide to be read in strips.
+bool runs_down_wide_array(const Outline& outline) {
   constexpr auto kStrip = static_cast<double>(tuning::kWidestStrip);
   const double columns =
       outline.is_read_again ? std::min(outline.columns, kStrip) : outline.columns;
-  if (outline.columns <= kStrip || outline.reduced <= tuning::kShortColumn ||
-      outline.is_cached(outline.is_read_again ? columns : 2 * columns)) {
-    return 0;
-  }
-  if (outline.reuse >= tuning::tiles::kRowsToStopStreaming) return 0;
-  if (outline.reuse >= tuning::tiles::kFewestRows) {
-    return std::max(std::min({outline.reduced / tuning::tiles::kRowsOfAPiece, tuning::kMostPieces,
-                              tuning::kMostPartials / outline.kept}),
-                    1.0);
-  }
+  return outline.columns > kStrip && outline.reduced > tuning::kShortColumn &&
+         !outline.is_cached(outline.is_read_again ? columns : 2 * columns);
+}
+
+/// Splits a product whose strips would jump through memory for the sake of a few rows, or whose sum
+/// is so long that they would leave the cache.
+double pieces_for_tiles(const Outline& outline) {
+  using namespace tuning::tiles;
+  const bool has_few_rows = outline.reuse < kRowsToStopStreaming;
+  if (has_few_rows ? !runs_down_wide_array(outline) : outline.reduced <= kLongestWholeSum) return 0;
+  const double footprint = outline.kept * outline.reduced / outline.reuse;
+  return std::max(std::min({outline.reduced / (has_few_rows ? kRowsOfAPiece : kBlockOfASum),
+                            tuning::kMostPieces,
+                            std::max(tuning::kMostPartials, footprint / 4) / outline.kept}),
+                  1.0);
+}
+
+/// Splits a reduction so that a wide array is read in memory order.
+double pieces_for_streaming(const Outline& outline) {
+  if (!runs_down_wide_array(outline)) return 0;
   const double for_threads =
       std::min(4 * tuning::kEnoughRows, outline.reduced / tuning::kFewestPieceRows);
   return std::min({std::max(outline.reduced / tuning::kUsualPieceRows, for_threads),
@@ -135,8 +145,13 @@ int PieceChooser::choose(const Node& reduction, const Traits& traits) const {
   if (outline.symbolic) {
     return outline.kept == 1 && !outline.is_read_again ? tuning::kPiecesOfUnknownLength : 0;
   }
-  return static_cast<int>(
-      std::max(pieces_for_threads(outline, traits.arithmetic), pieces_for_streaming(outline)));
+  double for_memory = 0;
+  if (!traits.reuses) {
+    for_memory = pieces_for_streaming(outline);
+  } else if (is_float(reduction.type) && traits.outer_product < 0) {
+    for_memory = pieces_for_tiles(outline);
+  }
+  return static_cast<int>(std::max(pieces_for_threads(outline, traits.arithmetic), for_memory));
 }
 
 }  // namespace kiln::ir

@@ -35,6 +35,12 @@ bool has_many_streams(const StageSketch& stage, const Sketch& sketch, const Goal
   return is_a_run && std::ranges::count_if(stage.writes, is_same_node) >= tuning::kMostStreams;
 }
 
+bool needs_tiles(const Goal& goal, const Sketch& sketch) {
+  const Traits& traits = sketch.traits[goal.node];
+  return goal.is_partial && traits.reuses && sketch.grain == Grain::cpu &&
+         nominal_size(sketch.graph[goal.node].shape) >= tuning::tiles::kRowsOfAStrip;
+}
+
 std::optional<std::int64_t> first_row_of(const Goal& goal, const Sketch& sketch) {
   const Traits& traits = sketch.traits[goal.shaped_like];
   if (traits.interior.empty()) return std::nullopt;
@@ -115,6 +121,8 @@ std::optional<Placing::Place> Placing::place_beside(const Demand& demand) {
 bool Placing::admits(const StageSketch& stage, const Goal& goal, const BoxLoops& domain) const {
   if (stage.writes.size() >= tuning::kMostStores) return false;
   if (goal.is_partial && !admits_partials(stage, goal, domain)) return false;
+  if (stage.has_tiles || needs_tiles(goal, sketch_))
+    return stage.has_tiles && needs_tiles(goal, sketch_) && domain.dims == stage.writes[0].dims;
   const DimSet parallel = stage.parallel & domain.dims;
   if (!stage.may_narrow_to(parallel)) return false;
   // A border shares loops only with its like in the same rows, which need the same rows of a ring.
@@ -161,6 +169,7 @@ void Placing::enter(StageSketch& stage, const Goal& goal, const BoxLoops& domain
   if (!goal.is_partial) return;
   stage.crossed = domain.reduced;
   stage.pieces = traits.pieces;
+  stage.has_tiles = needs_tiles(goal, sketch_);
   if (finds_position(sketch_.graph[goal.node].reduction)) {
     stage.results_of_positions |= domain.dims - domain.reduced;
   }

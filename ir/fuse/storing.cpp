@@ -120,8 +120,8 @@ bool Storing::is_better_apart(NodeId id, std::span<const DemandId> demands) cons
   const double footprint = sketch_.traits[node.operands[0]].footprint;
   const double reuse =
       nominal_size(sketch_.graph[node.operands[0]].shape) / std::max(footprint, 1.0);
-  if (sketch_.grain != Grain::cpu || reuse < kFewestRows || reuse >= kRowsToRepayTransposing ||
-      footprint < tuning::kWorkOfAPiece ||
+  if (sketch_.grain != Grain::cpu || !sketch_.traits[id].reuses ||
+      reuse >= kRowsToRepayTransposing || footprint < tuning::kWorkOfAPiece ||
       tuning::kSideComputation * nominal_size(node.shape) > footprint ||
       share_demanded(id, demands) < 1) {
     return false;
@@ -132,6 +132,18 @@ bool Storing::is_better_apart(NodeId id, std::span<const DemandId> demands) cons
     return stage.pieces > 0 ||
            !sketch_.free_dims(sketch_.indices[demand.index]).within(stage.parallel);
   });
+}
+
+bool Storing::feeds_tiles(std::span<const DemandId> demands) const {
+  return sketch_.grain == Grain::cpu && std::ranges::any_of(demands, [&](DemandId each) {
+           const Demand& demand = sketch_.demands[each];
+           const DimNames& dims = sketch_.stages[demand.stage].dims;
+           const DimSet free = sketch_.free_dims(sketch_.indices[demand.index]);
+           return dims.nominal_size(free - sketch_.stages[demand.stage].parallel) >=
+                      tuning::tiles::kShortestSum &&
+                  dims.nominal_size(demand.loops - free) >= tuning::tiles::kShortestSum &&
+                  distinct_elements(demand) >= nominal_size(sketch_.graph[demand.node].shape);
+         });
 }
 
 double Storing::share_demanded(NodeId id, std::span<const DemandId> demands) const {

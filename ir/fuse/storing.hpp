@@ -21,6 +21,9 @@ class Storing {
   /// Whether a product has too few rows to be tiled inside the loops of another reduction, and so
   /// few results that to store them costs next to nothing.
   [[nodiscard]] bool is_better_apart(NodeId id, std::span<const DemandId> demands) const;
+  /// Whether a reduction uses each element for many results, as a convolution does. Its register
+  /// tiles then gain far more from having no borders than a padded copy costs.
+  [[nodiscard]] bool feeds_tiles(std::span<const DemandId> demands) const;
   /// The share of the node's elements that the demands ask for, counting each demand apart.
   [[nodiscard]] double share_demanded(NodeId id, std::span<const DemandId> demands) const;
   /// Whether two of the demands may ask for the same element.

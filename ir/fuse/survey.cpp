@@ -141,7 +141,7 @@ math::Range range_of(const Graph& graph, const Node& node, std::span<const Trait
 }
 
 void survey_reduction(NodeId id, const Node& node, const Node& operand, Traits& traits) {
-  if (nominal_size(operand.shape) >= tuning::tiles::kFewestRows * traits.footprint) {
+  if (traits.reuses) {
     const bool grows = nominal_size(node.shape) >= traits.footprint;
     traits.outer_product = grows && is_float(node.type) && traits.pieces == 0 ? id : -1;
   }
@@ -202,6 +202,9 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
     } else if (node.kind == NodeKind::reshape || node.kind == NodeKind::gather) {
       traits.strides = c_strides(node.shape);
     } else if (node.kind == NodeKind::reduce) {
+      traits.reuses = nominal_size(graph[node.operands[0]].shape) >=
+                          tuning::tiles::kFewestRows * traits.footprint &&
+                      traits.footprint > 0;
       traits.pieces = pieces.choose(node, traits);
       survey_reduction(id, node, graph[node.operands[0]], traits);
       if (traits.pieces == 0) traits.reduction = id;

@@ -38,6 +38,8 @@ struct Traits {
   /// Of a map or an unsplit reduction: the largest such reduction of which it takes one result for
   /// each of its own elements, as `log(sum(x))` does; or -1.
   NodeId reduction = -1;
+  bool reuses =
+      false;  ///< It is a reduction, and each element that it reads serves several results.
   /// The nearest sum of products at or beneath it, if that has more results than any of its
   /// operands has elements, as attention's scores do; or -1.
   NodeId outer_product = -1;

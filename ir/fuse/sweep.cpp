@@ -80,6 +80,7 @@ class Sweep {
         return !std::holds_alternative<Seams::Passed>(seams_.pass(node, index, stage.dims.all()));
       });
     }
+    if (node.kind == NodeKind::pad) return !sketch_.knows_margins && storing_.feeds_tiles(demands);
     if (node.kind != NodeKind::reduce) return false;
 
     std::size_t sides = 1;

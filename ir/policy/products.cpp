@@ -54,6 +54,17 @@ class Sides {
     return cost;
   }
 
+  /// Of widening and computing what varies along one side alone.
+  [[nodiscard]] int cost_beyond_loads(DimId side, DimId other) const {
+    int cost = 0;
+    for (const TermId id : inside_) {
+      const Term& term = stage_.terms[id];
+      if (!term.free.has(side) || term.free.has(other)) continue;
+      cost += is_leaf(term) ? static_cast<int>(size_of(term.type) < 4) : cost_of(term);
+    }
+    return cost;
+  }
+
   /// All the dims of what is read along this one.
   [[nodiscard]] DimSet dims_with(DimId dim) const {
     DimSet dims;
@@ -134,7 +145,6 @@ std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId 
     return product;
   }
   if (columns < lanes || reuse < kFewestRows) return std::nullopt;
-  if (stage.pieces > 0 && !sides.is_contiguous(column, column)) return std::nullopt;
   const auto is_stored_along = [&](const Store& store) {
     return store.address.along(column).steps_by(size_of(draft.buffers()[store.buffer].element));
   };
@@ -181,7 +191,7 @@ std::optional<Product> find_main_product(const Draft& draft) {
   if (!stage.in_sequence.empty() ||
       (stage.pieces > 0 && (!std::ranges::all_of(stage.stores, is_like_it) ||
                             std::ranges::any_of(stage.terms, is_nested) ||
-                            stage.nominal_length(stage.innermost(stage.crossed)) <= kStreams))) {
+                            stage.nominal_size(stage.crossed) <= kStreams))) {
     return std::nullopt;
   }
   return find_product(draft, id, stage.parallel);
@@ -232,16 +242,20 @@ TileSize best_size(const Ground& ground) {
 
 class Tiler {
  public:
-  Tiler(Draft& draft, const Product& main) : draft_(draft), stage_(draft.stage()), main_(main) {}
+  Tiler(Draft& draft, const Product& main)
+      : draft_(draft),
+        stage_(draft.stage()),
+        main_(main),
+        streams_(stage_.pieces > 0 && stage_.nominal_size(main.rows) < kRowsToStopStreaming) {}
 
   void schedule() {
     const Type type = stage_.terms[main_.term].type;
-    stage_.pieces > 0 ? order_streams() : order_strips();
+    lengthen_inner_loop();
+    stage_.pieces > 0 ? order_blocks() : order_strips();
     if (const Lanes lanes{4 * draft_.machine().lanes / size_of(type)}; draft_.allows(lanes))
       draft_.apply(lanes);
     gather_products();
-    for (const Product& product : products_)
-      stage_.pieces > 0 ? pack_rows(product) : pack_columns(product);
+    for (const Product& product : products_) streams_ ? pack_rows(product) : pack_columns(product);
     nest();
     // The other loops must know the tiles' copies, and may not have their way with those.
     form_tiles();
@@ -265,24 +279,50 @@ class Tiler {
       draft_.apply(Serialise{stage_.innermost(stage_.parallel)});
   }
 
-  /// A piece of a split sum reads a few rows of the columns' operand from end to end, which memory
-  /// serves far better than it does a strip. The tiles then add to the partials.
-  void order_streams() {
-    const DimId depth = stage_.innermost(stage_.crossed);
-    draft_.apply(Split{depth, kStreams});
-    const DimSet outer = stage_.crossed - DimSet{depth};
+  /// Each run of a tile's innermost loop starts its accumulators afresh, so it should not be short.
+  void lengthen_inner_loop() {
+    const DimSet bound = stage_.terms[main_.term].bound;
+    if (main_.lane != main_.column || stage_.nominal_size({main_.depth}) >= 2 * kShortestSum)
+      return;
+    for (const DimId dim : bound) {
+      if (stage_.nominal_length(dim) > stage_.nominal_length(main_.depth)) main_.depth = dim;
+    }
+    const DimSet depth{main_.depth};
+    reorder({stage_.parallel - depth, stage_.parallel & depth, ~stage_.parallel - depth,
+             depth - stage_.parallel});
+  }
+
+  /// A split sum runs in blocks that suit the caches, and the tiles of each add to the partials.
+  void order_blocks() {
+    const DimSet block = cut_block(streams_ ? kStreams : kBlockOfASum);
+    const DimSet outer = stage_.crossed - block;
     const DimSet column{main_.column};
     const DimSet row{main_.row};
-    reorder({stage_.parallel - stage_.crossed - main_.rows - column,
-             outer,
-             column,
-             main_.rows - row,
-             row,
-             {depth}});
-    // A task then has whole rows, and scratch for what the columns share.
-    serialise(main_.rows | column | DimSet{depth});
+    const DimSet batches = stage_.parallel - stage_.crossed - main_.rows - column;
+    reorder({batches, outer, column, main_.rows - row, row, block});
+    // A task that has all the columns has scratch for what they share.
+    serialise(main_.rows | block | (streams_ ? column : DimSet{}));
     const auto length = [&](DimId dim) { return outer.has(dim) ? stage_.nominal_length(dim) : 0; };
     draft_.apply(Pieces{*std::ranges::max_element(stage_.order, {}, length), true});
+  }
+
+  /// The innermost dims of the sum, with about so many elements. Some others are left.
+  DimSet cut_block(std::int64_t elements) {
+    DimSet block;
+    while (elements > 1) {
+      const DimId dim = stage_.innermost(stage_.crossed - block);
+      const std::int64_t length = stage_.nominal_length(dim);
+      const bool is_last = (stage_.crossed - block).count() == 1;
+      if (const Split split{dim, std::min(elements, divide_up(length, 2))};
+          (is_last || length > elements) && draft_.allows(split)) {
+        draft_.apply(split);
+        return block | DimSet{dim};
+      }
+      if (is_last) break;
+      block |= {dim};
+      elements /= length;
+    }
+    return block;
   }
 
   /// Each task takes a strip of columns down a block of rows, for which it packs them once.
@@ -386,8 +426,8 @@ class Tiler {
   /// Returns the copies of the columns, on which all tiles must agree.
   int form_tile(const Product& product, Path path, int across) {
     const Loop& loop = *path.back();
-    const int temporaries =
-        Sides(stage_, product.term).joint_cost(product.column, product.row) > 0 ? 1 : 0;
+    const Sides sides(stage_, product.term);
+    const int temporaries = sides.joint_cost(product.column, product.row) > 0 ? 1 : 0;
     const auto sums = static_cast<int>(loop.reductions.size());
     const int width = product.lane == product.column ? stage_.lanes : 1;
     const Term& term = stage_.terms[product.term];
@@ -396,7 +436,8 @@ class Tiler {
         {.columns = divide_up(stage_.nominal_length(product.column), width),
          .rows = stage_.nominal_length(product.row),
          .registers = (draft_.machine().registers - temporaries) / sums,
-         .cost_of_a_row = row_bytes > tuning::kCacheBytes ? kCostOfADistantRow : kCostOfARow,
+         .cost_of_a_row = (row_bytes > tuning::kCacheBytes ? kCostOfADistantRow : kCostOfARow) +
+                          (streams_ ? 0 : sides.cost_beyond_loads(product.row, product.column)),
          .across = across});
     for (const Loop* around : path.subspan(1)) {
       int copies = 1;
@@ -404,8 +445,7 @@ class Tiler {
       if (around->dim == product.row) copies = size.rows;
       if (around == &loop && !loop.lanes) copies = turns_at_once(stage_.nominal_length(loop.dim));
       draft_.apply(Unroll{around->id, copies});
-      if (term.free.has(around->dim))
-        draft_.apply(Interleave{around->id, tuning::kCopies});
+      if (term.free.has(around->dim)) draft_.apply(Interleave{around->id, tuning::kCopies});
     }
     draft_.apply(Interleave{loop.id, 1});
     draft_.apply(Tile{loop.id});
@@ -414,7 +454,7 @@ class Tiler {
 
   /// A few, to spread the cost of looping, if they leave no tail.
   [[nodiscard]] int turns_at_once(std::int64_t length) const {
-    if (stage_.pieces > 0) return kStreams;
+    if (streams_ && length >= kStreams) return kStreams;
     int turns = kMostTurnsAtOnce;
     while (length % turns != 0) --turns;
     return turns;
@@ -423,6 +463,9 @@ class Tiler {
   Draft& draft_;
   const Stage& stage_;
   Product main_;
+  /// With so few rows, each block of the sum is a few rows of the columns' operand, read from end
+  /// to end, which memory serves far better than it does a strip.
+  bool streams_;
   std::vector<Product> products_;
 };
 

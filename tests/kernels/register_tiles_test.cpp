@@ -75,6 +75,27 @@ TEST_P(RegisterTiles, StreamAWideOperandPastFewRows) {
   }
 }
 
+TEST_P(RegisterTiles, TakeALongSumInBlocks) {
+  check_in_family({"sum(a[..., None] * a[:, None], 0), sum(a, 0)",
+                   {{"a", random_.whole(f32, {4100, 9}, -9, 9)}}});
+  check_in_family({"sum(a[..., None] * a[..., None, :], (0, 1))",
+                   {{"a", random_.whole(f32, {300, 7, 17}, -9, 9), Layout::step2}}});
+  check_in_family({"sum(a[..., None] * a[..., None, :], (0, 1))",
+                   {{"a", random_.whole(f64, {3, 1500, 8}, -9, 9), Layout::step2}}});
+}
+
+TEST_P(RegisterTiles, ConvolveWithAnyPadding) {
+  for (const std::string mode : {"constant", "reflect"}) {
+    const std::string windows =
+        "sliding_window_view(pad(x, ((1, 1), (2, 0), (0, 0)), '" + mode + "'), (3, 3), (0, 1))";
+    for (const Layout layout : {Layout::c, Layout::fortran}) {
+      check_in_family({"sum(" + windows + "[:, ::2, ..., None] * w, (2, 3, 4))",
+                       {{"x", random_.whole(f32, {19, 9, 5}, -9, 9), layout},
+                        {"w", random_.whole(f32, {5, 3, 3, 20}, -9, 9), layout}}});
+    }
+  }
+}
+
 TEST_P(RegisterTiles, KeepTheErrorOfALongProductSmall) {
   // Equal terms all round the same way. In one chain, these would be off by thousands of units.
   check_in_family(spelled_out(
