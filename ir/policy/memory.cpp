@@ -101,6 +101,10 @@ void run_ahead_of_strips(Path path, Draft& draft) {
       advance(access, loop.dim, tuning::kRowsAhead);
     }
     draft.apply(FetchAhead{loop.id, access});
+    // A loop that only packs has nothing else to do while it waits, so it fetches both.
+    if (loop.keeps.empty() || !stage.terms[stage.keeps[loop.keeps[0]].term].is_packed) continue;
+    advance(access, strip->dim, stage.step_of(*strip));
+    draft.apply(FetchAhead{loop.id, access});
   }
 }
 
