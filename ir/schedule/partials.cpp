@@ -9,6 +9,9 @@
 namespace kiln::ir {
 namespace {
 
+/// The additions to memory that a register tile's sum may have, beyond its own `kProductDepth`.
+constexpr int kProductMemoryDepth = 64;
+
 /// Leaves to the term only the reduced loops inside the results' own.
 void accumulate_in_memory(Stage& stage, Store& store) {
   const DimId last_kept = stage.innermost(store.dims - store.combines);
@@ -90,7 +93,7 @@ void start_accumulators(Stage& stage, std::vector<Buffer>& buffers) {
       }
       const bool has_inner_loops = stage.terms[store.value].depth < kMaxSumDepth;
       int room = has_inner_loops ? kMemoryDepth : kMaxSumDepth - kPiecesDepth;
-      if (stage.terms[store.value].depth == kProductDepth) room = kProductDepth / 2;
+      if (stage.terms[store.value].depth == kProductDepth) room = kProductMemoryDepth;
       if (depth_of_copies(store, path) + additions - 1 <= room) continue;
       stage.stores[id].compensation = static_cast<BufferId>(buffers.size());
       buffers.push_back(Buffer(buffers[store.buffer]));
