@@ -35,6 +35,11 @@ Object nan_to_num(const Call& call);
 /// The test of `isclose`, by the call's `rtol` and `atol`.
 Tensor is_within_tolerance(const Call& call, Tensor distance, Tensor size);
 
+// complex.cpp. Like all these, they take real arguments; complex_functions.cpp has the other half.
+Object complex(const Call& call);
+Object imag(const Call& call);
+Object angle(const Call& call);
+
 // reductions.cpp. A row whose operation is `isnan` leaves those elements out.
 Object total(const Call& call);
 Object count_nonzero(const Call& call);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/lang/complex.hpp"
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/refuse.hpp"
 
@@ -23,6 +24,7 @@ constexpr Parameters kLeakyRelu = {{"x", "slope"}, 1};
 constexpr Parameters kElu = {{"x", "alpha"}, 1};
 constexpr Parameters kIsClose = {{"a", "b", "rtol", "atol", "equal_nan"}, 2};
 constexpr Parameters kNanToNum = {{"x", "copy", "nan", "posinf", "neginf"}, 1};
+constexpr Parameters kParts = {{"re", "im"}, 2};
 constexpr Parameters kConversion = {{"x", "dtype"}, 2};
 constexpr Parameters kReduction = {{"x", "axis", "keepdims"}, 1};
 constexpr Parameters kMoment = {{"x", "axis", "keepdims", "ddof"}, 1};
@@ -86,6 +88,12 @@ constexpr auto kComposites = std::to_array<Function>({
     {"rad2deg",         kUnary,       define::rad2deg},
     {"isclose",         &kIsClose,    define::isclose},
     {"nan_to_num",      &kNanToNum,   define::nan_to_num},
+    {"complex",         &kParts,      define::complex},
+    {"real",            kUnary,       define::positive},
+    {"imag",            kUnary,       define::imag},
+    {"conj",            kUnary,       define::positive},
+    {"conjugate",       kUnary,       define::positive},
+    {"angle",           kUnary,       define::angle},
     {"astype",          &kConversion, define::astype},
     {"bitcast",         &kConversion, define::bitcast},
     {"bitwise_count",   kUnary,       define::bitwise_count},
@@ -270,7 +278,9 @@ Object invoke(Tracer& tracer, const Function& function, std::span<const Object> 
   for (std::size_t at = 0; at < named.size(); ++at) {
     call.arguments[named[at]] = arguments[positional.size() + at];
   }
-  return function.define(call);
+  const auto is_complex = [&](const Object& each) { return involves_complex(tracer, each); };
+  return std::ranges::any_of(call.arguments, is_complex) ? call_with_complex(call)
+                                                         : function.define(call);
 }
 
 }  // namespace kiln::ir::lang

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/graph/print.hpp"
 #include "ir/lang/comparison.hpp"
+#include "ir/lang/complex.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -66,6 +68,10 @@ Object Tracer::array(Input input) {
 Object Tracer::number(std::string name, Sort sort) {
   ++input_count_;
   return {Object::Kind::runtime, host_.add_argument(std::move(name), sort)};
+}
+
+Object Tracer::imaginary_number(const std::string& name) {
+  return {Object::Kind::runtime, host_.add_argument(name + ".imag", Sort::real)};
 }
 
 Object Tracer::sequence(Object::Kind kind, std::span<const Object> items) {
@@ -217,6 +223,12 @@ std::string Tracer::describe(const Object& object) {
       return "...";
     case Object::Kind::type:
       return fmt::format("the type {}", name_of(object.type));
+    case Object::Kind::complex_type:
+      return fmt::format("the type {}", complex_name(object.type));
+    case Object::Kind::complex: {
+      const Tensor re = parts_of(*this, object).re;
+      return fmt::format("the complex tensor {} {}", complex_name(re.type()), to_string(re.shape()));
+    }
     case Object::Kind::word:
       return fmt::format("the word \"{:.64}\"", text_of(object));
     case Object::Kind::slice:
@@ -248,10 +260,11 @@ Graph Tracer::finish(std::span<const Object> results) {
   std::vector<Tensor> tensors;
   tensors.reserve(results.size());
   for (const Object& result : results) {
-    if (!result.is_value()) {
+    const bool is_complex = complex_results_.emplace_back(result.kind == Object::Kind::complex);
+    if (!is_complex && !result.is_value()) {
       refuse(Error::Kind::type, "a result must be a tensor or a number, not {}", describe(result));
     }
-    tensors.push_back(tensor(result));
+    tensors.push_back(is_complex ? interleaved(parts_of(*this, result)) : tensor(result));
   }
   Graph graph = std::move(tape_).finish(tensors);
   check_on_host(graph);

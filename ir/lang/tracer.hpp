@@ -23,6 +23,7 @@ struct Object {
     none,
     ellipsis,
     type,
+    complex_type,  ///< With parts of `type`.
     word,     ///< Quoted text: the tracer's number `position`.
     slice,    ///< Three items.
     tuple,    ///< `count` items, from `position` on.
@@ -30,6 +31,7 @@ struct Object {
     literal,  ///< A weak number that is known now.
     runtime,  ///< A weak number that comes with each call: the host's step `position`.
     tensor,   ///< The tape's record `position`.
+    complex,  ///< Two items, which are tensors. It is no value: see complex.hpp.
   };
 
   Object() = default;
@@ -39,6 +41,12 @@ struct Object {
   Object(Number number) : kind(Kind::literal), number(number) {}
   Object(Tensor tensor) : kind(Kind::tensor), position(tensor.position) {}
   // NOLINTEND(*-explicit-*)
+
+  static Object complex_type(Type part) {
+    Object object(part);
+    object.kind = Kind::complex_type;
+    return object;
+  }
 
   [[nodiscard]] bool is_given() const { return kind != Kind::absent && kind != Kind::none; }
   [[nodiscard]] bool is_sequence() const { return kind == Kind::tuple || kind == Kind::list; }
@@ -55,6 +63,8 @@ struct Object {
   Number number;
 };
 
+constexpr std::string_view complex_name(Type part) { return part == Type::f64 ? "c128" : "c64"; }
+
 /// The type that a tensor of this type takes where a float is needed.
 Type float_type(Type type);
 /// The type of its sum.
@@ -66,6 +76,8 @@ class Tracer {
   /// The kernel's inputs, which come before everything else.
   Object array(Input input);
   Object number(std::string name, Number::Sort sort);
+  /// The second part of the number before it.
+  Object imaginary_number(const std::string& name);
 
   Object sequence(Object::Kind kind, std::span<const Object> items);
   /// The items of a slice, tuple or list. The span lasts until the next `sequence`.
@@ -104,6 +116,8 @@ class Tracer {
   /// Ends the trace. The host program is then complete too.
   Graph finish(std::span<const Object> results);
   HostProgram& host() { return host_; }
+  /// For each result, whether its last axis holds the parts of complex numbers.
+  [[nodiscard]] const std::vector<bool>& complex_results() const { return complex_results_; }
 
  private:
   Object apply_to_numbers(Op op, std::span<const Object> operands);
@@ -115,6 +129,7 @@ class Tracer {
   Interner steps_;
   std::vector<Object> items_;
   std::vector<std::string> words_;
+  std::vector<bool> complex_results_;
   std::size_t input_count_ = 0;
 };
 

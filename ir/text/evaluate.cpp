@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ir/lang/complex.hpp"
 #include "ir/lang/functions.hpp"
 #include "ir/lang/tensor.hpp"
 #include "ir/text/lexer.hpp"
@@ -12,13 +13,14 @@ namespace {
 using lang::Object;
 
 Object attribute_of(lang::Tracer& tracer, const Object& object, Attribute attribute) {
-  const lang::Tensor x = tracer.tensor(object);
+  const bool is_complex = object.kind == Object::Kind::complex;
+  const lang::Tensor x = is_complex ? lang::parts_of(tracer, object).re : tracer.tensor(object);
   const Shape shape = x.shape();
   switch (attribute) {
     case Attribute::transposed:
       return lang::invoke(tracer, lang::find_function("transpose"), {&object, 1});
     case Attribute::dtype:
-      return x.type();
+      return is_complex ? Object::complex_type(x.type()) : x.type();
     case Attribute::ndim:
       return Number::of_integer(shape.size());
     case Attribute::size:
@@ -43,6 +45,7 @@ class Evaluator {
       using enum Instruction::Kind;
       case number:    stack_.emplace_back(source_.numbers[operand]); break;
       case type:      stack_.emplace_back(static_cast<Type>(operand)); break;
+      case complex_type: stack_.push_back(Object::complex_type(static_cast<Type>(operand))); break;
       case word:      push_word(instruction.position + 1, count); break;
       case none:      stack_.emplace_back(Object::Kind::none); break;
       case ellipsis:  stack_.emplace_back(Object::Kind::ellipsis); break;

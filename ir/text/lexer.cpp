@@ -177,7 +177,11 @@ Token Lexer::number() {
     if ((text_[at_ - 1] | 0x20) == 'e' && (peek() == '+' || peek() == '-')) ++at_;
     skip_name();
   }
-  return token(Token::Kind::number, read_number(text_.substr(start_, at_ - start_)));
+  const std::string_view spelling = text_.substr(start_, at_ - start_);
+  if ((spelling.back() | 0x20) != 'j' || base_of(spelling) != 10) {
+    return token(Token::Kind::number, read_number(spelling));
+  }
+  return token(Token::Kind::imaginary, read_number(spelling.substr(0, spelling.size() - 1)));
 }
 
 /// Its text has the quotes, so that it is never taken for a symbol or a name.

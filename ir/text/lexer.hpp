@@ -10,7 +10,7 @@
 namespace kiln::ir::text {
 
 struct Token {
-  enum class Kind : std::uint8_t { name, number, word, symbol, newline, end };
+  enum class Kind : std::uint8_t { name, number, imaginary, word, symbol, newline, end };
 
   Kind kind = Kind::end;
   std::string_view text;

@@ -9,7 +9,9 @@
 
 namespace kiln::ir::text {
 
-std::optional<Type> find_type(std::string_view name) {
+std::optional<lang::Object> find_type(std::string_view name) {
+  if (name == "c64" || name == "complex64") return lang::Object::complex_type(Type::f32);
+  if (name == "c128" || name == "complex128") return lang::Object::complex_type(Type::f64);
   for (const TypeInfo& row : kTypes) {
     if (name == row.name || name == row.numpy_name) return row.type;
   }
@@ -23,8 +25,8 @@ std::optional<lang::Object> find_constant(std::string_view name, bool after_nump
   if (name == "True" || name == "False") return Number::of_bool(name == "True");
   if (name == "None" || (after_numpy_prefix && name == "newaxis")) return lang::Object::Kind::none;
   if (after_numpy_prefix && name == "e") return Number::of_real(std::numbers::e);
-  if (const std::optional<Type> type = find_type(name)) return *type;
-  return std::nullopt;
+  const std::optional<lang::Object> type = find_type(name);
+  return after_numpy_prefix || (type && type->kind == lang::Object::Kind::type) ? type : std::nullopt;
 }
 
 Attribute find_attribute(std::string_view name) {
@@ -32,7 +34,7 @@ Attribute find_attribute(std::string_view name) {
   const auto* found = std::ranges::find(kNames, name);
   if (found == kNames.end()) {
     refuse(Error::Kind::syntax,
-           "unknown member '{:.64}'; a tensor has shape, T, dtype, ndim and size, and functions "
+           "unknown member '{:.64}'; a tensor has shape, T, dtype, ndim, size, real and imag, and functions "
            "need brackets",
            name);
   }

@@ -10,8 +10,9 @@
 
 namespace kiln::ir::text {
 
-/// By kiln's name or NumPy's.
-std::optional<Type> find_type(std::string_view name);
+/// By kiln's name or NumPy's. A complex type's name is no constant, since older text may have an
+/// input of that name.
+std::optional<lang::Object> find_type(std::string_view name);
 
 /// A number, a type or `None`. After `np.` there are a few more, which cannot clash with an input.
 std::optional<lang::Object> find_constant(std::string_view name, bool after_numpy_prefix);

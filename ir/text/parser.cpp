@@ -153,6 +153,9 @@ class Parser {
     if (constant.kind == lang::Object::Kind::type) {
       return emit(Kind::type, position, static_cast<std::ptrdiff_t>(constant.type));
     }
+    if (constant.kind == lang::Object::Kind::complex_type) {
+      return emit(Kind::complex_type, position, static_cast<std::ptrdiff_t>(constant.type));
+    }
     emit(Kind::number, position, std::ssize(source_.numbers));
     source_.numbers.push_back(constant.number);
   }
@@ -269,6 +272,10 @@ class Parser {
     if (token_.is("[")) return bracketed(Kind::list, "]");
     if (token_.kind == Token::Kind::number) {
       emit_constant(token_.number, token_.position);
+    } else if (token_.kind == Token::Kind::imaginary) {
+      emit_constant(Number(), token_.position);
+      emit_constant(token_.number, token_.position);
+      emit_call(lang::find_function("complex"), token_.position, 2);
     } else if (token_.kind == Token::Kind::word) {
       emit(Kind::word, token_.position, 0, token_.text.size() - 2);
     } else if (token_.is("...")) {
@@ -332,9 +339,21 @@ class Parser {
     emit(bound.kind, position, bound.operand);
   }
 
+  /// Where a type must stand, a complex type's name means that, unless a variable has taken it.
+  void argument(const lang::Function& function, std::size_t parameter) {
+    const bool wants_type =
+        parameter < lang::kMaxParameters && function.parameters->names[parameter] == "dtype";
+    const std::optional<lang::Object> type = wants_type ? find_type(token_.text) : std::nullopt;
+    if (!type || !(next_is(",") || next_is(")")) || binding(token_.text).kind == Kind::load) {
+      return expression();
+    }
+    emit_constant(*type, token_.position);
+    advance();
+  }
+
   /// `positional` arguments are on the stack already. Calling a type converts to it.
   void call(std::string_view name, std::uint32_t position, std::size_t positional) {
-    const std::optional<Type> type = find_type(name);
+    const std::optional<lang::Object> type = find_type(name);
     const lang::Function& function = blaming(position, [&]() -> const lang::Function& {
       return lang::find_function(type ? "astype" : name);
     });
@@ -346,12 +365,11 @@ class Parser {
         if (named.size() > lang::kMaxParameters) lang::check_arguments(function, positional, named);
         advance();
         advance();
-        expression();
+        argument(function, named.back());
         emit(Kind::keyword, position, static_cast<std::ptrdiff_t>(named.back()));
       } else {
         if (!named.empty()) refuse(kSyntax, "an argument without a name cannot follow a named one");
-        expression();
-        ++positional;
+        argument(function, positional++);
       }
     }
     close_bracket(")");
@@ -383,6 +401,7 @@ class Parser {
     const std::uint32_t position = token_.position;
     advance();
     if (token_.is("(")) return call(name, position, 1);
+    if (name == "real" || name == "imag") return emit_call(lang::find_function(name), position, 1);
     const Attribute attribute = blaming(position, [&] { return find_attribute(name); });
     emit(Kind::attribute, position, static_cast<std::ptrdiff_t>(attribute));
   }

@@ -18,6 +18,7 @@ struct Instruction {
   enum class Kind : std::uint8_t {
     number,     ///< Pushes `Source::numbers[operand]`.
     type,       ///< Pushes the element type `operand`.
+    complex_type,  ///< Pushes the type whose parts have that one.
     word,       ///< Pushes the `count` characters after the quote at `position`.
     none,       ///< Pushes `None`.
     ellipsis,   ///< Pushes `...`.

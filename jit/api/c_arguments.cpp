@@ -32,8 +32,10 @@ constexpr auto kTypeCodes = std::to_array<TypeCode>({
     {DType::u32, kDLUInt},
     {DType::u64, kDLUInt},
     {DType::boolean, KILN_DL_BOOL},
+    {DType::c64, kDLComplex},
+    {DType::c128, kDLComplex},
 });
-static_assert(kTypeCodes.size() == kTypes.size());
+static_assert(kTypeCodes.size() == kPublicTypeCount);
 
 std::optional<DType> from_dlpack(DLDataType wanted) {
   for (const auto [type, code] : kTypeCodes) {

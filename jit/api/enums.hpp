@@ -72,9 +72,18 @@ static_assert(dtype_of<std::int8_t>() == DType::i8 && dtype_of<std::uint8_t>() =
               dtype_of<std::int32_t>() == DType::i32 && dtype_of<std::uint32_t>() == DType::u32 &&
               dtype_of<std::int64_t>() == DType::i64 && dtype_of<std::uint64_t>() == DType::u64);
 
-constexpr bool is_known(DType type) { return static_cast<std::size_t>(type) < kTypes.size(); }
+/// The compiler knows a complex type only by the type of its parts.
+inline constexpr std::size_t kPublicTypeCount = kTypes.size() + 2;
+static_assert(size_of(DType::c64) == 8 && size_of(DType::c128) == 16);
 
-constexpr ir::Type to_ir(DType type) { return static_cast<ir::Type>(type); }
+constexpr bool is_known(DType type) { return static_cast<std::size_t>(type) < kPublicTypeCount; }
+constexpr bool is_complex(DType type) { return type == DType::c64 || type == DType::c128; }
+
+constexpr ir::Type to_ir(DType type) {
+  if (!is_complex(type)) return static_cast<ir::Type>(type);
+  return type == DType::c64 ? ir::Type::f32 : ir::Type::f64;
+}
+constexpr DType complex_of(ir::Type part) { return part == ir::Type::f32 ? DType::c64 : DType::c128; }
 constexpr ir::Accuracy to_ir(Accuracy accuracy) { return static_cast<ir::Accuracy>(accuracy); }
 constexpr DType to_public(ir::Type type) { return static_cast<DType>(type); }
 constexpr Error::Kind to_public(ir::Error::Kind kind) { return static_cast<Error::Kind>(kind); }

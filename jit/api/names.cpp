@@ -5,6 +5,7 @@
 #include <kiln/prepared.hpp>
 #include <kiln/types.hpp>
 
+#include "ir/lang/tracer.hpp"
 #include "jit/api/enums.hpp"
 #include "jit/compile/targets.hpp"
 
@@ -42,12 +43,20 @@ auto parse(const auto& table, std::string_view name, const char* what) {
 }  // namespace
 
 std::string_view name_of(DType type) noexcept {
+  if (detail::is_complex(type)) return ir::lang::complex_name(detail::to_ir(type));
   return detail::is_known(type) ? ir::name_of(detail::to_ir(type)) : "";
 }
 std::string_view name_of(Target target) noexcept { return name_in(kTargets, target); }
 std::string_view name_of(Accuracy accuracy) noexcept { return name_in(kAccuracyNames, accuracy); }
 
-DType parse_dtype(std::string_view name) { return parse(detail::kTypes, name, "type"); }
+DType parse_dtype(std::string_view name) {
+  struct Row {
+    DType value;
+  };
+  std::array<Row, detail::kPublicTypeCount> all{};
+  for (std::size_t at = 0; at < all.size(); ++at) all[at].value = static_cast<DType>(at);
+  return parse(all, name, "type");
+}
 Target parse_target(std::string_view name) { return parse(kTargets, name, "target"); }
 Accuracy parse_accuracy(std::string_view name) { return parse(kAccuracyNames, name, "accuracy"); }
 

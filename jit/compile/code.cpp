@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/cuda/module.hpp"
+#include "jit/api/enums.hpp"
 #include "jit/run/arena.hpp"
 #include "jit/run/pool.hpp"
 
@@ -54,12 +55,14 @@ Code::Code(std::shared_ptr<const Trace> its_trace, Signature its_signature, ir::
     if (at >= inputs) {
       places.push_back(graph.inputs.size() + at - inputs);
     } else if (is_number) {
-      places.push_back(number_count++);
+      places.push_back(number_count);
+      number_count += is_complex(arguments[at].view().type()) ? 2 : 1;
     } else {
       places.push_back(array_inputs.size());
       array_inputs.push_back(at);
     }
   }
+  first_slot = array_inputs.size();
   in_place.resize(inputs * graph.results.size());
   for (const auto& [input, result] : launch.in_place) {
     if (std::cmp_greater_equal(input, array_inputs.size())) continue;  // One of the host's slots.

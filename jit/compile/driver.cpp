@@ -29,7 +29,8 @@ static_assert(kMaxRank == ir::kMaxRank);
 
 Parameter parameter_for(const std::string& name, const Form& form) {
   using Sort = ir::Number::Sort;
-  if (!form.is_number) return {name, {}, to_ir(form.type), form.shape};
+  if (!form.is_number) return {name, {}, to_ir(form.type), form.shape, is_complex(form.type)};
+  if (is_complex(form.type)) return {.name = name, .number = Sort::real, .is_complex = true};
   if (form.type == DType::boolean) return {name, Sort::boolean};
   return {name, form.type == DType::f64 ? Sort::real : Sort::integer};
 }
@@ -77,8 +78,10 @@ std::shared_ptr<const Trace> make_trace(const KernelState& kernel, const Signatu
   const ir::Graph& graph = made->traced.graph;
   for (const ir::NodeId id : graph.results) {
     const ir::Node& node = graph[id];
-    made->results.push_back(
-        {to_public(node.type), node.shape, best_order(node.shape, signature.forms())});
+    const bool is_complex = made->traced.complex_results[made->results.size()];
+    const ir::Shape shape(node.shape.begin(), node.shape.end() - (is_complex ? 1 : 0));
+    made->results.push_back({is_complex ? complex_of(node.type) : to_public(node.type), shape,
+                             best_order(shape, signature.forms())});
   }
   made->bytes = sizeof(Trace) + signature.forms().size_bytes() + cache::bytes_of(made->results) +
                 cache::bytes_of(graph.nodes) + cache::bytes_of(graph.views) +
@@ -95,6 +98,7 @@ ir::Compiled plan_and_lower(const Trace& trace, const Signature& signature, Targ
     for (const Form& form : forms) {
       if (form.is_number) continue;
       strides.push_back(form.strides);
+      if (is_complex(form.type)) strides.back().push_back(form.is_empty ? 0 : size_of(form.type) / 2);
       if (target == Target::cuda) alignments.push_back(form.alignment);
     }
   };

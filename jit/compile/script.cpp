@@ -13,6 +13,7 @@ enum class Verb : std::uint8_t {
   none,
   ellipsis,
   type,
+  complex_type,
   boolean,
   natural,
   negative,
@@ -53,6 +54,9 @@ void ScriptWriter::none() { write(bytes_, Verb::none); }
 void ScriptWriter::ellipsis() { write(bytes_, Verb::ellipsis); }
 void ScriptWriter::type(ir::Type type) {
   write(bytes_, Verb::type, static_cast<std::uint64_t>(type));
+}
+void ScriptWriter::complex_type(ir::Type part) {
+  write(bytes_, Verb::complex_type, static_cast<std::uint64_t>(part));
 }
 void ScriptWriter::variable(std::int32_t position) { write(bytes_, Verb::variable, position); }
 void ScriptWriter::dynamic_length(int symbol) { write(bytes_, Verb::dynamic_length, symbol); }
@@ -101,6 +105,9 @@ std::span<const Object> ScriptPlayer::play(std::string_view script) {
       case Verb::tuple:    pack(Object::Kind::tuple, operand); break;
       case Verb::keyword:  named.push_back(operand); break;
       case Verb::keep:     keep(); break;
+      case Verb::complex_type:
+        stack_.push_back(Object::complex_type(static_cast<ir::Type>(operand)));
+        break;
       case Verb::dynamic_length:
         stack_.push_back(tracer_.object_of(ir::Extent::symbolic(static_cast<int>(operand))));
         break;

@@ -19,6 +19,7 @@ class ScriptWriter {
   void none();
   void ellipsis();
   void type(ir::Type type);
+  void complex_type(ir::Type part);
   void word(std::string_view text);
   void number(ir::Number number);
   void variable(std::int32_t position);

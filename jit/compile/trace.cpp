@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "ir/lang/complex.hpp"
 #include "ir/lang/functions.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/text/evaluate.hpp"
@@ -24,11 +25,26 @@ using ir::lang::Object;
 std::vector<Object> declare(ir::lang::Tracer& tracer, std::span<const Parameter> parameters) {
   std::vector<Object> inputs;
   inputs.reserve(parameters.size());
-  for (const auto& [name, number, type, shape] : parameters) {
+  for (auto [name, number, type, shape, is_complex] : parameters) {
+    if (is_complex && !number) {
+      if (shape.size() == kMaxRank) {
+        ir::refuse(ir::Error::Kind::limit, "{} is complex, so it can have at most {} axes", name, kMaxRank - 1);
+      }
+      shape.push_back(2);
+    }
     inputs.push_back(number ? tracer.number(std::string(name), *number)
                             : tracer.array({std::string(name), type, shape}));
+    if (is_complex && number) inputs.push_back(tracer.imaginary_number(std::string(name)));
   }
-  return inputs;
+  // A complex number's parts become inputs of the graph, which must follow all the arrays.
+  std::vector<Object> objects;
+  for (auto input = inputs.begin(); const Parameter& parameter : parameters) {
+    const Object first = *input++;
+    objects.push_back(!parameter.is_complex ? first
+                      : parameter.number    ? ir::lang::complex_object(tracer, first, *input++)
+                                            : ir::lang::deinterleaved(tracer, tracer.tensor(first)));
+  }
+  return objects;
 }
 
 Expr literal(Number number) {
@@ -78,11 +94,15 @@ class Session {
     return perform(step);
   }
 
-  ir::Type type_of(const Expr& expr) { return tracer_.common_type(std::array{object_of(expr)}); }
+  DType type_of(const Expr& expr) {
+    const Object object = object_of(expr);
+    const ir::Type type = tracer_.common_type(std::array{real_part(object)});
+    return object.kind == Object::Kind::complex ? complex_of(type) : to_public(type);
+  }
 
   /// A weak number has rank 0.
   std::vector<Expr> shape_of(const Expr& expr) {
-    const Object object = object_of(expr);
+    const Object object = real_part(object_of(expr));
     const ir::Shape shape = object.is_weak() ? ir::Shape() : tracer_.tensor(object).shape();
     std::vector<Expr> lengths;
     for (const ir::Extent extent : shape) {
@@ -101,7 +121,7 @@ class Session {
   /// A step joins the script only if it succeeds, and gives more than a literal.
   Expr perform(ScriptWriter& step) {
     const Object result = player_.play(step.bytes()).back();
-    if (!result.is_value()) ir::refuse(ir::Error::Kind::type, "the result is no tensor or number");
+    if (!real_part(result).is_value()) ir::refuse(ir::Error::Kind::type, "the result is no tensor or number");
     if (result.kind == Object::Kind::literal) return literal(result.number);
     step.keep();
     script_ += step.bytes();
@@ -112,6 +132,10 @@ class Session {
     ScriptWriter step;
     step.dynamic_length(symbol);
     return perform(step);
+  }
+
+  Object real_part(const Object& object) {
+    return object.kind == Object::Kind::complex ? ir::lang::parts_of(tracer_, object).re : object;
   }
 
   Object object_of(const Expr& expr) {
@@ -146,7 +170,7 @@ class Session {
     if (const auto* expr = std::get_if<Expr>(value)) return push(*expr, step);
     if (const auto* type = std::get_if<DType>(value)) {
       if (!is_known(*type)) ir::refuse(ir::Error::Kind::type, "unknown element type");
-      return step.type(to_ir(*type));
+      return is_complex(*type) ? step.complex_type(to_ir(*type)) : step.type(to_ir(*type));
     }
     if (const auto* word = std::get_if<std::string>(value)) return step.word(*word);
     if (const auto* slice = std::get_if<Slice>(value)) {
@@ -177,7 +201,7 @@ Traced trace(const ir::text::Source& source, std::span<const Parameter> paramete
   ir::ensure(parameters.size() == source.inputs.size(), "a signature lacks an input");
   ir::lang::Tracer tracer;
   ir::Graph graph = ir::text::evaluate(source, tracer, declare(tracer, parameters));
-  return {std::move(graph), std::move(tracer.host())};
+  return {std::move(graph), std::move(tracer.host()), tracer.complex_results()};
 }
 
 std::string record(const TracedFunction& function, std::span<const Parameter> parameters) {
@@ -194,7 +218,7 @@ Traced replay(std::string_view script, std::span<const Parameter> parameters) {
   ir::lang::Tracer tracer;
   ScriptPlayer player(tracer, declare(tracer, parameters));
   ir::Graph graph = tracer.finish(player.play(script));
-  return {std::move(graph), std::move(tracer.host())};
+  return {std::move(graph), std::move(tracer.host()), tracer.complex_results()};
 }
 
 }  // namespace detail
@@ -212,7 +236,7 @@ Expr call(std::string_view function, std::span<const Arg> arguments,
 std::span<const std::string_view> function_names() noexcept { return ir::lang::function_names(); }
 
 DType Expr::dtype() const {
-  return with_public_errors([&] { return detail::to_public(Session::current().type_of(*this)); });
+  return with_public_errors([&] { return Session::current().type_of(*this); });
 }
 
 std::vector<Expr> Expr::shape() const {

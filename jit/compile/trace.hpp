@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ir/graph/graph.hpp"
 #include "ir/graph/number.hpp"
@@ -19,11 +20,13 @@ struct Parameter {
   std::optional<ir::Number::Sort> number = std::nullopt;  ///< Set for a plain number, else:
   ir::Type type = ir::Type::f32;
   ir::Shape shape = {};
+  bool is_complex = false;  ///< The rest is then about each of its two parts.
 };
 
 struct Traced {
   ir::Graph graph;  ///< Its inputs are the parameters that are arrays, then the slots of `host`.
   ir::lang::HostProgram host;
+  std::vector<bool> complex_results;  ///< These have one more axis in the graph, as such inputs do.
 };
 
 // These fold numbers with the host's arithmetic, so they, `ir::text::parse` and

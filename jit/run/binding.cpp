@@ -7,7 +7,7 @@ namespace kiln::detail {
 namespace {
 
 ir::Number number_from(DType type, std::int64_t bits, bool is_unsigned) {
-  if (type == DType::f64) return ir::Number::of_real(std::bit_cast<double>(bits));
+  if (type == DType::f64 || type == DType::c128) return ir::Number::of_real(std::bit_cast<double>(bits));
   if (type == DType::boolean) return ir::Number::of_bool(bits != 0);
   if (is_unsigned) return ir::Number::of_integer(static_cast<std::uint64_t>(bits));
   return ir::Number::of_integer(bits);
@@ -48,15 +48,18 @@ bool Binding::take_number(std::size_t at, const void* const* data) noexcept {
     if (type != DType::boolean) std::memcpy(&bits, data[at], sizeof(bits));
   }
   numbers()[place(at)] = number_from(type, bits, data == nullptr && arguments_[at].is_unsigned());
+  if (type != DType::c128) return true;
+  double imaginary = arguments_[at].imaginary();
+  if (data != nullptr) std::memcpy(&imaginary, static_cast<const double*>(data[at]) + 1, sizeof(double));
+  numbers()[place(at) + 1] = ir::Number::of_real(imaginary);
   return true;
 }
 
 bool Binding::run_host_program() noexcept {
   const ir::lang::HostProgram& host = code_.trace->traced.host;
   const std::span host_words(table<std::uint64_t>(code_.offsets.host), host.word_count());
-  const std::size_t first_slot = code_.signature.input_count() - code_.number_count;
   for (std::size_t slot = 0; slot < host.slot_count(); ++slot) {
-    set(first_slot + slot, &host_words[slot]);
+    set(code_.first_slot + slot, &host_words[slot]);
   }
   return host.evaluate(numbers(), extents(), host_words);
 }
@@ -117,8 +120,7 @@ std::vector<std::size_t> Binding::clashing_inputs() const {
 void Binding::attach_device(std::uint64_t workspace, std::uint64_t flag) noexcept {
   words()[code_.address_count + ir::Launch::kWorkspace] = static_cast<std::int64_t>(workspace);
   words()[code_.address_count + ir::Launch::kStopFlag] = static_cast<std::int64_t>(flag);
-  const std::size_t first_slot = code_.signature.input_count() - code_.number_count;
-  std::memcpy(words() + first_slot, table<std::uint64_t>(code_.offsets.host),
+  std::memcpy(words() + code_.first_slot, table<std::uint64_t>(code_.offsets.host),
               code_.trace->traced.host.slot_count() * sizeof(std::uint64_t));
 }
 

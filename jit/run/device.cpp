@@ -67,13 +67,14 @@ void run(const Code& code, Binding& binding, cuda::Stream stream) {
   if (outcome.has_bad_index) report_failure(ir::kBadIndex);
 }
 
-/// The same elements as unsigned integers, with each broadcast axis cut down to one.
+/// The same elements as unsigned integers, if there are any so wide, with each broadcast axis cut down to one.
 View as_bits(const View& view) {
   const std::int64_t size = size_of(view.type());
   const DType type = size == 1   ? DType::u8
                      : size == 2 ? DType::u16
                      : size == 4 ? DType::u32
-                                 : DType::u64;
+                     : size == 8 ? DType::u64
+                                 : view.type();
   Dims shape = view.shape();
   for (std::size_t axis = 0; axis < view.rank(); ++axis) {
     if (view.byte_strides()[axis] == 0) shape[axis] = 1;

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 VIEWS = {
     *("getitem", "transpose", "reshape", "flip", "broadcast_to", "squeeze", "expand_dims", "view"),
-    *("swapaxes", "moveaxis", "ravel", "diagonal", "sliding_window_view"),
+    *("swapaxes", "moveaxis", "ravel", "diagonal", "sliding_window_view", "real", "imag"),
 }
 # These are sure to be views, and not copies, however an array lies in memory.
 CERTAIN_VIEWS = VIEWS - {"reshape", "ravel"}

@@ -19,6 +19,7 @@ NUMPY_NAMES = {
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"c{bits}": f"complex{bits}" for bits in (64, 128)},
 }
 
 # Whose arrays a call's results are: the greatest of these among its inputs.
@@ -126,9 +127,7 @@ def unusable_elements(name: str, array: Any) -> Error:
     if name != "out" and _data.is_held(array):
         return Detour(f"{name} must first be byte-swapped")
     dtype: Any = getattr(array, "dtype", "unknown")
-    if "complex" in str(dtype):
-        advice = f"kiln has no complex numbers, so pass {name}.real and {name}.imag"
-    elif getattr(dtype, "names", None):
+    if getattr(dtype, "names", None):
         advice = f"pass the fields one by one, as in {name}[{dtype.names[0]!r}]"
     elif not getattr(dtype, "isnative", True):
         advice = "they are byte-swapped, and kiln writes only the machine's own order"
@@ -147,9 +146,7 @@ def _not_an_array(name: str, value: object, is_output: bool) -> Error:
     kind = "None" if value is None else f"of type {type(value).__name__}"
     if is_output:
         return KilnTypeError(f"out is {kind}: it must be an array, or a tuple of arrays")
-    if isinstance(value, complex):
-        advice = f"kiln has no complex numbers, so pass {name}.real and {name}.imag"
-    elif type(value).__module__.startswith("dask."):
+    if type(value).__module__.startswith("dask."):
         advice = "run the kernel on each part, with map_partitions"
     elif hasattr(value, "__array__") or isinstance(value, memoryview):
         advice = f"if its stored values are what you mean, pass numpy.asarray({name})"

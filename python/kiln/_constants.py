@@ -11,9 +11,11 @@ from ._expr import type_name
 from ._subclasses import own_operation
 
 NUMBERS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
+# The complex types are no constants: their names can be those of inputs.
+REAL_TYPES = {name: numpy for name, numpy in NUMPY_NAMES.items() if "complex" not in numpy}
 TYPES = {
-    **{name: name for name in NUMPY_NAMES},
-    **{numpy: name for name, numpy in NUMPY_NAMES.items()},
+    **{name: name for name in REAL_TYPES},
+    **{numpy: name for name, numpy in REAL_TYPES.items()},
     "bool_": "bool",
 }
 _TOKEN = re.compile(r"""'.*?'|".*?"|""" r"\d[\w.]*|\w+|[=!<>]=|[^\s\\\ufeff]|[\r\n]")

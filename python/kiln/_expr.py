@@ -156,13 +156,17 @@ def _plain(value: object, function: str, depth: int = 0) -> object:
     """An argument in one of the few forms that the extension takes."""
     if isinstance(value, Expr):
         return value._use()
-    if type(value) not in (int, float) and isinstance(value, int | float | np.generic | np.ndarray):
+    if type(value) not in (int, float, complex) and isinstance(
+        value, int | float | complex | np.generic | np.ndarray
+    ):
         check_subclass("value", value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind != "O":
         if function in STRUCTURAL and value.dtype.kind in "biu":
             return value.item()
         dtype = type_name(value.dtype)
-        return _native.call("astype", [value.item(), dtype], {})
+        return _native.call("astype", [_plain(value.item(), function), dtype], {})
+    if isinstance(value, complex):
+        return _native.call("complex", [value.real, value.imag], {})
     if isinstance(value, int) and not -(2**63) <= value < 2**64 and value.bit_length() < 1024:
         # The extension takes 64 bits at a time, and its arithmetic on numbers holds more.
         high, low = divmod(value, 2**62)
@@ -331,6 +335,19 @@ class Expr:
     def fill(self, value: Operand) -> None:
         self[...] = value
 
+    @property
+    def real(self) -> Expr:
+        return call("real", self)
+
+    @property
+    def imag(self) -> Expr:
+        return call("imag", self)
+
+    def conj(self) -> Expr:
+        return call("conj", self)
+
+    conjugate = conj
+
     def astype(self, dtype: Any, *, copy: bool = True) -> Expr:
         """Converts to a type given as `numpy.float16`, `torch.float16`, "float16" or "f16"."""
         name = type_name(dtype)
@@ -490,5 +507,5 @@ class Expr:
         return f"<kiln.Expr {self._value.dtype()} ({', '.join(extents)})>"
 
 
-Operand: TypeAlias = Expr | float | np.generic
+Operand: TypeAlias = Expr | complex | np.generic
 Shape: TypeAlias = int | Expr | Sequence[int | Expr]

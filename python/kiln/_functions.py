@@ -83,6 +83,10 @@ silu = _unary("silu", "x * sigmoid(x).")
 gelu = _unary("gelu", "x times the normal distribution's cumulative probability at x.")
 gelu_tanh = _unary("gelu_tanh", "The approximation of gelu by tanh that GPT-2 uses.")
 softplus = _unary("softplus", "log(1 + exp(x)), without overflow.")
+real = _unary("real", "The real part.")
+imag = _unary("imag", "The imaginary part.")
+conj = _unary("conj", "The complex conjugate.")
+angle = _unary("angle", "The angle of a complex number from the positive real axis, in radians.")
 stop_gradient = _unary("stop_gradient", "x, which `grad` takes as a constant.")
 bitwise_count = _unary("bitwise_count", "The set bits of abs(x), as uint8.")
 ravel = _unary("ravel", "The elements in C order, along one axis.")
@@ -156,6 +160,11 @@ def nan_to_num(
 ) -> Expr:
     """x with numbers in place of NaN and the infinities: by default 0 and the largest finite."""
     return call("nan_to_num", x, True, nan, posinf, neginf)
+
+
+def complex(re: Operand, im: Operand) -> Expr:
+    """The complex number with these two real parts."""
+    return call("complex", re, im)
 
 
 def astype(x: Operand, dtype: Any) -> Expr:

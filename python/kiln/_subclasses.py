@@ -23,7 +23,7 @@ PLAIN = frozenset(
 
 
 def _is_plain(kind: type) -> bool:
-    if kind in (object, int, bool, float) or f"{kind.__module__}.{kind.__name__}" in PLAIN:
+    if kind in (object, int, bool, float, complex) or f"{kind.__module__}.{kind.__name__}" in PLAIN:
         return True
     return issubclass(kind, np.generic) and kind.__module__ in ("numpy", "ml_dtypes")
 
@@ -52,7 +52,7 @@ def check_subclass(name: str, value: object, advice: str | None = None) -> None:
     operation = own_operation(type(value))
     if operation is None:
         return
-    plain = "int" if isinstance(value, int) else "float" if isinstance(value, float) else None
+    plain = next((kind.__name__ for kind in (int, float, complex) if isinstance(value, kind)), None)
     advice = advice or f"{plain or 'numpy.asarray'}({name})"
     raise KilnTypeError(
         f"{name} is of the subclass {type(value).__name__}, which has its own {operation}, and "

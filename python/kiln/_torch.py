@@ -85,10 +85,7 @@ def _flaw(torch: Any, name: str, tensor: Any) -> str | None:
     if tensor.is_neg():
         return f"is a lazily negated view: pass {name}.resolve_neg()"
     if tensor.is_conj():
-        return (
-            "is a conjugate view, and kiln has no complex numbers: "
-            f"pass {name}.real and {name}.imag.resolve_neg()"
-        )
+        return f"is a lazily conjugated view: pass {name}.resolve_conj(), or use conj in the kernel"
     if tensor._is_zerotensor() or (tensor.untyped_storage().nbytes() == 0 and tensor.numel()):
         return "has no storage for its elements"
     return None

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <complex>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -36,7 +37,7 @@ struct ElementType {
   Code dlpack_code;
 };
 
-constexpr std::array<ElementType, 13> kElementTypes = {{
+constexpr std::array<ElementType, 15> kElementTypes = {{
     {DType::boolean, 'b', NPY_BOOL, Code::Bool},
     {DType::i8, 'i', NPY_INT8, Code::Int},
     {DType::i16, 'i', NPY_INT16, Code::Int},
@@ -50,6 +51,8 @@ constexpr std::array<ElementType, 13> kElementTypes = {{
     {DType::bf16, '\0', NPY_NOTYPE, Code::Bfloat},
     {DType::f32, 'f', NPY_FLOAT32, Code::Float},
     {DType::f64, 'f', NPY_FLOAT64, Code::Float},
+    {DType::c64, 'c', NPY_COMPLEX64, Code::Complex},
+    {DType::c128, 'c', NPY_COMPLEX128, Code::Complex},
 }};
 
 /// `explain` is the helper that gives the exception.
@@ -157,6 +160,9 @@ void ArgumentList::add_input(nb::handle name, nb::handle object) {
   } else if (PyLong_Check(raw)) {
     if (!PyLong_CheckExact(raw)) helper("check_subclass")(name, object);
     arguments_.push_back(integer(name, object));
+  } else if (PyComplex_Check(raw)) {
+    if (!PyComplex_CheckExact(raw)) helper("check_subclass")(name, object);
+    arguments_.emplace_back(std::complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw)));
   } else {
     add_foreign(name, object, false);
   }

@@ -60,6 +60,19 @@ TEST(CApi, DescribesResultsAndCalls) {
   EXPECT_EQ(above, (std::array{false, false, false, true, true, true}));
 }
 
+TEST(CApi, TakesComplexTensors) {
+  Floats z = {1, 2, 3, 4, 5, 6};
+  Floats y(4);
+  std::array<std::int64_t, 1> shape = {2};
+  std::int64_t every_other = 2;
+  DLTensor input = floats(z.data(), shape, &every_other);
+  DLTensor output = floats(y.data(), shape);
+  input.dtype = output.dtype = {kDLComplex, 64, 1};
+  const std::array arguments = {kiln_tensor(&input), kiln_tensor(&output)};
+  ASSERT_EQ(kiln_call(compiled("z * 1j").get(), arguments.data(), 2), KILN_OK) << kiln_last_error();
+  EXPECT_EQ(y, (Floats{-2, 1, -6, 5}));
+}
+
 TEST(CApi, GivesAStatusAndACauseForBadInput) {
   kiln_kernel* failed = nullptr;
   EXPECT_EQ(kiln_compile("x +", nullptr, &failed), KILN_ERROR_SYNTAX);

@@ -106,9 +106,7 @@ def test_dlpack_outputs_must_be_writable(normal, refused):
 @pytest.mark.parametrize(
     ("value", "built_in", "words"),
     [
-        (np.ones(3, np.complex64), TypeError, ["complex64", "x.real"]),
-        (1j, TypeError, ["complex", "x.real"]),
-        (Foreign(np.ones(3, np.complex64)), TypeError, ["x has elements"]),
+        (np.ones(3, np.clongdouble), TypeError, ["complex256", "convert"]),
         (np.ones(3, object), TypeError, ["object", "convert"]),
         (np.array(["a"]), TypeError, ["U1"]),
         (np.array(["a"], np.dtypes.StringDType()), TypeError, ["StringDType"]),

@@ -7,7 +7,7 @@ import kiln
 
 ROOT = Path(__file__).parents[2]
 LANGUAGE = set(kiln._native.function_names())
-SYNONYMS = {"absolute", "rint"}
+SYNONYMS = {"absolute", "conjugate", "rint"}
 NO_OPERATOR = {"positive"}  # Nothing in C++, and no call in Python.
 
 

@@ -59,7 +59,7 @@ def test_parameters_work_only_where_autograd_is_off(refused):
     ("tensor", "word"),
     [
         (torch.ones(3, device="meta"), "x.cpu()"),
-        (torch.ones(3, dtype=torch.complex64), "x.real"),
+        (torch.ones(3, dtype=torch.complex64).conj(), "x.resolve_conj()"),
         (torch.ones(3, dtype=torch.complex64).conj().imag, "x.resolve_neg()"),
         (torch.ones(3).to_sparse(), "x.to_dense()"),
         (torch.ones(3, dtype=torch.float8_e5m2), "x "),

@@ -110,6 +110,15 @@ def test_bfloat16_goes_through_files_as_ml_dtypes_saves_it():
     assert kiln("run", "x", "x=y.npy") == "bf16\n-1.5\n"
 
 
+@pytest.mark.parametrize("spelling", ["<c8", ">c8", "<c16", ">D", "complex64"])
+def test_complex_numbers_go_through_files(spelling):
+    x = np.array([1 + 2j, -0.5j]).astype(spelling)
+    Path("x.npy").write_bytes(npy(x))
+    kiln("run", "x * 1j", "x=x.npy", "-o", "y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), x * 1j, strict=True)
+    assert kiln("run", "x + 1", "x=x.npy") == f"c{8 * x.itemsize} 2\n[2+2j, 1-0.5j]\n"
+
+
 def test_reads_from_a_pipe_and_writes_to_one():
     words = [KILN, "run", "x * 2", "x=/dev/stdin", "-o", "/dev/stdout"]
     data = subprocess.run(words, input=npy(np.arange(3)), capture_output=True, check=True).stdout
@@ -128,7 +137,7 @@ BAD_FILES = [
     (b"PK\3\4" + bytes(30), "zip archive"),
     (pickle.dumps(np.ones(3)), "pickle"),
     (npy(np.array([{}])), "pickled"),
-    (npy(np.ones(2, complex)), "complex"),
+    (npy(np.ones(2, np.clongdouble)), "no type"),
     (npy(np.array(["a"])), "strings"),
     (npy(np.zeros(2, "M8[s]")), "dates"),
     (npy(np.zeros(2, "V4")), "no type"),
@@ -136,8 +145,6 @@ BAD_FILES = [
     (with_type("f4x"), "no type"),
     (with_type("\x1b[2J"), r'"\x1b[2J"'),
     (with_type(""), "no type"),
-    (with_type("complex64"), "complex numbers"),
-    (with_type("<D"), "complex numbers"),
     (with_type("c"), "strings"),
     (with_type("object"), "pickled"),
     (npy(np.zeros(2, [("a", "f4")])), "records"),

@@ -71,6 +71,8 @@ std::string element_text(DType type, const std::byte* at) {
     case DType::bf16: return fmt::format("{:.4g}", std::bit_cast<float>(load<std::uint16_t>(at) << 16));
     case DType::f32:  return fmt::format("{}", load<float>(at));
     case DType::f64:  return fmt::format("{}", load<double>(at));
+    case DType::c64:  return fmt::format("{}{:+}j", load<float>(at), load<float>(at + 4));
+    case DType::c128: return fmt::format("{}{:+}j", load<double>(at), load<double>(at + 8));
   }  // clang-format on
   return {};
 }
@@ -187,8 +189,10 @@ void Array::fill(std::uint64_t seed) {
         return static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(single()) >> 16);
       });
     case DType::f32:
+    case DType::c64:
       return generate(memory(), single);
     case DType::f64:
+    case DType::c128:
       return generate(memory(), real);
   }
 }

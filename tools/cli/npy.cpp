@@ -187,7 +187,8 @@ Array read_npy(std::FILE* file) {
          header.layout.describe());
   }
   if (header.swapped) {
-    const std::int64_t size = size_of(header.layout.type);
+    const DType type = header.layout.type;
+    const std::int64_t size = size_of(type) / (type == DType::c64 || type == DType::c128 ? 2 : 1);
     for (auto at = memory.begin(); at != memory.end(); at += size) std::reverse(at, at + size);
   }
   return array;

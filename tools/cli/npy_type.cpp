@@ -34,6 +34,8 @@ constexpr auto kTypes = std::to_array<Spellings>({
     {'V', "", {"bfloat16"}},
     {'f', "f", {"float32", "single"}},
     {'f', "d", {"float64", "double", "float"}},
+    {'c', "F", {"complex64", "csingle"}},
+    {'c', "D", {"complex128", "cdouble", "complex"}},
 });
 
 bool spells(DType type, std::string_view code, bool has_order) {
@@ -54,9 +56,6 @@ bool spells(DType type, std::string_view code, bool has_order) {
   }
   if (starts_with('S', 'U', "str", "bytes", "unicode") || code == "c") {
     fail("it holds strings; convert them to numbers with astype");
-  }
-  if (starts_with('c') || code == "F" || code == "D" || code == "G") {
-    fail("it holds complex numbers; save the real and the imaginary part separately");
   }
   if (starts_with('M', 'm', "datetime", "timedelta")) {
     fail("it holds dates or durations; convert them with astype('int64')");

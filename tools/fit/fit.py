@@ -172,8 +172,8 @@ def specials() -> Iterator[Fit]:
                 {"f32": 8})  # fmt: skip
     yield about(4, "ErfinvTail", meaning.format("sqrt(w) - 4"), lambda s: erfinv(s * s), 2.5, 6.01,
                 {"f64": 28})  # fmt: skip
-    yield about(0.75, "Lgamma", "lgamma(a) / ((a - 1) (a - 2)), in log(a) - 3/4", lgamma, -0.7, 2.08,
-                {"f32": 10, "f64": 22})  # fmt: skip
+    yield about(0.75, "Lgamma", "lgamma(a) / ((a - 1) (a - 2)), in log(a) - 3/4", lgamma,
+                -0.7, 2.08, {"f32": 10, "f64": 22})  # fmt: skip
     yield Fit("SmallLgamma", "lgamma(1 + a) / a", lambda a: mp.loggamma(1 + a) / a, lambda a: 2 * a,
               (0, 0.5), {"f32": 7, "f64": 16})  # fmt: skip
     yield Fit("Stirling", "a (lgamma(a) - (a - 1/2) log(a) + a - log(2 pi) / 2), in 1 / a^2",

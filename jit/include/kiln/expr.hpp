@@ -44,6 +44,10 @@ class KILN_API Expr {
     }
   }
 
+  /// As `complex(re, im)` of two literals, so only inside a traced function.
+  template <ComplexNumber T>
+  Expr(T number);  // NOLINT(*-explicit-*)
+
   /// For a weak number, the type that it would take by itself.
   [[nodiscard]] DType dtype() const;
   /// Weak integers: literals, but for the extents of dynamic axes.
@@ -95,7 +99,7 @@ class Arg {
   Arg(DType type) : value_(type) {}
   Arg(const Expr& expr) : value_(expr) {}
   template <class T>
-    requires std::is_arithmetic_v<T>
+    requires std::is_arithmetic_v<T> || ComplexNumber<T>
   Arg(T number) : value_(Expr(number)) {}
   /// A word, such as the mode of `pad`.
   Arg(std::string_view word) : value_(std::string(word)) {}
@@ -129,6 +133,8 @@ inline Expr call(std::string_view function, std::initializer_list<Arg> arguments
 /// Every name that `call` knows.
 KILN_API std::span<const std::string_view> function_names() noexcept;
 
+template <ComplexNumber T>
+Expr::Expr(T number) : Expr(call("complex", {number.real(), number.imag()})) {}
 inline Expr Expr::astype(DType type) const { return call("astype", {*this, type}); }
 inline Expr Expr::view(DType type) const { return call("view", {*this, type}); }
 inline Expr Expr::operator[](const Arg& index) const { return call("getitem", {*this, index}); }
@@ -166,11 +172,12 @@ KILN_UNARY(erfc)    KILN_UNARY(sigmoid) KILN_UNARY(silu)    KILN_UNARY(gelu)    
 KILN_UNARY(softplus) KILN_UNARY(stop_gradient) KILN_UNARY(ravel) KILN_UNARY(bitwise_count)
 KILN_UNARY(arcsinh) KILN_UNARY(arccosh) KILN_UNARY(arctanh) KILN_UNARY(cbrt)    KILN_UNARY(lgamma)
 KILN_UNARY(erfinv)  KILN_UNARY(signbit) KILN_UNARY(deg2rad) KILN_UNARY(rad2deg) KILN_UNARY(reciprocal)
+KILN_UNARY(real)    KILN_UNARY(imag)    KILN_UNARY(conj)    KILN_UNARY(angle)
 
 KILN_BINARY(floor_divide)  KILN_BINARY(power)  KILN_BINARY(minimum)    KILN_BINARY(maximum)
 KILN_BINARY(copysign)      KILN_BINARY(hypot)  KILN_BINARY(logaddexp)  KILN_BINARY(arctan2)
 KILN_BINARY(matmul)        KILN_BINARY(dot)    KILN_BINARY(outer)      KILN_BINARY(nextafter)
-KILN_BINARY(fmod)          KILN_BINARY(fmin)   KILN_BINARY(fmax)
+KILN_BINARY(fmod)          KILN_BINARY(fmin)   KILN_BINARY(fmax)       KILN_BINARY(complex)
 
 KILN_REDUCTION(sum)     KILN_REDUCTION(prod)  KILN_REDUCTION(max)  KILN_REDUCTION(min)
 KILN_REDUCTION(mean)    KILN_REDUCTION(any)   KILN_REDUCTION(all)  KILN_REDUCTION(argmax)

@@ -63,7 +63,8 @@ class KILN_API Prepared {
   [[nodiscard]] std::size_t workspace_bytes(int parts = 1) const noexcept;
 
   /// Runs with the shapes and strides given to `prepare`. `data` has the address of each array,
-  /// inputs first. For a plain number it has the address of a `double`, `int64_t` or `bool`.
+  /// inputs first. For a plain number it has the address of a `double`, `int64_t`, `bool` or
+  /// `std::complex<double>`.
   [[nodiscard]] Status run(std::span<const void* const> data,
                            std::span<std::byte> workspace) const noexcept;
   [[nodiscard]] Status run(std::span<const void* const> data, std::span<std::byte> workspace,

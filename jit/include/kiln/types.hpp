@@ -52,13 +52,20 @@ enum class DType : std::uint8_t {
   bf16,
   f32,
   f64,
+  c64,  ///< Two `f32`: the real part, then the imaginary.
+  c128,  ///< Two `f64`.
 };
 
 /// Bytes in one element.
 constexpr std::int64_t size_of(DType type) {
-  constexpr std::uint64_t kOneDigitEach = 0x8422'8421'8421'1;
-  return static_cast<std::int64_t>(kOneDigitEach >> (4 * static_cast<int>(type)) & 15);
+  constexpr std::uint64_t kOneDigitEach = 0x43'3211'3210'3210'0;  // The logarithms.
+  return std::int64_t{1} << (kOneDigitEach >> (4 * static_cast<int>(type)) & 15);
 }
+
+/// `std::complex<float>` or `<double>`, or a type like them. It spares this header `<complex>`.
+template <class T>
+concept ComplexNumber = std::is_floating_point_v<typename T::value_type> && sizeof(T) <= 16 &&
+                        sizeof(T) == 2 * sizeof(typename T::value_type) && requires(T z) { z.real() + z.imag(); };
 
 /// The element type of a C++ type: `bool`, an integer, `float` or `double`.
 template <class T>
@@ -72,6 +79,11 @@ constexpr DType dtype_of() {
     constexpr DType kNarrowest = std::is_signed_v<T> ? DType::i8 : DType::u8;
     return static_cast<DType>(static_cast<int>(kNarrowest) + __builtin_ctz(sizeof(T)));
   }
+}
+
+template <ComplexNumber T>
+constexpr DType dtype_of() {
+  return sizeof(T) == 8 ? DType::c64 : DType::c128;
 }
 
 /// What runs a kernel.

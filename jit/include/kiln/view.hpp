@@ -66,12 +66,12 @@ class View {
  public:
   /// Packed, in C order.
   template <class T>
-    requires std::is_arithmetic_v<T>
+    requires std::is_arithmetic_v<T> || ComplexNumber<T>
   View(T* data, const Dims& shape) : View(data, dtype_of<T>(), shape) {}
 
   /// With strides in elements.
   template <class T>
-    requires std::is_arithmetic_v<T>
+    requires std::is_arithmetic_v<T> || ComplexNumber<T>
   View(T* data, const Dims& shape, const Dims& strides)
       : View(data, dtype_of<T>(), shape, strides) {
     for (std::size_t axis = 0; axis < rank(); ++axis) {
@@ -200,11 +200,19 @@ class Argument {
     }
   }
 
+  template <ComplexNumber T>
+  Argument(T number)  // NOLINT(*-explicit-*)
+      : view_(DType::c128, {}),
+        bits_(std::bit_cast<std::int64_t>(double{number.real()})),
+        imaginary_(number.imag()),
+        is_number_(true) {}
+
   [[nodiscard]] bool is_number() const noexcept { return is_number_; }
-  /// For a number it has no axes and no data, and its type is `boolean`, `i64` or `f64`.
+  /// For a number it has no axes and no data, and its type is `boolean`, `i64`, `f64` or `c128`.
   [[nodiscard]] const View& view() const noexcept { return view_; }
-  /// A number's value: the integer, 0 or 1, or the bits of the `double`.
+  /// A number's value: the integer, 0 or 1, or the bits of the `double` or of the real part.
   [[nodiscard]] std::int64_t bits() const noexcept { return bits_; }
+  [[nodiscard]] double imaginary() const noexcept { return imaginary_; }
   /// Whether an integer's bits are those of a `uint64_t`.
   [[nodiscard]] bool is_unsigned() const noexcept { return is_unsigned_; }
 
@@ -217,6 +225,7 @@ class Argument {
 
   View view_;
   std::int64_t bits_ = 0;
+  double imaginary_ = 0;
   bool is_number_ = false;
   bool is_unsigned_ = false;
 };
