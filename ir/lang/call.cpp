@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/lang/dynamic.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -103,8 +104,8 @@ AxisSet Call::axes(std::size_t at, std::size_t rank) const {
 }
 
 Extent Call::extent(const Object& object) const {
-  if (const std::optional<Extent> symbol = tracer.symbol_of(object)) return *symbol;
-  const std::int64_t length = integer(object, "an extent that is not a dynamic axis's own");
+  if (const std::optional<Extent> varying = dynamic::extent_of(tracer, object)) return *varying;
+  const std::int64_t length = integer(object, "an extent that does not follow from dynamic ones");
   if (length < 0)
     refuse(Error::Kind::value, "{}: the extent {} is negative", function.name, length);
   return length;

@@ -40,7 +40,7 @@ struct Call {
   [[nodiscard]] std::size_t axis(const Object& object, std::size_t rank) const;
   /// One axis or a tuple of them; all of them for `None` or nothing.
   [[nodiscard]] AxisSet axes(std::size_t at, std::size_t rank) const;
-  /// A literal that is not negative, or a dynamic extent.
+  /// A literal that is not negative, or a length that follows from dynamic ones.
   [[nodiscard]] Extent extent(const Object& object) const;
   /// One extent, or a tuple of them.
   [[nodiscard]] Shape shape(std::size_t at) const;

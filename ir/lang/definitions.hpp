@@ -2,6 +2,7 @@
 
 // What the rows of the table in functions.cpp point at.
 
+#include <optional>
 #include <vector>
 
 #include "ir/lang/call.hpp"
@@ -67,6 +68,11 @@ Tensor flattened(Tensor x);
 /// `concatenate` of tensors of one type, and `broadcast_to`, with their errors.
 Tensor joined(std::vector<Tensor> parts, std::size_t axis);
 Tensor stretched(Tensor x, const Shape& shape);
+/// `ravel`, `concatenate` and `reshape`, which take dynamic axes too. `unknown` is the axis of -1.
+Tensor raveled(Tracer& tracer, Tensor x);
+Tensor concatenated(Tracer& tracer, std::vector<Tensor> parts, std::size_t axis);
+Tensor reshaped(Tracer& tracer, Tensor x, const Shape& wanted,
+                std::optional<std::size_t> unknown = {});
 
 // shapes.cpp
 Object squeeze(const Call& call);

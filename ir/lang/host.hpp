@@ -9,6 +9,7 @@
 #include "ir/error.hpp"
 #include "ir/graph/arithmetic.hpp"
 #include "ir/inline_vector.hpp"
+#include "ir/lang/lengths.hpp"
 
 namespace kiln::ir::lang {
 
@@ -73,6 +74,8 @@ class HostProgram {
   const Step& operator[](std::int32_t step) const { return steps_[static_cast<std::size_t>(step)]; }
   [[nodiscard]] std::size_t size() const { return steps_.size(); }
   [[nodiscard]] std::span<const Slot> slots() const { return slots_; }
+  [[nodiscard]] const DerivedLengths& lengths() const { return lengths_; }
+  DerivedLengths& lengths() { return lengths_; }
   /// The name of an argument or a symbol; else empty.
   [[nodiscard]] std::string name_of(std::int32_t step) const;
 
@@ -86,6 +89,7 @@ class HostProgram {
   std::vector<Step> steps_;
   std::vector<Slot> slots_;
   std::vector<std::string> argument_names_;
+  DerivedLengths lengths_;
 };
 
 /// The errors of arithmetic on weak numbers, whether they are literals or come with a call.

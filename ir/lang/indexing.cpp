@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ir/lang/definitions.hpp"
+#include "ir/lang/dynamic.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -16,19 +17,26 @@ struct Picked {
   std::int64_t count = 0;
 };
 
-Picked resolve_slice(const Call& call, const Object& slice, std::int64_t length) {
+dynamic::Slice read_slice(const Call& call, const Object& slice) {
   const std::span<const Object> parts = call.tracer.items(slice);
   const std::int64_t step = parts[2].is_given() ? call.integer(parts[2], "a slice's step") : 1;
   if (step == 0) refuse(Error::Kind::value, "a slice's step cannot be 0");
+  const auto bound = [&](const Object& part) {
+    return part.is_given() ? std::optional(call.integer(part, "a slice's bound")) : std::nullopt;
+  };
+  return {bound(parts[0]), bound(parts[1]), step};
+}
+
+Picked resolve_slice(const Call& call, const Object& object, std::int64_t length) {
+  const dynamic::Slice slice = read_slice(call, object);
+  const std::int64_t step = slice.step;
   const std::int64_t low = step > 0 ? 0 : -1;
   const std::int64_t high = low + length;
-  const auto bound = [&](const Object& part, std::int64_t otherwise) {
-    if (!part.is_given()) return otherwise;
-    const std::int64_t given = call.integer(part, "a slice's bound");
-    return std::clamp(given < 0 ? given + length : given, low, high);
+  const auto bound = [&](std::optional<std::int64_t> given, std::int64_t otherwise) {
+    return given ? std::clamp(*given < 0 ? *given + length : *given, low, high) : otherwise;
   };
-  const std::int64_t first = bound(parts[0], step > 0 ? low : high);
-  const std::int64_t stop = bound(parts[1], step > 0 ? high : low);
+  const std::int64_t first = bound(slice.start, step > 0 ? low : high);
+  const std::int64_t stop = bound(slice.stop, step > 0 ? high : low);
   const std::int64_t distance = step > 0 ? stop - first : first - stop;
   const std::int64_t count = distance > 0 ? ((distance - 1) / std::abs(step)) + 1 : 0;
   return {first, count > 1 ? step : 1, count};
@@ -98,7 +106,7 @@ Sliced basic_index(const Call& call, Tensor x, std::span<const Object> items, st
   Shape shape;
   const auto keep = [&](std::size_t axes) {
     for (; axes > 0; --axes) {
-      const Extent extent = from[sources.size()];
+      const Extent extent = x.shape()[sources.size()];
       sources.push_back({static_cast<int>(shape.size()), 1, 0});
       shape.push_back(extent);
     }
@@ -120,8 +128,14 @@ Sliced basic_index(const Call& call, Tensor x, std::span<const Object> items, st
       refuse(Error::Kind::type, "cannot index with {}: use an integer tensor, or stack",
              call.tracer.describe(item));
     } else if (const Extent extent = from[sources.size()]; extent.is_symbolic()) {
-      refuse(Error::Kind::value, "cannot slice or index axis {} of {}: it is dynamic",
-             sources.size(), describe(x));
+      const std::size_t axis = sources.size();
+      if (item.kind == Object::Kind::slice) {
+        x = dynamic::sliced(call.tracer, x, axis, read_slice(call, item));
+        keep(1);
+      } else {
+        x = dynamic::indexed(call.tracer, x, axis, call.integer(item, "an index here"));
+        sources.push_back({});
+      }
     } else if (item.kind == Object::Kind::slice) {
       const Picked picked = resolve_slice(call, item, extent.length());
       sources.push_back({static_cast<int>(shape.size()), picked.step, picked.first});

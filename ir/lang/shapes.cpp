@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/lang/definitions.hpp"
+#include "ir/lang/dynamic.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -22,18 +23,22 @@ std::int64_t count_of(const Call& call, const Object& object) {
 Tensor repeated(const Call& call, Tensor x, std::size_t axis, std::int64_t count, bool inside) {
   if (count == 1) return x;
   Shape merged = x.shape();
-  merged[axis] = checked_length(Number::Wide{call.fixed_length(x, axis)} * count);
+  DerivedLengths& lengths = call.tracer.host().lengths();
+  merged[axis] = merged[axis].is_symbolic()
+                     ? lengths.extent_of(lengths.length_of(merged[axis]) * count)
+                     : checked_length(Number::Wide{merged[axis].length()} * count);
   if (x.shape()[axis] == 1) return broadcast(x, merged);
   const std::size_t added = axis + (inside ? 1 : 0);
   x = insert_axis(x, added);
   Shape stretched = x.shape();
   stretched[added] = count;
-  return x.tape->reshape(broadcast(x, stretched), merged);
+  return reshaped(call.tracer, broadcast(x, stretched), merged);
 }
 
 Tensor rolled(const Call& call, Tensor x, std::size_t axis, std::int64_t shift) {
   if (shift == 0) return x;
-  const std::int64_t length = call.fixed_length(x, axis);
+  if (x.shape()[axis].is_symbolic()) return dynamic::rolled(call.tracer, x, axis, shift);
+  const std::int64_t length = x.shape()[axis].length();
   const std::int64_t moved = length == 0 ? 0 : (shift % length + length) % length;
   if (moved == 0) return x;
   const Tensor last = narrow(x, axis, length - moved, moved);
@@ -111,10 +116,10 @@ Object moveaxis(const Call& call) {
   return permuted(x, order);
 }
 
-Object ravel(const Call& call) { return flattened(call.tensor(0)); }
+Object ravel(const Call& call) { return raveled(call.tracer, call.tensor(0)); }
 
 Object repeat(const Call& call) {
-  const Tensor x = call[2].is_given() ? call.tensor(0) : flattened(call.tensor(0));
+  const Tensor x = call[2].is_given() ? call.tensor(0) : raveled(call.tracer, call.tensor(0));
   const std::size_t axis = call[2].is_given() ? call.axis(call[2], x.rank()) : 0;
   return repeated(call, x, axis, count_of(call, call[1]), true);
 }
@@ -131,7 +136,7 @@ Object tile(const Call& call) {
 
 Object roll(const Call& call) {
   const Shape shape = call.tensor(0).shape();
-  Tensor x = call[2].is_given() ? call.tensor(0) : flattened(call.tensor(0));
+  Tensor x = call[2].is_given() ? call.tensor(0) : raveled(call.tracer, call.tensor(0));
   const Object first_axis = Number();
   const std::span<const Object> shifts = call.items(1);
   const std::span<const Object> axes =
@@ -145,7 +150,7 @@ Object roll(const Call& call) {
     const std::size_t axis = call.axis(axes[at % axes.size()], x.rank());
     x = rolled(call, x, axis, call.integer(shifts[at % shifts.size()], "the shift of roll"));
   }
-  return x.tape->reshape(x, shape);
+  return reshaped(call.tracer, x, shape);
 }
 
 Object diagonal(const Call& call) {
@@ -185,10 +190,15 @@ Object diff(const Call& call) {
     shape[axis] = 1;
     if (end.rank() == 0) end = broadcast(end, shape);
     x = promote(x, type);
-    x = at == 3 ? joined({end, x}, axis) : joined({x, end}, axis);
+    x = concatenated(tracer, at == 3 ? std::vector{end, x} : std::vector{x, end}, axis);
   }
   const Op op = x.type() == Type::boolean ? Op::not_equal : Op::subtract;
-  for (std::int64_t left = std::min(times, call.fixed_length(x, axis)); left > 0; --left) {
+  for (std::int64_t left = times; left > 0 && x.shape()[axis] != 0; --left) {
+    if (x.shape()[axis].is_symbolic()) {
+      const Tensor later = dynamic::sliced(tracer, x, axis, {.start = 1});
+      x = map(op, later, dynamic::sliced(tracer, x, axis, {.stop = -1}));
+      continue;
+    }
     const std::int64_t count = x.shape()[axis].length() - 1;
     const Tensor later = narrow(x, axis, 1, count);
     x = map(op, later, narrow(x, axis, 0, count));

@@ -4,6 +4,7 @@
 
 #include "ir/graph/print.hpp"
 #include "ir/lang/definitions.hpp"
+#include "ir/lang/dynamic.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -69,33 +70,71 @@ Tensor join(std::vector<Tensor> parts, std::size_t axis) {
   return parts[0];
 }
 
+/// Refuses parts that differ on another axis, and gives one in which this axis is dynamic.
+std::optional<Tensor> check_joint(std::span<const Tensor> parts, std::size_t axis) {
+  const Shape first = parts[0].shape();
+  std::optional<Tensor> varying;
+  for (const Tensor part : parts) {
+    Shape shape = part.shape();
+    const bool has_axis = shape.size() == first.size() && axis < shape.size();
+    if (has_axis && std::exchange(shape[axis], first[axis]).is_symbolic()) varying = part;
+    if (shape != first) {
+      refuse(Error::Kind::value, "cannot concatenate {} with {}: they may differ only on axis {}",
+             describe(parts[0]), describe(part), axis);
+    }
+  }
+  return varying;
+}
+
 }  // namespace
 
 Tensor flattened(Tensor x) {
   const Shape shape = x.shape();
   if (shape.size() == 1) return x;
   if (has_symbols(shape)) {
-    refuse(Error::Kind::value, "cannot flatten {}: a dynamic axis cannot be merged; name an axis",
+    refuse(Error::Kind::value,
+           "cannot flatten {} here, since it has a dynamic axis: name an axis, or use ravel",
            describe(x));
   }
   return x.tape->reshape(x, {static_cast<std::int64_t>(Factors(shape).products[0])});
 }
 
 Tensor joined(std::vector<Tensor> parts, std::size_t axis) {
-  const Shape first = parts[0].shape();
-  for (const Tensor part : parts) {
-    Shape shape = part.shape();
-    const bool has_axis = shape.size() == first.size() && axis < shape.size();
-    if (has_axis && std::exchange(shape[axis], first[axis]).is_symbolic()) {
-      refuse(Error::Kind::value, "cannot concatenate along axis {} of {}: it is dynamic", axis,
-             describe(part));
-    }
-    if (shape != first) {
-      refuse(Error::Kind::value, "cannot concatenate {} with {}: they may differ only on axis {}",
-             describe(parts[0]), describe(part), axis);
-    }
+  if (const std::optional<Tensor> part = check_joint(parts, axis)) {
+    refuse(Error::Kind::value, "cannot join along axis {} of {} here: it is dynamic", axis,
+           describe(*part));
   }
   return join(std::move(parts), axis);
+}
+
+Tensor concatenated(Tracer& tracer, std::vector<Tensor> parts, std::size_t axis) {
+  const bool is_dynamic = check_joint(parts, axis) && parts.size() > 1;
+  return is_dynamic ? dynamic::joined(tracer, parts, axis) : join(std::move(parts), axis);
+}
+
+Tensor raveled(Tracer& tracer, Tensor x) {
+  if (x.rank() == 1 || !has_symbols(x.shape())) return flattened(x);
+  return reshaped(tracer, x, {1}, 0);
+}
+
+Tensor reshaped(Tracer& tracer, Tensor x, const Shape& wanted, std::optional<std::size_t> unknown) {
+  Shape shape = wanted;
+  const std::optional<Extent> inferred =
+      unknown ? infer_extent(x.shape(), shape, *unknown) : std::nullopt;
+  if (inferred) shape[*unknown] = *inferred;
+  if (inferred.has_value() == unknown.has_value() && Factors(shape) == Factors(x.shape())) {
+    return x.tape->reshape(x, shape);
+  }
+  const bool is_dynamic = has_symbols(x.shape()) || has_symbols(wanted);
+  if (const auto y = is_dynamic ? dynamic::reshaped(tracer, x, wanted, unknown) : std::nullopt)
+    return *y;
+  std::string text;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    text += (axis == 0 ? "" : ", ") + (axis == unknown ? "-1" : to_string(shape[axis]));
+  }
+  refuse(Error::Kind::value, "cannot reshape {} to ({}): {}", describe(x), text,
+         is_dynamic && unknown ? "the dynamic lengths do not tell what -1 stands for"
+                               : "the numbers of elements do not agree");
 }
 
 Object transpose(const Call& call) {
@@ -124,33 +163,21 @@ Object reshape(const Call& call) {
     if (is_unknown) unknown = shape.size();
     shape.push_back(is_unknown ? 1 : call.extent(item));
   }
-  const std::optional<Extent> inferred =
-      unknown ? infer_extent(x.shape(), shape, *unknown) : std::nullopt;
-  if (inferred) shape[*unknown] = *inferred;
-  if (inferred.has_value() == unknown.has_value() && Factors(shape) == Factors(x.shape())) {
-    return x.tape->reshape(x, shape);
-  }
-  std::string wanted;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    wanted += (axis == 0 ? "" : ", ") + (axis == unknown ? "-1" : to_string(shape[axis]));
-  }
-  refuse(Error::Kind::value, "cannot reshape {} to ({}): {}", describe(x), wanted,
-         has_symbols(x.shape()) || has_symbols(shape)
-             ? "a dynamic axis must stay as it is, with as many elements before and after it"
-             : "the numbers of elements do not agree");
+  return reshaped(call.tracer, x, shape, unknown);
 }
 
 Object flip(const Call& call) {
-  const Tensor x = call.tensor(0);
+  Tensor x = call.tensor(0);
   const Shape shape = x.shape();
   const AxisSet axes = call.axes(1, shape.size());
   ViewMap sources = identity_sources(shape.size());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (!contains(axes, axis)) continue;
     if (shape[axis].is_symbolic()) {
-      refuse(Error::Kind::value, "cannot flip axis {} of {}: it is dynamic", axis, describe(x));
+      x = dynamic::sliced(call.tracer, x, axis, {.step = -1});
+    } else {
+      sources[axis] = {static_cast<int>(axis), -1, shape[axis].length() - 1};
     }
-    sources[axis] = {static_cast<int>(axis), -1, shape[axis].length() - 1};
   }
   return x.tape->view(x, sources, shape);
 }
@@ -175,7 +202,7 @@ Object broadcast_to(const Call& call) {
 Object arange(const Call& call) {
   Tracer& tracer = call.tracer;
   const bool has_start = call[1].is_given();
-  if (!has_start && !call[2].is_given() && tracer.symbol_of(call[0])) {
+  if (!has_start && !call[2].is_given() && dynamic::extent_of(tracer, call[0])) {
     return tracer.tape().iota(call.extent(call[0]));
   }
   const Wide start = has_start ? call.integer(call[0], "the start of arange") : 0;
@@ -195,9 +222,11 @@ Object arange(const Call& call) {
 
 Object concatenate(const Call& call) {
   std::vector<Tensor> parts = parts_to_join(call);
-  if (call[1].kind == Object::Kind::none) std::ranges::transform(parts, parts.begin(), flattened);
+  if (call[1].kind == Object::Kind::none) {
+    for (Tensor& part : parts) part = raveled(call.tracer, part);
+  }
   const std::size_t axis = call.axis(call[1].is_given() ? call[1] : Number(), parts[0].rank());
-  return joined(std::move(parts), axis);
+  return concatenated(call.tracer, std::move(parts), axis);
 }
 
 Object stack(const Call& call) {

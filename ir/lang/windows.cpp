@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/lang/definitions.hpp"
+#include "ir/lang/dynamic.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -47,6 +48,11 @@ Tensor fill_of(const Call& call, const Object& value, Type type) {
   return filling(call.tracer, value, type);
 }
 
+Tensor pad_axis(Tracer& tracer, Tensor x, const Padding& padding, Tensor fill) {
+  const bool is_dynamic = x.shape()[static_cast<std::size_t>(padding.axis)].is_symbolic();
+  return is_dynamic ? dynamic::padded(tracer, x, padding, fill) : padded(x, padding, fill);
+}
+
 }  // namespace
 
 Object pad(const Call& call) {
@@ -65,17 +71,17 @@ Object pad(const Call& call) {
     const Tensor first = fill_of(call, values[0], x.type());
     const Tensor second = fill_of(call, values[1], x.type());
     if (padding.before == 0 && padding.after == 0) continue;
-    if (call.fixed_length(given, axis) == 0 && mode != PadMode::constant) {
+    if (given.shape()[axis] == 0 && mode != PadMode::constant) {
       refuse(Error::Kind::value, "pad: axis {} of {} is empty, so only a constant can pad it", axis,
              describe(given));
     }
     // Different values need a node each, and so do two that a gradient could tell apart.
     if (x.tape->node(first) == x.tape->node(second) &&
         (values[0].is_weak() ? values[1].is_weak() : values[0].position == values[1].position)) {
-      x = padded(x, padding, first);
+      x = pad_axis(call.tracer, x, padding, first);
     } else {
-      x = padded(x, {padding.axis, padding.before, 0}, first);
-      x = padded(x, {padding.axis, 0, padding.after}, second);
+      x = pad_axis(call.tracer, x, {padding.axis, padding.before, 0}, first);
+      x = pad_axis(call.tracer, x, {padding.axis, 0, padding.after}, second);
     }
   }
   return x;
@@ -96,7 +102,11 @@ Object sliding_window_view(const Call& call) {
     const std::size_t axis = call[2].is_given() ? call.axis(call.items(2)[at], given.rank()) : at;
     const std::int64_t size = call.integer(sizes[at], "the length of a window");
     if (size < 0) refuse(Error::Kind::value, "the length {} of a window is negative", size);
-    if (size != 1 && size > call.fixed_length(x, axis)) {
+    if (size != 1 && x.shape()[axis].is_symbolic()) {
+      x = dynamic::windows(call.tracer, x, axis, size);
+      continue;
+    }
+    if (size != 1 && size > x.shape()[axis].length()) {
       refuse(Error::Kind::value, "a window of {} is longer than axis {} of {}", size, axis,
              describe(at == 0 ? given : x));
     }

@@ -75,6 +75,7 @@ std::shared_ptr<const Trace> make_trace(const KernelState& kernel, const Signatu
   made->traced = text != nullptr
                      ? trace(*text, parameters)
                      : std::get<Recorder>(kernel.definition).trace(signature, parameters);
+  made->signature.add_derived_lengths(made->traced.host.lengths());
   const ir::Graph& graph = made->traced.graph;
   for (const ir::NodeId id : graph.results) {
     const ir::Node& node = graph[id];
@@ -98,7 +99,8 @@ ir::Compiled plan_and_lower(const Trace& trace, const Signature& signature, Targ
     for (const Form& form : forms) {
       if (form.is_number) continue;
       strides.push_back(form.strides);
-      if (is_complex(form.type)) strides.back().push_back(form.is_empty ? 0 : size_of(form.type) / 2);
+      if (is_complex(form.type))
+        strides.back().push_back(form.is_empty ? 0 : size_of(form.type) / 2);
       if (target == Target::cuda) alignments.push_back(form.alignment);
     }
   };
@@ -186,15 +188,17 @@ std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr
   return code;
 }
 
-Signature signature_of_inputs(const KernelState& kernel, std::span<const Argument> inputs) {
+Signature signature_of_inputs(const KernelState& kernel, std::span<const Argument> inputs,
+                              bool ignores_marks = false) {
   check_inputs(kernel, inputs);
   Signature signature;
-  for (const Argument& input : inputs) signature.add_input(input);
+  for (const Argument& input : inputs) signature.add_input(input, ignores_marks);
   return signature;
 }
 
 Signature with_results(Signature signature, const Trace& trace,
                        std::span<const Argument> arguments) {
+  signature.add_derived_lengths(trace.traced.host.lengths());
   std::size_t at = signature.input_count();
   for (const Trace::Result& result : trace.results) {
     signature.add_output(arguments[at++].view(), result.shape);
@@ -226,13 +230,24 @@ std::shared_ptr<const Kind> find_or_make(const cache::Key& key, const Make& make
   return std::static_pointer_cast<const Kind>(cache::insert(key, make()));
 }
 
+/// The trace for the inputs' marks, unless their lengths break what it assumed: then for fixed
+/// ones.
+template <class Get>
+std::shared_ptr<const Trace> admitting_trace(const KernelState& kernel,
+                                             std::span<const Argument> inputs, const Get& get) {
+  std::shared_ptr<const Trace> trace = get(signature_of_inputs(kernel, inputs));
+  if (!trace || trace->signature.admits(inputs)) return trace;
+  return get(signature_of_inputs(kernel, inputs, true));
+}
+
 }  // namespace
 
 std::shared_ptr<const Trace> trace_for(const KernelState& kernel,
                                        std::span<const Argument> inputs) {
-  const Signature signature = signature_of_inputs(kernel, inputs);
-  return find_or_make<Trace>(signature.key(kernel.id),
-                             [&] { return make_trace(kernel, signature); });
+  return admitting_trace(kernel, inputs, [&](const Signature& signature) {
+    return find_or_make<Trace>(signature.key(kernel.id),
+                               [&] { return make_trace(kernel, signature); });
+  });
 }
 
 std::shared_ptr<const Code> code_for(const KernelState& kernel,
@@ -245,15 +260,17 @@ std::shared_ptr<const Code> code_for(const KernelState& kernel,
 
 std::shared_ptr<const Code> cached_code_for(const KernelState& kernel,
                                             std::span<const Argument> arguments) {
-  const Signature inputs = signature_of_inputs(kernel, inputs_among(kernel, arguments));
-  const auto trace = find<Trace>(inputs.key(kernel.id));
+  const auto trace =
+      admitting_trace(kernel, inputs_among(kernel, arguments),
+                      [&](const Signature& inputs) { return find<Trace>(inputs.key(kernel.id)); });
   return trace ? find<Code>(signature_of_call(kernel, *trace, arguments).key(kernel.id)) : nullptr;
 }
 
 std::shared_ptr<const Code> restrided_code_for(const KernelState& kernel, const Code& code,
                                                std::span<const Argument> arguments) {
   const Signature signature = with_results(
-      signature_of_inputs(kernel, inputs_among(kernel, arguments)), *code.trace, arguments);
+      signature_of_inputs(kernel, inputs_among(kernel, arguments), !code.signature.is_dynamic()),
+      *code.trace, arguments);
   // The key names the trace too, since a function may trace differently for the new strides.
   cache::Key key = signature.key(kernel.id);
   const cache::Key of_trace = code.trace->signature.key(-1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 namespace kiln::detail {
 namespace {
@@ -72,17 +73,21 @@ bool fits(const Form& form, const View& view, Extents& extents) {
 
 }  // namespace
 
-void Signature::add_input(const Argument& input) {
+void Signature::add_input(const Argument& input, bool ignores_marks) {
   const View& view = input.view();
   ir::Shape shape;
   for (std::size_t axis = 0; axis < view.rank(); ++axis) {
-    const bool varies = view.symbol(axis) >= 0 && view.shape()[axis] > 0;
+    const bool varies = view.symbol(axis) >= 0 && view.shape()[axis] > 0 && !ignores_marks;
     shape.push_back(varies ? ir::Extent::symbolic(view.symbol(axis)) : view.shape()[axis]);
     is_dynamic_ |= varies;
     has_details_ |= varies;
   }
   add(input, shape);
   ++input_count_;
+}
+
+void Signature::add_derived_lengths(const ir::lang::DerivedLengths& lengths) {
+  if (!lengths.empty()) derived_ = &lengths;
 }
 
 void Signature::add_output(const View& output, const ir::Shape& result) {
@@ -115,7 +120,7 @@ void Signature::add(const Argument& argument, const ir::Shape& shape) {
   const Argument* argument = arguments.data();
   for (const Form& form : forms_) {
     if (!same_kind(form, *argument) || !fits(form, argument->view(), extents)) return false;
-    ++argument;
+    if (++argument == arguments.data() + input_count_ && !derive(extents)) return false;
   }
   return true;
 }
@@ -165,7 +170,14 @@ Extents Signature::extents(std::span<const Argument> arguments) const noexcept {
       }
     }
   }
+  std::ignore = derive(extents);
   return extents;
+}
+
+bool Signature::admits(std::span<const Argument> inputs) const noexcept {
+  if (derived_ == nullptr) return true;
+  Extents all = extents(inputs);
+  return derive(all);
 }
 
 std::vector<std::int64_t> Signature::key(std::int64_t kernel) const {

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "ir/lang/lengths.hpp"
 #include "ir/shape.hpp"
 
 namespace kiln::detail {
@@ -27,14 +28,17 @@ struct Form {
 };
 
 /// The value of each symbol, or 0 if there is none.
-using Extents = std::array<std::int64_t, kMaxSymbols>;
+using Extents = std::array<std::int64_t, ir::lang::kSymbolCount>;
+static_assert(kMaxSymbols == ir::lang::kFirstDerivedSymbol);
 
 /// A signature is a function of the arguments alone, never of what the cache holds. Otherwise the
 /// code that runs, and so a sum's last bit, could depend on earlier calls.
 class Signature {
  public:
   /// A dynamic axis of length 0 counts as constant, since no symbol is ever 0.
-  void add_input(const Argument& input);
+  void add_input(const Argument& input, bool ignores_marks = false);
+  /// Those of the trace, which must outlive this.
+  void add_derived_lengths(const ir::lang::DerivedLengths& lengths);
   /// An output's dynamic axes are those of its result.
   void add_output(const View& output, const ir::Shape& result);
   /// Makes the arrays' alignments part of the signature, as code for a GPU needs.
@@ -48,6 +52,8 @@ class Signature {
   [[nodiscard]] bool accepts(std::span<const Argument> arguments) const noexcept;
   /// Whether it also is the very signature that they have.
   [[nodiscard]] bool matches(std::span<const Argument> arguments) const noexcept;
+  /// Whether the inputs' lengths meet what the trace assumed of them.
+  [[nodiscard]] bool admits(std::span<const Argument> inputs) const noexcept;
   /// The symbols' values, given at least the inputs of a call that the signature accepts.
   [[nodiscard]] Extents extents(std::span<const Argument> arguments) const noexcept;
 
@@ -56,11 +62,15 @@ class Signature {
 
  private:
   void add(const Argument& argument, const ir::Shape& shape);
+  [[nodiscard]] bool derive(Extents& extents) const noexcept {
+    return derived_ == nullptr || derived_->evaluate(extents);
+  }
   /// Whether the arguments' marks make just the same lengths and strides dynamic, and their
   /// addresses give just the same alignments.
   [[nodiscard]] bool has_same_details(std::span<const Argument> arguments) const noexcept;
 
   std::vector<Form> forms_;
+  const ir::lang::DerivedLengths* derived_ = nullptr;
   std::size_t input_count_ = 0;
   bool is_dynamic_ = false;
   bool has_details_ = false;  ///< Whether it is dynamic, or has alignments.

@@ -167,13 +167,13 @@ TEST(Text, BadTypesAndShapesAreRefused) {
   });
 }
 
-TEST(Text, ADynamicAxisPassesThroughButIsNeverCut) {
+TEST(Text, ADynamicAxisPassesThroughOrGivesAnotherLength) {
   EXPECT_THAT(printed("rows.T.reshape(2, 2, -1) + arange(rows.shape[0])"),
               HasSubstr("f32 2x2xn0 = add"));
   EXPECT_THAT(printed("broadcast_to(i, rows.shape)"), HasSubstr("i32 n0x4"));
-  for (const char* kernel : {"rows[1:]", "rows[0]", "flip(rows)", "rows.reshape(-1)", "rows + x",
-                             "rows.reshape(4, -1)", "rows + other", "concatenate([rows, rows])",
-                             "take(rows, i)", "arange(rows.shape[0] + 1)"}) {
+  EXPECT_THAT(printed("rows[1:] - rows[:-1]"), HasSubstr("f32 n16x4 = subtract"));
+  for (const char* kernel : {"rows + x", "rows + other", "rows[1:] + rows", "take(rows, i)",
+                             "arange(rows.shape[0] % 2)"}) {
     EXPECT_THAT(refusal(kernel), testing::AllOf(HasSubstr("dynamic"), HasSubstr("line 1")))
         << kernel;
   }

@@ -145,9 +145,23 @@ TEST(DynamicRefusal, NamesTheCauseEvenWhenCodeIsCached) {
   EXPECT_TRUE(refuses([&] { add(rows(0, 4, INT64_MAX / 4), rows(16, 4, 4), rows(32, 4, 4)); },
                       Kind::limit, "too large"));
   const std::array<Argument, 1> input = {rows(0, 4, 4)};
-  for (const char* text : {"x[:, 1:]", "x.reshape(-1)", "concatenate((x, x), 1)"}) {
+  for (const char* text : {"x[:, 1:] + x", "diagonal(x)"}) {
     EXPECT_TRUE(refuses([&] { (void)compile(text).results(input); }, Kind::value, "dynamic"));
   }
+}
+
+TEST_P(Dynamic, APreparedRunKeepsToDerivedLengths) {
+  const std::array<float, 6> x = {1, 4, 9, 16, 25, 36};
+  std::array<float, 6> y{};
+  const auto arguments = [&](int inputs, int outputs) {
+    return std::array<Argument, 2>{View(x.data(), {inputs}).dynamic(0), View(y.data(), {outputs})};
+  };
+  const Prepared prepared = compile("x[1:] - x[:-1]").prepare(arguments(6, 5));
+  std::vector<std::byte> workspace(prepared.workspace_bytes());
+  EXPECT_EQ(prepared.run(arguments(4, 4), workspace), Status::mismatch);
+  EXPECT_EQ(prepared.run(arguments(1, 0), workspace), Status::mismatch);
+  ASSERT_EQ(prepared.run(arguments(4, 3), workspace), Status::ok);
+  EXPECT_EQ(y, (std::array<float, 6>{3, 5, 7, 0, 0, 0}));
 }
 
 }  // namespace

@@ -232,18 +232,9 @@ def test_errors_name_the_cause(text, cause):
         kiln.compile(text)(**inputs_of(text))
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "pad(x, 1)",
-        "sliding_window_view(x, 2, 0)",
-        "roll(x, 1, 0)",
-        "repeat(x, 2, 0)",
-        "diff(x, 1, 0)",
-    ],
-)
+@pytest.mark.parametrize("text", ["diagonal(x)", "x.T.view(u8)"])
 def test_a_dynamic_axis_is_refused_by_name(text):
-    with pytest.raises(kiln.Error, match=r"axis 0 of x .* it is dynamic"):
+    with pytest.raises(kiln.Error, match=r"axis \d of .* it is dynamic"):
         kiln.compile(text, dynamic={"x": {0: "n"}})(INPUTS["x"])
 
 
