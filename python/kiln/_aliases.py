@@ -15,6 +15,7 @@ VIEWS = {
 # These are sure to be views, and not copies, however an array lies in memory.
 CERTAIN_VIEWS = VIEWS - {"reshape", "ravel"}
 WRITABLE_VIEWS = CERTAIN_VIEWS - {"broadcast_to", "diagonal", "sliding_window_view", "view"}
+WRITABLE_VIEWS -= {"real", "imag"}  # Their elements are only parts of the base's.
 
 
 class Source(NamedTuple):

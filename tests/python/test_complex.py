@@ -12,8 +12,8 @@ import kiln
 generator = np.random.default_rng(0)
 NAMES = {**vars(np), "sliding_window_view": sliding_window_view, "f32": np.float32, "np": np}
 NAMES |= dict(c64=np.complex64, c128=np.complex128, complex=lambda re, im: re + 1j * im)
-ELEMENTARY = """sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin arccos arctan
-    arcsinh arccosh arctanh sign square reciprocal""".split()
+ELEMENTARY = """sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh arcsin
+    arccos arctan arcsinh arccosh arctanh sign square reciprocal""".split()
 TYPES = [np.complex64, np.complex128]
 
 
@@ -41,18 +41,26 @@ INPUTS |= dict(
     x=whole(5, 7).real.copy(), i=np.array([4, -1, 0]), s=whole(5, 7).astype(np.complex64)
 )
 EXACT = """
-    z + v, x - z, -z, +z, z * v, z * x, 2 * z, z * k + k, z / 4, z / 2j, (1 - 2j) * x, z ** 3, z ** 0
-    real(z), z.imag, conj(z), z.conj().T, real(x), imag(x), conj(x), complex(x, v.real), round(z / 3)
+    z + v, x - z, -z, +z, z * v, z * x
+    2 * z, z * k + k, z / 4, z / 2j, (1 - 2j) * x, z ** 3, z ** 0
+    real(z), z.imag, conj(z), z.conj().T
+    real(x), imag(x), conj(x), complex(x, v.real), round(z / 3)
     z == v, z != x, x == 2j, where(x > 0, z, x), where(z, 1j, v), where(z, x, 0), isclose(z, v)
-    z[::-1, 1::2], z[i], z[..., None], take(z, i, 1), t.reshape(15, 7), flip(t, 1), swapaxes(t, 0, 2)
+    z[::-1, 1::2], z[i], z[..., None]
+    take(z, i, 1), t.reshape(15, 7), flip(t, 1), swapaxes(t, 0, 2)
     concatenate([z, x]), stack([v, v * v], -1), pad(z, 1, constant_values=k), pad(z, 2, "reflect")
-    roll(z, 2), repeat(v, 2), tile(v, 2), diagonal(t), tril(z), diff(z, 2), sliding_window_view(v, 3)
-    sum(t), sum(t, 1, keepdims=True), prod(t, 2), prod(t[:, :3, :2], (0, 2)), prod(z[:0], 0), any(z, 0)
+    roll(z, 2), repeat(v, 2), tile(v, 2)
+    diagonal(t), tril(z), diff(z, 2), sliding_window_view(v, 3)
+    sum(t), sum(t, 1, keepdims=True), prod(t, 2)
+    prod(t[:, :3, :2], (0, 2)), prod(z[:0], 0), any(z, 0)
     z @ w, x @ w, z @ w.real, dot(v, v), vecdot(z, v), vecdot(x, v), outer(v, v), tensordot(t, z)
-    einsum("ij,j,jk,ij", z, v, w, x), count_nonzero(z), z.astype(c64), c128(x), s + z, s * k, s * 2.5
-    zeros(3, c64), ones_like(s), full_like(z, k), full(2, c), eye(2, dtype=z.dtype), ones_like(z, f32)
+    einsum("ij,j,jk,ij", z, v, w, x), count_nonzero(z), z.astype(c64)
+    c128(x), s + z, s * k, s * 2.5
+    zeros(3, c64), ones_like(s), full_like(z, k)
+    full(2, c), eye(2, dtype=z.dtype), ones_like(z, f32)
     z.view(np.float64), s.view(np.uint8), x[:, :6].view(c128), z.view(c64), z.astype(bool), c * c
-    linspace(c, 4 + c, 5), z.shape[1] * z, s.astype(np.complex128) * z.ndim, (z, x)[0], broadcast_to(c, 3)
+    linspace(c, 4 + c, 5), z.shape[1] * z
+    s.astype(np.complex128) * z.ndim, (z, x)[0], broadcast_to(c, 3)
 """
 
 
@@ -200,6 +208,16 @@ def test_numpys_functions_and_pythons_numbers_trace():
     z = whole(4).astype(np.complex64)
     for got, want in zip(kiln.jit(f)(z), f(z), strict=True):
         assert_allclose(got, want, rtol=1e-6, strict=True)
+
+
+def test_a_write_to_one_part_is_refused(refused):
+    def f(z):
+        w = z * 2
+        w.real[0] = 5
+        return w
+
+    with refused(TypeError, "real"):
+        kiln.jit(f)(whole(3))
 
 
 def test_tensors_of_pytorch_pass():

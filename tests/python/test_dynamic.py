@@ -13,19 +13,17 @@ import kiln
 NAMES = {**vars(np), "sliding_window_view": sliding_window_view}
 LABELS = dict(x={0: "n"}, v={0: "n"}, y={0: "m"}, s={0: "n", 1: "m"}, t={0: "n"})
 MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
-TEXTS = (
-    """
-    x[-1], x[0], x[2, 1], x[-3:], x[:2], x[1:] - x[:-1], x[::2], x[1:-1:3], x[::-1], x[-2:0:-2], x[3:2]
-    v[-1] * v, v[2:] + v[1:-1] + v[:-2], v[4::-1], flip(v) + v, diff(v, 2), diff(v, prepend=0), v[1:][1:]
+TEXTS = """
+    x[-1], x[0], x[2, 1], x[-3:], x[:2], x[1:] - x[:-1], x[::2], x[1:-1:3], x[::-1], x[-2:0:-2]
+    v[-1] * v, v[2:] + v[1:-1] + v[:-2], v[4::-1], flip(v) + v, diff(v, 2), diff(v, prepend=0)
     s[1:, :-1] * s[:-1, 1:], s[-1, ::2], s[:, -1], sum(s[1:], 0), max(s[:, 1:], 1), s[1:, t[0] % 2]
-    concatenate([x, y, x[:1]]), concatenate([v[1:], v[:1]]) - v, concatenate([s, x], 1)
+    concatenate([x, y, x[:1]]), concatenate([v[1:], v[:1]]) - v, concatenate([s, x], 1), x[3:2]
     p[t].reshape(-1, 8), x.reshape(-1), ravel(s), s.reshape(s.shape[1], -1), ravel(x).reshape(-1, 2)
-    repeat(v, 3), tile(x, (2, 1)), roll(v, 3), roll(s, (-100, 1), (0, 1)), roll(x, 5)
+    repeat(v, 3), tile(x, (2, 1)), roll(v, 3), roll(s, (-100, 1), (0, 1)), roll(x, 5), v[1:][1:]
     sliding_window_view(v, 3).sum(1), sliding_window_view(x, (2, 3))[::2], pad(v, 1)[2:] - v
     arange(v.shape[0] - 1) + v[1:], zeros(2 * v.shape[0], v.dtype) + tile(v, 2), v[1:].shape[0] * v
 """.strip().splitlines()
-    + [", ".join(f'pad(s, ((2, 1), (0, 3)), "{mode}")' for mode in MODES)]
-)
+TEXTS.append(", ".join(f'pad(s, ((2, 1), (0, 3)), "{mode}")' for mode in MODES))
 
 
 def inputs_for(kernel, n, m):
@@ -53,7 +51,7 @@ def check(kernel, text, n, m):
         assert_array_equal(got, want, strict=True)
 
 
-@pytest.mark.parametrize("text", TEXTS)
+@pytest.mark.parametrize("text", TEXTS, ids=lambda text: text.split()[0])
 def test_one_kernel_serves_every_length(text, target, compiles):
     kernel = dynamic_kernel(text, target=target, threads=3)
     with compiles(1):
@@ -62,14 +60,14 @@ def test_one_kernel_serves_every_length(text, target, compiles):
 
 
 @pytest.mark.skipif("KILN_STANDIN_FILE" not in os.environ, reason="there is no stand-in driver")
-@pytest.mark.parametrize("text", TEXTS)
+@pytest.mark.parametrize("text", TEXTS, ids=lambda text: text.split()[0])
 def test_a_gpu_takes_them_too(text):
     kernel = dynamic_kernel(text, target="cuda")
     for n, m in [(5, 4), (70, 33), (3, 2)]:
         check(kernel, text, n, m)
 
 
-@pytest.mark.parametrize("text", TEXTS)
+@pytest.mark.parametrize("text", TEXTS, ids=lambda text: text.split()[0])
 def test_lengths_too_short_for_the_kernel_get_numpys_answer(text):
     kernel = dynamic_kernel(text)
     for n, m in [(9, 9), *itertools.product(range(5), (1, 3)), (9, 9)]:

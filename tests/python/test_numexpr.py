@@ -50,7 +50,6 @@ WIDE = {
             ("abs(i)", "f8"),
             ("where(b, i, f)", "f4"),
             ("isnan(i) | (f < 0.5)", "?"),
-            
         ],
         *[("sum(i * s)", "i4"), ("max(f, axis=0)", "f4"), ("sqrt(4) + 1", "f8"), ("7 // 2", "i4")],
         *[("fmod(i, 3) + arccosh(d)", "f8"), ("ones_like(f) + copy(s)", "f4"), ("d**0", "f8")],
