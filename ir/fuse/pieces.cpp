@@ -142,9 +142,9 @@ int PieceChooser::choose(const Node& reduction, const Traits& traits) const {
                                          beneath_[reduction.operands[0]], is_beside_rows, grain_);
     return pieces < 2 ? 0 : static_cast<int>(pieces);
   }
-  if (outline.symbolic) {
-    return outline.kept == 1 && !outline.is_read_again ? tuning::kPiecesOfUnknownLength : 0;
-  }
+  // A lone row may be long, and then is all the work there is. A short one pays a stage for each
+  // pass.
+  if (outline.symbolic) return outline.kept == 1 ? tuning::kPiecesOfUnknownLength : 0;
   double for_memory = 0;
   if (!traits.reuses) {
     for_memory = pieces_for_streaming(outline);

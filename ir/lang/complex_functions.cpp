@@ -224,9 +224,13 @@ Object power(const Call& call) {
 Object test(const Call& call) {
   const Op op = call.function.op;
   const auto on = [&](Tensor Complex::* part) {
-    if (info(op).arity == 1) return map(op, operand(call).*part);
-    const auto [a, b] = operands<2>(call);
-    return map(op, a.*part, b.*part);
+    // Real operands keep their types, since a comparison rounds no integer.
+    const auto side = [&](const Object& x) -> Object {
+      if (is_complex(x)) return parts_of(call.tracer, x).*part;
+      return part == &Complex::re ? x : Number();
+    };
+    const std::array sides = {side(call[0]), side(call[1])};
+    return call.tracer.tensor(call.tracer.apply(op, std::span(sides).first(info(op).arity)));
   };
   const Tensor re = on(&Complex::re);
   return op == Op::equal || op == Op::isfinite ? re * on(&Complex::im) : re + on(&Complex::im);

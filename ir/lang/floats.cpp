@@ -32,8 +32,8 @@ double largest(Type type) {
   return type == Type::f16 ? 0x1.ffcp15 : 0x1.fep127;
 }
 
-/// Where an untyped tensor is replayed in 64 bits, the limits of `f32` would no longer hold.
-Tensor typed(Tensor x) { return x.tape->convert(Op::cast, x, x.type()); }
+/// Rounded if it is a 16-bit float, and no longer untyped.
+Tensor as_stored(Tensor x) { return x.tape->convert(Op::cast, x, x.type()); }
 
 }  // namespace
 
@@ -61,8 +61,8 @@ Object extreme_number(const Call& call) {
 Object nextafter(const Call& call) {
   Tape& tape = call.tracer.tape();
   const auto [given, goal] = operands(call, float_type(common_type(call)));
-  const Tensor a = typed(given);
-  const Tensor b = typed(goal);
+  const Tensor a = as_stored(given);
+  const Tensor b = as_stored(goal);
   const Type integers = integer_type(Family::signed_integer, size_of(a.type()));
   const Tensor is_zero = equal(a, 0.0);
   const Tensor from = lang::where(is_zero, map(Op::copysign, 0.0, b), a);
@@ -128,7 +128,8 @@ Object nan_to_num(const Call& call) {
         "others, as in nan=0");
   }
   if (!is_float(call.tensor(0).type())) return call[0];
-  const Tensor x = typed(call.tensor(0));
+  const Tensor given = call.tensor(0);
+  const Tensor x = size_of(given.type()) == 2 ? as_stored(given) : given;
   const auto replacement = [&](std::size_t at, double otherwise) {
     return filling(call.tracer, call[at].is_given() ? call[at] : Number::of_real(otherwise),
                    x.type());

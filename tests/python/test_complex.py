@@ -113,6 +113,11 @@ def test_huge_and_tiny_operands_do_not_overflow_on_the_way(run, dtype):
         assert_allclose(run(text, z=z), numpy(text, z=z), rtol=1e-6, err_msg=text)
 
 
+def test_a_comparison_rounds_no_integer():
+    z, i = np.complex64(2**24), np.array([2**24, 2**24 + 1], np.int32)
+    assert kiln.compile("z == i")(z, i).tolist() == [True, False]
+
+
 def test_powers_and_moments(run):
     z = whole(6, 9)
     z[0, 0], gaps = 0, np.where(whole(6, 9).real > 2, complex(1, np.nan), z)

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import kiln
 
@@ -108,6 +108,15 @@ def test_lengths_that_need_not_agree_are_refused(refused):
         dynamic_kernel("v[1:] + v")(np.zeros(5))
     with refused(ValueError, "limit is 48"):
         dynamic_kernel("diff(v, 1000)")(np.zeros(5))
+
+
+def test_one_long_row_is_shared_among_threads_and_keeps_its_bits():
+    alone, shared = (dynamic_kernel("softmax(v)", threads=threads) for threads in (1, 3))
+    for length in (1, 17, 300_001):
+        v = np.random.default_rng(0).normal(size=length)
+        assert_allclose(shared(v), np.exp(v) / np.exp(v).sum(), rtol=1e-13)
+        assert_array_equal(shared(v), alone(v))
+    assert "stage 0: 16 tasks" in shared.dump("plan", v)
 
 
 def test_a_traced_function_sees_derived_lengths(compiles):

@@ -74,6 +74,11 @@ def test_isclose_does_not_round_wide_integers():
     assert kiln.compile("isclose(a, a[0], 0, 0)")(a).tolist() == [True, False]
 
 
+def test_nan_to_num_keeps_the_digits_of_numbers_and_the_limits_of_f16():
+    assert kiln.compile("nan_to_num(where(x > 0, 0.1, nan)) * x")(np.ones(1)) == 0.1
+    assert kiln.compile("nan_to_num(x * x)")(np.full(1, 300, np.float16)) == 65504
+
+
 def test_angles_convert(run):
     x = generator.uniform(-720, 720, 50)
     for got, want in zip(
