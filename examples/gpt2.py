@@ -131,8 +131,9 @@ def compare(models: dict[str, Gpt2], tokens: list[int], prompt_length: int) -> N
     def write(model: Gpt2) -> list[int]:
         return [model.next_token([tokens[at]], at) for at in range(prompt_length, len(tokens))]
 
-    def best(*call: Any) -> float:
-        return 1e3 * min(timeit.repeat(functools.partial(*call), number=1, repeat=3))
+    def best(function: Any, *arguments: Any) -> float:
+        call = functools.partial(function, *arguments)
+        return 1e3 * min(timeit.repeat(call, number=1, repeat=3))
 
     print(f"\nMilliseconds, the best of 3:\n{'':8}", end="")
     print(f"{f'{prompt_length} tokens':>14}{f'{len(tokens)} tokens':>14}{'each new one':>14}")
@@ -142,7 +143,7 @@ def compare(models: dict[str, Gpt2], tokens: list[int], prompt_length: int) -> N
         each = best(write, model) / (len(tokens) - prompt_length)
         print(f"{name:8}{short:14.1f}{long:14.1f}{each:14.1f}")
         choices.append(write(model))
-    print(f"They agree on {sum(np.equal(*choices))} of {len(choices[0])} tokens.")
+    print(f"They agree on {np.equal(choices[0], choices[1]).sum()} of {len(choices[0])} tokens.")
 
 
 def main() -> None:

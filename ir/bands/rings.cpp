@@ -5,6 +5,7 @@
 
 #include "ir/bands/bands.hpp"
 #include "ir/bands/reach.hpp"
+#include "ir/plan/terms.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -33,6 +34,23 @@ bool is_in_order(const Touch& touch, const Stage& stage, const Buffer& buffer) {
                                         : outermost_part(store.address).variable == rows.variable;
   return is_small(*touch.spread) && rows.coefficient > 0 && stage.parallel.has(rows.variable) &&
          leads;
+}
+
+/// Whether some sum reads only what several of its results share. Its register tiles need long
+/// tasks.
+bool has_product(const Stage& stage) {
+  TermWalker walker(stage.terms);
+  return std::ranges::any_of(stage.terms, [&](const Term& sum) {
+    if (stage.nominal_size(sum.bound) < tuning::tiles::kShortestSum) return false;
+    bool shares = true;
+    walker.walk(sum.operands, [&](TermId id) {
+      const Term& term = stage.terms[id];
+      if (term.kind == TermKind::load && term.free.meets(sum.bound))
+        shares = shares && stage.nominal_size(sum.free - term.free) >= tuning::tiles::kShortestSum;
+      return shares && term.kind != TermKind::reduce;
+    });
+    return shares;
+  });
 }
 
 class RingFinder {
@@ -74,12 +92,12 @@ class RingFinder {
   void mark_candidates() {
     for (std::size_t at = 0; at < plan_.stages.size(); ++at) {
       const Stage& stage = plan_.stages[at];
-      const bool is_fixed = std::ranges::none_of(stage.dims, &Dim::is_dynamic);
+      const bool suits = std::ranges::none_of(stage.dims, &Dim::is_dynamic) && !has_product(stage);
       for (const Touch& touch : touches_of(stage, plan_)) {
         Buffer& buffer = plan_.buffers[touch.buffer];
         if (spans_[touch.buffer].end == 0) spans_[touch.buffer].first = at;
         spans_[touch.buffer].end = at + 1;
-        buffer.may_be_ring = buffer.may_be_ring && is_fixed && is_in_order(touch, stage, buffer);
+        buffer.may_be_ring = buffer.may_be_ring && suits && is_in_order(touch, stage, buffer);
       }
     }
     drop_mixed_stores();

@@ -35,10 +35,10 @@ bool has_many_streams(const StageSketch& stage, const Sketch& sketch, const Goal
   return is_a_run && std::ranges::count_if(stage.writes, is_same_node) >= tuning::kMostStreams;
 }
 
-bool needs_tiles(const Goal& goal, const Sketch& sketch) {
+/// The one whose register tiles are to shape the goal's stage, or -1.
+NodeId product_of(const Goal& goal, const Sketch& sketch) {
   const Traits& traits = sketch.traits[goal.node];
-  return goal.is_partial && traits.reuses && sketch.grain == Grain::cpu &&
-         nominal_size(sketch.graph[goal.node].shape) >= tuning::tiles::kRowsOfAStrip;
+  return goal.is_partial == (traits.pieces > 0) && sketch.grain == Grain::cpu ? traits.product : -1;
 }
 
 std::optional<std::int64_t> first_row_of(const Goal& goal, const Sketch& sketch) {
@@ -121,8 +121,12 @@ std::optional<Placing::Place> Placing::place_beside(const Demand& demand) {
 bool Placing::admits(const StageSketch& stage, const Goal& goal, const BoxLoops& domain) const {
   if (stage.writes.size() >= tuning::kMostStores) return false;
   if (goal.is_partial && !admits_partials(stage, goal, domain)) return false;
-  if (stage.has_tiles || needs_tiles(goal, sketch_))
-    return stage.has_tiles && needs_tiles(goal, sketch_) && domain.dims == stage.writes[0].dims;
+  // Tiles share their loops only with other results of the same product, or with plain maps.
+  if (const NodeId product = product_of(goal, sketch_); product >= 0 || stage.product >= 0) {
+    return domain.dims == stage.writes[0].dims && domain.dims == stage.parallel &&
+           !goal.is_partial && stage.pieces == 0 &&
+           (product == stage.product || std::min(product, stage.product) < 0);
+  }
   const DimSet parallel = stage.parallel & domain.dims;
   if (!stage.may_narrow_to(parallel)) return false;
   // A border shares loops only with its like in the same rows, which need the same rows of a ring.
@@ -165,11 +169,11 @@ void Placing::enter(StageSketch& stage, const Goal& goal, const BoxLoops& domain
   stage.parallel &= domain.dims;
   stage.work = std::max(stage.work, traits.work);
   stage.inputs |= traits.inputs;
+  stage.product = std::max(stage.product, product_of(goal, sketch_));
   if (!stage.first_row) stage.first_row = first_row_of(goal, sketch_);
   if (!goal.is_partial) return;
   stage.crossed = domain.reduced;
   stage.pieces = traits.pieces;
-  stage.has_tiles = needs_tiles(goal, sketch_);
   if (finds_position(sketch_.graph[goal.node].reduction)) {
     stage.results_of_positions |= domain.dims - domain.reduced;
   }

@@ -96,7 +96,8 @@ struct StageSketch {
   std::vector<DimId> memory_order{};  ///< The dims of its first store, outermost first.
   DimSet crossed{};                   ///< These two are as in `Stage`.
   int pieces = 0;
-  bool has_tiles = false;  ///< Its partials are a product's, whose loops suit nothing else.
+  DimSet depths{};      ///< The dims that its products sum over.
+  NodeId product = -1;  ///< As in `Traits`, for what it stores.
   DimSet
       results_of_positions{};  ///< A position cannot accumulate in memory, so these stay parallel.
   double work = 0;             ///< These two are as in `Traits`, for all that it stores.

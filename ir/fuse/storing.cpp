@@ -99,51 +99,57 @@ bool Storing::disrupts(const Demand& demand, NodeId reduction) const {
 }
 
 bool Storing::wants_strips(const Demand& demand) const {
-  using namespace tuning::tiles;
   const NodeId id = sketch_.traits[demand.node].outer_product;
   const StageSketch& stage = sketch_.stages[demand.stage];
   if (id < 0 || sketch_.grain != Grain::cpu || stage.pieces > 0) return false;
   const DimSet kept = stage.parallel & sketch_.free_dims(sketch_.indices[demand.index]);
-  const NodeId terms = sketch_.graph[id].operands[0];
-  const double size = nominal_size(sketch_.graph[id].shape);
-  const double depth = nominal_size(sketch_.graph[terms].shape) / size;
-  const double width = stage.dims.nominal_size(stage.parallel - kept);
   const double rows = stage.dims.nominal_size(kept);
-  return rows >= kRowsOfAStrip && rows < size &&
-         (std::max(depth, width) <= kNarrowRow ||
-          size >= kGrowthNotToStore * sketch_.traits[terms].footprint);
+  const double size = nominal_size(sketch_.graph[id].shape);
+  const double footprint = sketch_.traits[sketch_.graph[id].operands[0]].footprint;
+  return rows >= tuning::tiles::kRowsOfAStrip && rows < size &&
+         (stage.dims.nominal_size(stage.parallel - kept) <= tuning::tiles::kNarrowRow ||
+          size >= tuning::tiles::kGrowthNotToStore * footprint);
 }
 
 bool Storing::is_better_apart(NodeId id, std::span<const DemandId> demands) const {
-  using namespace tuning::tiles;
-  const Node& node = sketch_.graph[id];
-  const double footprint = sketch_.traits[node.operands[0]].footprint;
-  const double reuse =
-      nominal_size(sketch_.graph[node.operands[0]].shape) / std::max(footprint, 1.0);
-  if (sketch_.grain != Grain::cpu || !sketch_.traits[id].reuses ||
-      reuse >= kRowsToRepayTransposing || footprint < tuning::kWorkOfAPiece ||
-      tuning::kSideComputation * nominal_size(node.shape) > footprint ||
-      share_demanded(id, demands) < 1) {
+  const Traits& traits = sketch_.traits[id];
+  if (sketch_.grain != Grain::cpu || traits.product < 0 || share_demanded(id, demands) < 1 ||
+      traits.outer_product == id ||
+      sketch_.traits[sketch_.graph[id].operands[0]].outer_product >= 0) {
     return false;
   }
   return std::ranges::any_of(demands, [&](DemandId each) {
     const Demand& demand = sketch_.demands[each];
     const StageSketch& stage = sketch_.stages[demand.stage];
-    return stage.pieces > 0 ||
-           !sketch_.free_dims(sketch_.indices[demand.index]).within(stage.parallel);
+    return stage.pieces > 0 || sketch_.free_dims(sketch_.indices[demand.index]) != stage.parallel;
   });
 }
 
+double Storing::uses_in_sums(const Demand& demand) const {
+  const StageSketch& stage = sketch_.stages[demand.stage];
+  const DimSet free = sketch_.free_dims(sketch_.indices[demand.index]);
+  const bool is_summed =
+      sketch_.grain == Grain::cpu && free.meets(stage.depths) &&
+      distinct_elements(demand) >= nominal_size(sketch_.graph[demand.node].shape);
+  return is_summed ? stage.dims.nominal_size(demand.loops - free) : 0;
+}
+
 bool Storing::feeds_tiles(std::span<const DemandId> demands) const {
-  return sketch_.grain == Grain::cpu && std::ranges::any_of(demands, [&](DemandId each) {
-           const Demand& demand = sketch_.demands[each];
-           const DimNames& dims = sketch_.stages[demand.stage].dims;
-           const DimSet free = sketch_.free_dims(sketch_.indices[demand.index]);
-           return dims.nominal_size(free - sketch_.stages[demand.stage].parallel) >=
-                      tuning::tiles::kShortestSum &&
-                  dims.nominal_size(demand.loops - free) >= tuning::tiles::kShortestSum &&
-                  distinct_elements(demand) >= nominal_size(sketch_.graph[demand.node].shape);
-         });
+  return std::ranges::any_of(demands, [&](DemandId each) {
+    return uses_in_sums(sketch_.demands[each]) >= tuning::tiles::kShortestSum;
+  });
+}
+
+/// Tiles compute one factor once, as they pack it, and the other again for each strip. So the
+/// smaller is stored, and the larger too if that costs next to nothing.
+bool Storing::is_factor_to_store(const Demand& demand) const {
+  const StageSketch& stage = sketch_.stages[demand.stage];
+  const DimSet free = sketch_.free_dims(sketch_.indices[demand.index]);
+  const double uses = uses_in_sums(demand);
+  const Traits& traits = sketch_.traits[demand.node];
+  return traits.cost > 1 && uses >= tuning::tiles::kRowsToRepayTransposing &&
+         uses >= std::min(stage.dims.nominal_size(free - stage.depths),
+                          tuning::tiles::kRowsToRepayPacking);
 }
 
 double Storing::share_demanded(NodeId id, std::span<const DemandId> demands) const {
@@ -153,6 +159,8 @@ double Storing::share_demanded(NodeId id, std::span<const DemandId> demands) con
 }
 
 bool Storing::pays(NodeId id, std::span<const DemandId> demands) const {
+  const auto is_factor = [&](DemandId each) { return is_factor_to_store(sketch_.demands[each]); };
+  if (std::ranges::any_of(demands, is_factor)) return true;
   const double cost = sketch_.traits[id].cost;
   Unstored unstored{.cost = cost, .code = cost, .elements = 0};
   const NodeId reduction = sketch_.traits[id].reduction;

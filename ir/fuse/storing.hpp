@@ -18,8 +18,7 @@ class Storing {
   /// Whether the stage should keep parallel only the loops that the demand depends on, so that an
   /// outer product beneath it is computed a strip at a time and never stored.
   [[nodiscard]] bool wants_strips(const Demand& demand) const;
-  /// Whether a product has too few rows to be tiled inside the loops of another reduction, and so
-  /// few results that to store them costs next to nothing.
+  /// Whether a product needs a stage of its own to get good tiles, and is cheap enough to store.
   [[nodiscard]] bool is_better_apart(NodeId id, std::span<const DemandId> demands) const;
   /// Whether a reduction uses each element for many results, as a convolution does. Its register
   /// tiles then gain far more from having no borders than a padded copy costs.
@@ -43,6 +42,9 @@ class Storing {
                                      std::span<const DemandId> demands) const;
   [[nodiscard]] double distinct_elements(const Demand& demand) const;
   [[nodiscard]] bool are_neighbours(std::span<const DemandId> demands) const;
+  /// The results for which a product needs each element; 0 if it is no factor of one.
+  [[nodiscard]] double uses_in_sums(const Demand& demand) const;
+  [[nodiscard]] bool is_factor_to_store(const Demand& demand) const;
   [[nodiscard]] double repeats(const Demand& demand) const;
   [[nodiscard]] bool disrupts(const Demand& demand, NodeId reduction) const;
 

@@ -11,6 +11,9 @@
 namespace kiln::ir {
 namespace {
 
+/// Storing results costs less beside a longer sum. For 64 terms, it pays up to a megabyte of them.
+constexpr double kResultsToStoreForATerm = 4100;
+
 constexpr std::int64_t kHugeStride = std::int64_t{1} << 60;
 
 std::int64_t clamped(double stride) {
@@ -140,11 +143,46 @@ math::Range range_of(const Graph& graph, const Node& node, std::span<const Trait
   }
 }
 
-void survey_reduction(NodeId id, const Node& node, const Node& operand, Traits& traits) {
-  if (traits.reuses) {
-    const bool grows = nominal_size(node.shape) >= traits.footprint;
-    traits.outer_product = grows && is_float(node.type) && traits.pieces == 0 ? id : -1;
-  }
+bool reuses_loads(const Node& node, const Node& operand, const Traits& traits) {
+  const auto is_long = [](Extent extent) { return extent != 1; };
+  return std::ranges::count_if(node.shape, is_long) >= 2 && traits.footprint > 0 &&
+         nominal_size(operand.shape) >= tuning::tiles::kFewestRows * traits.footprint;
+}
+
+/// Whether a product has more results than its operands have elements, and too many to store.
+/// Each strip reads the other operand anew, so that must be narrow unless they are far more.
+bool suits_strips(const Graph& graph, const Node& node, std::span<const Traits> all) {
+  using namespace tuning::tiles;
+  const Node& terms = graph[node.operands[0]];
+  const double size = nominal_size(node.shape);
+  const double growth = size / all[node.operands[0]].footprint;
+  const double depth = nominal_size(terms.shape) / size;
+  if (growth < 1 || size < kResultsToStoreForATerm * std::min(depth, kNarrowRow)) return false;
+  const auto strides_far = [&](NodeId factor) {
+    const Strides& strides = all[factor].strides;
+    for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+      if (contains(reduced_axes(node), axis) && static_cast<double>(strides[axis]) > 4 * kNarrowRow)
+        return true;
+    }
+    return false;
+  };
+  return growth >= kGrowthNotToStore ||
+         (depth <= kNarrowRow && std::ranges::none_of(terms.operands, strides_far));
+}
+
+void survey_product(const Graph& graph, NodeId id, std::span<Traits> all) {
+  const Node& node = graph[id];
+  Traits& traits = all[id];
+  if (!traits.reuses) return;
+  traits.outer_product = -1;
+  if (!is_float(node.type)) return;
+  if (traits.pieces == 0 && suits_strips(graph, node, all)) traits.outer_product = id;
+  if (nominal_size(graph[node.operands[0]].shape) >=
+      std::max(tuning::kWorkOfAPiece, tuning::tiles::kShortestSum * nominal_size(node.shape)))
+    traits.product = id;
+}
+
+void survey_reduction(const Node& node, const Node& operand, Traits& traits) {
   traits.level += traits.pieces > 0 ? 1 : 0;
   traits.strides = packed_strides(node.shape, axis_order(operand.shape, traits.strides));
   traits.footprint = nominal_size(node.shape);
@@ -152,6 +190,17 @@ void survey_reduction(NodeId id, const Node& node, const Node& operand, Traits& 
   const double terms = nominal_size(operand.shape) / nominal_size(node.shape);
   const bool is_shared = traits.pieces > 0 || traits.broadcast;
   traits.arithmetic = is_shared ? 0 : terms * (traits.arithmetic + tuning::kArithmeticOfALoad);
+}
+
+/// That of an operand, unless another needs as much work, as a norm of it would.
+NodeId product_finished_by(const Node& map, std::span<const Traits> all) {
+  NodeId product = -1;
+  double others = 0;
+  for (const NodeId operand : map.operands) {
+    product = std::max(product, all[operand].product);
+    if (all[operand].product < 0) others = std::max(others, all[operand].work);
+  }
+  return product >= 0 && all[product].work > others ? product : -1;
 }
 
 NodeId largest_reduction(const Node& map, std::span<const Traits> all) {
@@ -199,17 +248,19 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
     } else if (node.kind == NodeKind::view) {
       traits.strides =
           viewed_strides(node, graph.views[node.immediate], all[node.operands[0]].strides);
+      if (!is_repeated(graph, node)) traits.product = all[node.operands[0]].product;
     } else if (node.kind == NodeKind::reshape || node.kind == NodeKind::gather) {
       traits.strides = c_strides(node.shape);
+      if (node.kind == NodeKind::reshape) traits.product = all[node.operands[0]].product;
     } else if (node.kind == NodeKind::reduce) {
-      traits.reuses = nominal_size(graph[node.operands[0]].shape) >=
-                          tuning::tiles::kFewestRows * traits.footprint &&
-                      traits.footprint > 0;
+      traits.reuses = reuses_loads(node, graph[node.operands[0]], traits);
       traits.pieces = pieces.choose(node, traits);
-      survey_reduction(id, node, graph[node.operands[0]], traits);
+      survey_product(graph, id, all);
+      survey_reduction(node, graph[node.operands[0]], traits);
       if (traits.pieces == 0) traits.reduction = id;
     } else if (node.kind == NodeKind::map) {
       traits.reduction = largest_reduction(node, all);
+      traits.product = product_finished_by(node, all);
     }
   }
   return all;

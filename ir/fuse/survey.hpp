@@ -40,8 +40,11 @@ struct Traits {
   NodeId reduction = -1;
   bool reuses =
       false;  ///< It is a reduction, and each element that it reads serves several results.
-  /// The nearest sum of products at or beneath it, if that has more results than any of its
-  /// operands has elements, as attention's scores do; or -1.
+  /// The float sum of products, worth register tiles, that it is or whose results it only finishes;
+  /// or -1.
+  NodeId product = -1;
+  /// The nearest product at or beneath it, if that is better computed a strip at a time than
+  /// stored, as attention's scores are; or -1.
   NodeId outer_product = -1;
   int level = 0;  ///< The most split reductions on any path down from it.
 

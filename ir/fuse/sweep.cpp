@@ -307,10 +307,15 @@ class Sweep {
     StageSketch& stage = sketch_.stages[own.stage];
     const DimSet free = narrow(stage, own);
     const AxisLabels& labels = sketch_.traits[graph_[own.node].operands[0]].labels;
+    // Products in one loop would have to share its registers.
+    const bool runs_alone = sketch_.traits[own.node].product >= 0 && sketch_.grain == Grain::cpu &&
+                            sketch_.traits[graph_[own.node].operands[0]].outer_product < 0;
+    const DimSet taken = runs_alone ? free | stage.depths : free;
     for (const Box& box : seams_.reduced_boxes(own.node)) {
       Index index = sketch_.indices[own.index];
       const DimSet bound =
-          placing_.bind(stage.dims, box, labels, in_sequence ? ~DimSet{} : free, index);
+          placing_.bind(stage.dims, box, labels, in_sequence ? ~DimSet{} : taken, index);
+      if (runs_alone) stage.depths |= bound;
       if (in_sequence) stage.dims.put_in_sequence(bound);
       const Demand::Part part = reduce_over(own.node, own.stage, intern(index), bound);
       sketch_.demands[id].parts.push_back(part);

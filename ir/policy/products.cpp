@@ -118,9 +118,9 @@ struct Product {
   DimId depth;  ///< The innermost of the dims that it reduces.
   DimId lane;   ///< The column; or a reduced dim, if each result has a vector to itself.
   DimSet rows;  ///< All the dims along which a column's operands serve again.
-  /// Tiles are compared by whether they need no copy, then by whether their stores are plain, and
-  /// then by their rows and columns.
-  std::tuple<bool, bool, std::int64_t, std::int64_t> merit{};
+  /// Tiles are compared by whether they need no copy, then by whether their rows need no
+  /// arithmetic, then by whether their stores are plain, and then by their rows and columns.
+  std::tuple<bool, bool, bool, std::int64_t, std::int64_t> merit{};
 };
 
 std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId id, DimId column,
@@ -141,15 +141,16 @@ std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId 
       return std::nullopt;
     }
     product.lane = inner;
-    product.merit = {true, false, stage.nominal_length(row), columns};
+    product.merit = {true, true, false, stage.nominal_length(row), columns};
     return product;
   }
   if (columns < lanes || reuse < kFewestRows) return std::nullopt;
   const auto is_stored_along = [&](const Store& store) {
     return store.address.along(column).steps_by(size_of(draft.buffers()[store.buffer].element));
   };
-  product.merit = {false, std::ranges::all_of(stage.stores, is_stored_along),
-                   stage.nominal_length(row), columns};
+  product.merit = {false, sides.cost_beyond_loads(row, column) == 0,
+                   std::ranges::all_of(stage.stores, is_stored_along), stage.nominal_length(row),
+                   columns};
   return product;
 }
 
@@ -187,14 +188,19 @@ std::optional<Product> find_main_product(const Draft& draft) {
     return store.is_partial() && !finds_position(store.reduction) && term.free == largest->free &&
            term.bound == largest->bound;
   };
-  const auto is_nested = [&](const Term& term) { return term.bound.meets(~largest->bound); };
-  if (!stage.in_sequence.empty() ||
-      (stage.pieces > 0 && (!std::ranges::all_of(stage.stores, is_like_it) ||
-                            std::ranges::any_of(stage.terms, is_nested) ||
-                            stage.nominal_size(stage.crossed) <= kStreams))) {
-    return std::nullopt;
+  if (!stage.in_sequence.empty()) return std::nullopt;
+  if (stage.pieces == 0) return find_product(draft, id, stage.parallel);
+  // The pieces are of its results, which another reduction takes in; or else of its own sum.
+  if (largest->bound != stage.crossed) {
+    const auto finds = [](const Store& store) { return finds_position(store.reduction); };
+    const bool suits = largest->free == stage.parallel && std::ranges::none_of(stage.stores, finds);
+    return find_product(draft, id, suits ? stage.crossed : DimSet{});
   }
-  return find_product(draft, id, stage.parallel);
+  const auto is_nested = [&](const Term& term) { return term.bound.meets(~largest->bound); };
+  const bool suits = std::ranges::all_of(stage.stores, is_like_it) &&
+                     std::ranges::none_of(stage.terms, is_nested) &&
+                     stage.nominal_size(stage.crossed) > kStreams;
+  return find_product(draft, id, suits ? stage.parallel : DimSet{});
 }
 
 struct TileSize {
@@ -246,12 +252,13 @@ class Tiler {
       : draft_(draft),
         stage_(draft.stage()),
         main_(main),
-        streams_(stage_.pieces > 0 && stage_.nominal_size(main.rows) < kRowsToStopStreaming) {}
+        streams_(stage_.crossed.has(main.depth) &&
+                 stage_.nominal_size(main.rows) < kRowsToStopStreaming) {}
 
   void schedule() {
     const Type type = stage_.terms[main_.term].type;
     lengthen_inner_loop();
-    stage_.pieces > 0 ? order_blocks() : order_strips();
+    stage_.crossed.has(main_.depth) ? order_blocks() : order_strips();
     if (const Lanes lanes{4 * draft_.machine().lanes / size_of(type)}; draft_.allows(lanes))
       draft_.apply(lanes);
     gather_products();
@@ -331,6 +338,10 @@ class Tiler {
     const DimSet batches = stage_.parallel - rows - DimSet{main_.column};
     const DimSet row = rows & DimSet{main_.row};
     reorder({batches, {main_.column}, rows - row, row, ~stage_.parallel});
+    if (stage_.pieces > 0) {
+      serialise(rows);
+      return draft_.apply(Pieces{main_.column, false});
+    }
     if (rows.empty()) return;
 
     const DimId outer = stage_.outermost(rows);

@@ -96,6 +96,14 @@ TEST_P(RegisterTiles, ConvolveWithAnyPadding) {
   }
 }
 
+TEST_P(RegisterTiles, FeedOtherReductions) {
+  for (const char* text : {"sum(s)", "max(s), sum(s, 1)", "s - max(s, 1, True), sum(s, 0)"}) {
+    check_in_family(
+        {"s = sum(abs(a[:, None] - b), -1); " + std::string(text),
+         {{"a", random_.whole(f32, {203, 8}, -2, 3)}, {"b", random_.whole(f32, {190, 8}, -2, 3)}}});
+  }
+}
+
 TEST_P(RegisterTiles, KeepTheErrorOfALongProductSmall) {
   // Equal terms all round the same way. In one chain, these would be off by thousands of units.
   check_in_family(spelled_out(
@@ -113,6 +121,19 @@ TEST(RegisterTile, FormsHoweverAProductIsSpelled) {
     EXPECT_NE(kernel.dump(matrices, Level::plan, Target::avx2).find("register tile"),
               std::string::npos)
         << text;
+  }
+}
+
+TEST(RegisterTile, FormsForEachProductOfAProgram) {
+  if (!why_unusable(Target::avx2).empty()) GTEST_SKIP();
+  const View matrix(f32, {512, 512});
+  const std::array<Argument, 2> matrices = {matrix, matrix};
+  for (const char* text :
+       {"layer_norm(a @ b) @ b", "a @ b + b @ a", "sum(a @ b), a.T @ b", "y = a @ b; y, exp(y) @ a",
+        "softmax(a @ b).T @ tanh(a)", "grad(sum(tanh(a @ b)), b)"}) {
+    const std::string plan = compile(text).dump(matrices, Level::plan, Target::avx2);
+    const std::size_t first = plan.find("register tile");
+    EXPECT_NE(first, plan.rfind("register tile")) << text << "\n" << plan;
   }
 }
 
