@@ -1,0 +1,85 @@
+"""Rules for views, new tensors, joins and look-ups."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _functions as kiln
+from .._expr import Expr
+from .rules import Kind, rule
+
+_VIEW = Kind.FREE
+
+
+def along(x: Expr, axis: int, index: Any) -> Expr:
+    return x[(slice(None),) * (axis % x.ndim) + (index,)]
+
+
+def checked(indices: Expr, length: int) -> Expr:
+    """With negative indices out of range, where PyTorch does not count them from the end."""
+    return kiln.where(indices < 0, length, indices)
+
+
+rule("alias detach", _VIEW)(lambda x: x)
+rule("view _unsafe_view", _VIEW)(lambda x, shape: x.reshape(tuple(shape)))
+rule("t", _VIEW)(lambda x: x.T)
+rule("transpose.int", _VIEW)(lambda x, a, b: x.swapaxes(a, b))
+rule("permute", _VIEW)(lambda x, axes: x.transpose(tuple(axes)))
+rule("unsqueeze", _VIEW)(lambda x, axis: kiln.expand_dims(x, axis))
+rule("squeeze", _VIEW)(lambda x: x.squeeze())
+rule("squeeze.dim", _VIEW)(lambda x, axis: x.squeeze(axis) if x.shape[axis] == 1 else x)
+rule("select.int", _VIEW)(along)
+rule("slice.Tensor", _VIEW)(lambda x, axis, a, b, step: along(x, axis, slice(a, b, step)))
+rule("unbind.int", _VIEW)(lambda x, axis: [along(x, axis, at) for at in range(x.shape[axis])])
+
+
+@rule("expand", _VIEW)
+def _expand(x: Expr, shape: Sequence[int]) -> Expr:
+    kept = [x.shape[at - len(shape)] if n == -1 else n for at, n in enumerate(shape)]
+    return kiln.broadcast_to(x, tuple(kept))
+
+
+@rule("split_with_sizes", _VIEW)
+def _split(x: Expr, sizes: Sequence[int], axis: int) -> list[Expr]:
+    ends = itertools.accumulate(sizes, initial=0)
+    return [along(x, axis, slice(*pair)) for pair in itertools.pairwise(ends)]
+
+
+@rule("split.Tensor", _VIEW)
+def _split_evenly(x: Expr, size: int, axis: int) -> Any:
+    return _split(x, [size] * max(math.ceil(x.shape[axis] / max(size, 1)), 1), axis)
+
+
+def _full(shape: Sequence[int], value: Any) -> Expr:
+    return kiln.full(tuple(shape), value, "f64" if isinstance(value, float) else "i64")
+
+
+def _counts_in_integers(*bounds: Any) -> bool:
+    return all(not isinstance(bound, float) for bound in bounds)
+
+
+rule("full", Kind.FREE)(_full)
+rule("zeros", Kind.FREE)(lambda shape: _full(shape, 0))
+rule("ones", Kind.FREE)(lambda shape: _full(shape, 1))
+rule("scalar_tensor", Kind.FREE)(lambda value: _full((), value))
+rule("full_like", Kind.PLAIN)(lambda x, value: _full(x.shape, value))
+rule("zeros_like", Kind.PLAIN)(lambda x: _full(x.shape, 0))
+rule("ones_like", Kind.PLAIN)(lambda x: _full(x.shape, 1))
+rule("arange", Kind.FREE, _counts_in_integers)(lambda end: kiln.arange(end))
+rule("arange.start", Kind.FREE, _counts_in_integers)(lambda start, end: kiln.arange(start, end))
+
+rule("cat")(lambda parts, axis: kiln.concatenate(list(parts), axis))
+rule("stack")(lambda parts, axis: kiln.stack(list(parts), axis))
+rule("flip", Kind.PLAIN)(lambda x, axes: kiln.flip(x, tuple(axes)))
+rule("tril", Kind.PLAIN)(lambda x, k: kiln.tril(x, k))
+rule("triu", Kind.PLAIN)(lambda x, k: kiln.triu(x, k))
+rule("embedding", Kind.PLAIN)(lambda table, indices, _: table[checked(indices, len(table))])
+
+
+@rule("slice_backward", when=lambda *arguments: arguments[-1] == 1)
+def _unslice(dy: Expr, shape: Sequence[int], axis: int, start: int, end: int, _: int) -> Expr:
+    before = slice(start, end).indices(shape[axis])[0]
+    widths = [(0, 0)] * len(shape)
+    widths[axis] = (before, shape[axis] - before - dy.shape[axis])
+    return kiln.pad(dy, tuple(widths))
