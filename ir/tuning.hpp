@@ -268,6 +268,24 @@ inline constexpr std::int64_t kBlockOfASum = 1024;
 
 }  // namespace tiles
 
+/// For sums that take narrow integers in words, and have few rows.
+namespace words {
+
+/// A task takes so many columns to repay preparing the rows, if that leaves enough tasks.
+inline constexpr std::int64_t kColumnsOfATask = 128;
+inline constexpr std::int64_t kFewestColumnsOfATask = 32;
+/// The registers that a strip's words, constants and temporaries take from the accumulators.
+inline constexpr int kRegistersOfAStrip = 10;
+/// The words that stay in registers while several rows use them, and those to take if there are more.
+inline constexpr int kMostWordsOfATile = 8;
+inline constexpr int kWordsOfATile = 4;
+/// A sum of up to so many bytes is one block of a quantised row.
+inline constexpr std::int64_t kLongestBlock = 128;
+/// About what arrives during one wait for memory.
+inline constexpr std::int64_t kLeastBytesAhead = 2048;
+
+}  // namespace words
+
 /// For a GPU. The sizes of teams and pieces are the best of a thousand hand-written variants on an
 /// H100. Code is counted as costs are, over all the lanes of a thread.
 namespace gpu {
@@ -346,6 +364,9 @@ inline constexpr double kLeastSharedLoads = 0.45;
 inline constexpr std::size_t kFewestStencilLoads = 6;
 inline constexpr std::size_t kMostStencilLoads = 128;
 inline constexpr double kShortestStencilRow = 64;
+/// Rows that look up the same columns run side by side up to so many look-ups. More would share
+/// little more, and cost compile time and spills.
+inline constexpr std::int64_t kMostPixelsAtOnce = 32;
 /// A box is cut around the interior of its pads if it has so many elements, and the interior is so
 /// long. A border that is wider than `kWideBorder` is cut wherever it changes direction.
 inline constexpr double kLeastBoxToCut = 256;

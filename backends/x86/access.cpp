@@ -361,6 +361,49 @@ Value Access::gather(Packing packing, const Address& address, std::span<const Va
   return load_one_by_one(packing, lanes, address_of);
 }
 
+/// Each lane's words come with one load, and are then sorted into columns block by block.
+void Access::gather_rows(const Address& address, Value offsets, int scale,
+                         std::span<Value> columns) {
+  const int width = code_.width();
+  const int bytes = 4 * static_cast<int>(columns.size());
+  code_.store(kIdVmovups, {{kBuffer, width}, offsets});
+  const auto row = [&](int lane) {
+    const Value index =
+        code_.general(kIdMovsxd, {{code_.offset(kBuffer, std::int64_t{4} * lane), 4}});
+    return Address{address.base, index, scale, address.displacement};
+  };
+  const auto shuffle = [&](Value a, Value b, int pattern) -> Value {
+    return code_.vector(kIdVshufps, {a, b}).with(pattern);
+  };
+  const auto of_blocks = [&](const auto& block) {
+    Value all = block(0);
+    for (int at = kBlock; at < width; at += kBlock)
+      all = insert(code_, all, {block(at / 4), kBlock}, at, width);
+    return all;
+  };
+  // Two neighbouring words of the first two lanes of each block, and those of its other two.
+  std::array<std::array<Value, 2>, 2> pairs{};
+  for (int half = 0; half < 2; ++half) {
+    if (bytes == 8) {
+      pairs[0][half] = of_blocks([&](int first) -> Value {
+        const Value low = load_bytes(code_, row(first + 2 * half), bytes);
+        return code_.vector(kIdVmovhps, kBlock, {low, {row(first + 2 * half + 1), bytes}});
+      });
+      continue;
+    }
+    const Value even =
+        of_blocks([&](int first) { return load_bytes(code_, row(first + 2 * half), bytes); });
+    const Value odd =
+        of_blocks([&](int first) { return load_bytes(code_, row(first + 2 * half + 1), bytes); });
+    pairs[0][half] = shuffle(even, odd, picks(0, 1, 0, 1));
+    pairs[1][half] = shuffle(even, odd, picks(2, 3, 2, 3));
+  }
+  for (std::size_t at = 0; at < columns.size(); ++at) {
+    const auto [low, high] = pairs[at / 2];
+    columns[at] = shuffle(low, high, at % 2 == 0 ? picks(0, 2, 0, 2) : picks(1, 3, 1, 3));
+  }
+}
+
 Value Access::gather_at_once(int size, const Address& address, std::span<const Value> offsets,
                              int offset_size, int scale) {
   const int width = code_.width();

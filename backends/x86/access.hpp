@@ -48,6 +48,8 @@ class Access {
                        int offset_size, int scale);
   /// Consecutive elements; bytes are repeated in each block.
   Value load_table(Packing packing, const Address& address, int count);
+  /// Two to four gathers of consecutive 32-bit words, at the same 32-bit offsets.
+  void gather_rows(const Address& address, Value offsets, int scale, std::span<Value> columns);
 
  private:
   struct Chunk {

@@ -123,6 +123,7 @@ class Encoder {
       }
     }
     if (line.mask != kNoReg) assembler_.k(jit::k(number_of(line.mask)));
+    if (line.needs_vex_prefix()) assembler_.vex();
     if (line.zeroing) assembler_.z();
     check(assembler_._emit(line.mnemonic, operands[0], operands[1], operands[2], &operands[3]));
   }

@@ -54,6 +54,13 @@ std::string_view obstacle_to(Isa isa) {
   return obstacles[static_cast<std::size_t>(isa)];
 }
 
+/// Whether the CPU has VNNI in the encoding of `isa`.
+bool has_byte_dots(Isa isa) {
+  static const std::array found = {has_all(cpuid(7, 1).eax, bit_AVXVNNI),
+                                   has_all(cpuid(7).ecx, bit_AVX512VNNI)};
+  return obstacle_to(isa).empty() && found[static_cast<std::size_t>(isa)];
+}
+
 bool may_generate_code() {
   constexpr std::array<std::uint8_t, 1> kReturn = {0xC3};
   try {
@@ -105,6 +112,7 @@ ir::Machine machine(Isa isa) {
   machine.registers = avx512 ? 32 : 16;
   machine.estimates = machine.all_widths = true;
   machine.exponent_ops = machine.wide_converts = machine.masked_moves = avx512;
+  machine.byte_dots = has_byte_dots(isa);
   return machine;
 }
 

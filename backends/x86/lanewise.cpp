@@ -150,6 +150,10 @@ Value Lanewise::apply(Opcode opcode, const Input& a, const Input& b, const Input
       return code_.vector(kIdVpsadbw, {value_of(a), value_of({})}).commuting();
     case Opcode::dot:
       return code_.vector(kIdVpmaddwd, {value_of(a), value_of(b)}).commuting();
+    case Opcode::shuffle_bytes:
+      return code_.vector(kIdVpshufb, {value_of(a), value_of(b)});
+    case Opcode::count_nibbles:
+      return code_.vector(kIdVpshufb, {bits_of_nibbles(), value_of(a)});
     case Opcode::pick:
       if (size() == 1) return code_.vector(kIdVpshufb, {a.value, value_of(b)});
       return code_.vector(kIdVpermps, {value_of(b), a.value});
@@ -205,6 +209,10 @@ Value Lanewise::arithmetic(Opcode opcode, const Input& a, const Input& b) {
                                                              : select(less, b, a);
     }
   }
+  if (kind_ == Kind::i32 && opcode == Opcode::add) {
+    if (const auto merged = merge_dot(a, b)) return *merged;
+    if (const auto merged = merge_dot(b, a)) return *merged;
+  }
   if (kind_ == Kind::i8 && opcode == Opcode::mul) return multiply_8(a, b);
   const bool commutes =
       is_one_of(opcode, {Opcode::add, Opcode::mul, Opcode::mul_wide, Opcode::umul_high,
@@ -225,11 +233,36 @@ Value Lanewise::multiply_8(const Input& a, const Input& b) {
   return words.apply(Opcode::bit_or, even, {words.apply(Opcode::mul, odd_x, odd_y)});
 }
 
-/// Looks up each half of each byte, and adds the bytes of a lane.
-Value Lanewise::count_bits(Value a) {
+Value Lanewise::bits_of_nibbles() {
   Elements counts;
   for (int byte = 0; byte < code_.width(); ++byte) counts.push_back(std::popcount(byte % 16U));
-  const Value table = code_.elements(counts, 1);
+  return code_.elements(counts, 1);
+}
+
+Value Lanewise::dot(Opcode opcode, const Input& a, const Input& b, bool at_once) {
+  const Value x = value_of(a);
+  const Value y = value_of(b);
+  if (opcode == Opcode::dot_halves && !at_once)
+    return code_.vector(kIdVpmaddwd, {x, y}).commuting();
+  if (!at_once)
+    return code_.vector(kIdVpmaddwd, {code_.vector(kIdVpmaddubsw, {x, y}), code_.splat(1, 2)});
+  const Mnemonic mnemonic = opcode == Opcode::dot_bytes ? kIdVpdpbusd : kIdVpdpwssd;
+  return code_.vector(mnemonic, {value_of({}), x, y}).as(Form::tied);
+}
+
+/// A dot product that started from 0 and is only added to `total` can start from that instead.
+std::optional<Value> Lanewise::merge_dot(const Input& total, const Input& products) {
+  if (products.is_constant() || !products.single_use || !code_.is_local(products.value))
+    return std::nullopt;
+  const Node made = code_[products.value];
+  if (made.mnemonic != kIdVpdpbusd && made.mnemonic != kIdVpdpwssd) return std::nullopt;
+  if (!code_[made.uses[0]].is_zero) return std::nullopt;
+  return code_.vector(made.mnemonic, {value_of(total), made.uses[1], made.uses[2]}).as(Form::tied);
+}
+
+/// Looks up each half of each byte, and adds the bytes of a lane.
+Value Lanewise::count_bits(Value a) {
+  const Value table = bits_of_nibbles();
   Lanewise bytes(code_, Kind::i8);
   const Value low =
       code_.vector(kIdVpshufb, {table, bytes.apply(Opcode::bit_and, {a}, {.bits = 15})});
@@ -331,11 +364,25 @@ Value Lanewise::logic(Opcode opcode, const Input& a, const Input& b) {
     if (const auto plain = negated(b)) return bitwise(Opcode::and_not, value_of(a), *plain);
     if (const auto plain = negated(a)) return bitwise(Opcode::and_not, value_of(b), *plain);
   }
+  if (opcode == Opcode::bit_and && kind_ == Kind::i32 && b.is(0xFF) && can_merge(a)) {
+    if (const auto byte = shifted_byte(a.value)) return *byte;
+  }
   if (code_.avx512()) {
     if (const auto merged = merge_logic(opcode, a, b)) return *merged;
   }
   const Value first = value_of(a);
   return bitwise(opcode, first, value_of(b));
+}
+
+/// The low byte of words that were shifted down by whole bytes, from one shuffle.
+std::optional<Value> Lanewise::shifted_byte(Value shifted) {
+  const Node shift = code_[shifted];
+  if (shift.mnemonic != kIdVpsrld || (shift.immediate != 8 && shift.immediate != 16))
+    return std::nullopt;
+  Elements picked;
+  for (int byte = 0; byte < code_.width(); ++byte)
+    picked.push_back(byte % 4 == 0 ? byte % kBlock + shift.immediate / 8 : -1);
+  return code_.vector(kIdVpshufb, {shift.uses[0], code_.elements(picked, 1)});
 }
 
 /// Makes one instruction of two: a masked comparison, or a vpternlog.

@@ -28,6 +28,9 @@ class Lanewise {
   Value apply(ir::Opcode opcode, const Input& a, const Input& b = {}, const Input& c = {});
   Value value_of(const Input& input);
 
+  /// `dot_bytes` or `dot_halves`; by VNNI's one instruction if `at_once`.
+  Value dot(ir::Opcode opcode, const Input& a, const Input& b, bool at_once);
+
  private:
   [[nodiscard]] bool wide() const { return is_wide(kind_); }
   [[nodiscard]] int size() const { return size_of(kind_); }
@@ -48,6 +51,9 @@ class Lanewise {
   Value multiply_high(const Input& a, const Input& b);
   Value shift(ir::Opcode opcode, Value a, const Input& count);
   Value shift_8(ir::Opcode opcode, Value a, std::int64_t count);
+  std::optional<Value> merge_dot(const Input& total, const Input& products);
+  std::optional<Value> shifted_byte(Value shifted);
+  Value bits_of_nibbles();
   Value count_bits(Value a);
   Value logic(ir::Opcode opcode, const Input& a, const Input& b);
   Value bitwise(ir::Opcode opcode, Value a, Value b);

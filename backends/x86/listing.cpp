@@ -140,7 +140,7 @@ class Printer {
   }
 
   void instruction(const Line& line) {
-    text_ += "  " + mnemonic_name(line.mnemonic);
+    text_ += (line.needs_vex_prefix() ? "  {vex} " : "  ") + mnemonic_name(line.mnemonic);
     for (int at = 0; at < line.count; ++at) {
       const Operand& operand = line.operands[at];
       text_ += at == 0 ? " " : ", ";

@@ -62,6 +62,11 @@ struct Line {
   std::int32_t immediate = 0;
   std::int32_t note = -1;
 
+  /// VNNI came to AVX-512 first, so assemblers must be asked for the form that AVX2 has.
+  [[nodiscard]] bool needs_vex_prefix() const {
+    return (mnemonic == kIdVpdpbusd || mnemonic == kIdVpdpwssd) && operands[0].width < 64;
+  }
+
   Line& reg(Reg which, int width) { return push(Operand::Kind::reg, which, width); }
   Line& at(const Memory& where, int width) {
     memory = where;

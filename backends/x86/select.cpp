@@ -64,6 +64,16 @@ class Selector {
     Value value = kNone;
     std::int32_t uses = 0;
   };
+  static constexpr std::size_t kMostNeighbours = 4;
+  using Neighbours = ir::InlineVector<ValueId, kMostNeighbours>;
+  /// A lane that is in a general register until the block at that depth closes.
+  struct Moved {
+    ValueId vector;
+    int lane;
+    Value scalar;
+    std::size_t depth;
+  };
+  static constexpr std::size_t kMostMoved = 32;
   using Values = ir::InlineVector<Value, ir::kMaxTileColumns>;
 
   [[nodiscard]] Kind kind(ValueId id) const { return program_[id].kind; }
@@ -153,6 +163,19 @@ class Selector {
       case Opcode::fold:
         return define(fold(code_, static_cast<Opcode>(instruction.immediate), result,
                            value(operands[0]), instruction.columns));
+      case Opcode::dot_bytes:
+      case Opcode::dot_halves:
+        return define(Lanewise(code_, result)
+                          .dot(instruction.opcode, input(operands[0]), input(operands[1]),
+                               instruction.immediate != 0));
+      case Opcode::gather_blocks:
+        return define(gather_blocks(value(operands[0]), operands[1],
+                                    static_cast<int>(instruction.immediate)));
+      case Opcode::pick_bytes: {
+        const Value table = access_.load_table({ir::Type::u8, 1}, {.base = value(operands[0])},
+                                               static_cast<int>(instruction.immediate));
+        return define(code_.vector(kIdVpshufb, {table, value(operands[1])}));
+      }
       case Opcode::fail_if:
         return fail_if(operands[0]);
       case Opcode::stop_if:
@@ -231,8 +254,15 @@ class Selector {
         return define(access_.load_table(packing(at_), address(instruction, operands),
                                          static_cast<int>(amount(operands[2]).number)));
       case Opcode::gather: {
+        if (facts_[at_].value != kNone) return;  // It came with a neighbour.
         Address where = address(instruction, operands);
         if (where.index != kNone) where = {.base = code_.pointer(where)};
+        if (const Neighbours words = gathers_beside(); words.size() > 1) {
+          Values columns(words.size());
+          access_.gather_rows(where, value(operands[2]), instruction.columns, columns);
+          for (std::size_t at = 0; at < words.size(); ++at) facts_[words[at]].value = columns[at];
+          return;
+        }
         return define(access_.gather(packing(at_), where, values(operands.subspan(2)),
                                      size_of(kind(operands[2])), instruction.columns));
       }
@@ -253,6 +283,50 @@ class Selector {
         const Value stored = value(operands[4]);
         return access_.store(span(instruction, operands), stored);
     }
+  }
+
+  /// Rows share their offsets, so each is moved to a general register only once.
+  Value gather_blocks(Value base, ValueId offsets, int lane) {
+    Value all = kNone;
+    for (int at = 0; at < code_.width(); at += kBlock) {
+      auto moved = std::ranges::find_if(moved_, [&](const Moved& each) {
+        return each.vector == offsets && each.lane == at / 4 + lane;
+      });
+      if (moved == moved_.end()) {
+        const Source block{part(code_, value(offsets), at, kBlock), kBlock};
+        const Value index = lane == 0 ? code_.general(kIdVmovd, {block}, 4)
+                                      : code_.general(kIdVpextrd, {block}, 4).with(lane);
+        if (moved_.size() == kMostMoved) moved_.erase(moved_.begin());
+        moved = moved_.insert(moved_.end(), {offsets, at / 4 + lane, index, open_.size()});
+      }
+      const Value block = load_bytes(code_, {base, moved->scalar}, kBlock);
+      all = at == 0 ? block : insert(code_, all, {block, kBlock}, at, code_.width());
+    }
+    return all;
+  }
+
+  /// This gather, and those soon after it in its block that read the words which follow its own.
+  [[nodiscard]] Neighbours gathers_beside() const {
+    constexpr ValueId kNear = 64;
+    const Instruction& first = program_[at_];
+    const Operands operands = program_.operands_of(first);
+    Neighbours words{at_};
+    if (size_of(first.element) != 4 || size_of(first.kind) != 4 || operands.size() != 3 ||
+        kind(operands[2]) != Kind::i32 || 4 * program_.lanes < code_.width()) {
+      return words;
+    }
+    const ValueId end = std::min<ValueId>(at_ + kNear, static_cast<ValueId>(facts_.size()));
+    for (ValueId id = at_ + 1; id < end && words.size() < kMostNeighbours; ++id) {
+      const Instruction& next = program_[id];
+      if (next.kind == Kind::none || marks_block(next.opcode)) break;
+      if (next.opcode == Opcode::gather && next.element == first.element &&
+          next.scale == first.scale && next.columns == first.columns &&
+          next.immediate == first.immediate + 4 * std::ssize(words) &&
+          std::ranges::equal(program_.operands_of(next), operands)) {
+        words.push_back(id);
+      }
+    }
+    return words;
   }
 
   Tile tile_at(ValueId id) {
@@ -366,6 +440,7 @@ class Selector {
   void close(Operands operands) {
     const auto [id, opener] = open_.back();
     open_.pop_back();
+    std::erase_if(moved_, [&](const Moved& each) { return each.depth > open_.size(); });
     carried_.clear();
     const int counters = program_[id].opcode == Opcode::loop ? 1 : 0;
     if (counters != 0) add_carried(id);
@@ -381,6 +456,7 @@ class Selector {
   std::vector<Facts> facts_;
   std::vector<std::pair<ValueId, Value>> open_;  ///< Each open block, in the program and the code.
   std::vector<Value> carried_;
+  std::vector<Moved> moved_;
   ValueId at_ = 0;
   bool can_fail_ = false;
   bool streams_ = false;

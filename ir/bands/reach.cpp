@@ -55,7 +55,8 @@ std::vector<Touch> touches_of(const Stage& stage, const Plan& plan) {
     if (term.kind != TermKind::load || term.buffer < plan.arrays) continue;
     std::optional<Interval> moved =
         term.operands.empty() ? Interval{0, 0} : values_of(term.operands[0], stage);
-    if (moved) moved = scaled(*moved, term.immediate) + element(term.buffer);
+    if (term.operands.size() > 1) moved.reset();
+    if (moved) moved = scaled(*moved, term.immediate) + Interval{0, size_of(term.type) - 1};
     touches.push_back({term.buffer, false, &term.affine, term.period == 0 ? moved : std::nullopt});
   }
   for (const Store& store : stage.stores) {

@@ -1,6 +1,7 @@
 #include "ir/fuse/stencils.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <vector>
@@ -11,6 +12,9 @@
 namespace kiln::ir {
 namespace {
 
+/// The views, sums and clamps between an index and what it has in common with its neighbours.
+constexpr int kMostIndexSteps = 8;
+
 std::int64_t count_along(const Shape& shape, AxisSet axes) {
   std::int64_t count = 1;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -19,10 +23,55 @@ std::int64_t count_along(const Shape& shape, AxisSet axes) {
   return count;
 }
 
+/// For an integer that is another one moved, clamped or converted, that other; else -1.
+NodeId before_step(const Graph& graph, const Node& node) {
+  if (node.kind != NodeKind::map || !is_integer(graph[node.operands[0]].type)) return -1;
+  if (node.op == Op::cast || node.op == Op::promote) return node.operands[0];
+  if (node.op != Op::add && node.op != Op::subtract && node.op != Op::minimum &&
+      node.op != Op::maximum)
+    return -1;
+  if (graph[node.operands[1]].kind == NodeKind::constant) return node.operands[0];
+  return graph[node.operands[0]].kind == NodeKind::constant ? node.operands[1] : -1;
+}
+
+/// The gathers whose indices are a few such steps from another's, as j + 1 is from j.
+std::vector<char> find_neighbours(const Graph& graph) {
+  std::vector<std::array<NodeId, 3>> gathers;  // The root of the indices, they, and the gather.
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    if (graph[id].kind != NodeKind::gather) continue;
+    NodeId root = graph[id].operands[1];
+    NodeId indices = -1;
+    for (int steps = 0; steps < kMostIndexSteps; ++steps) {
+      const bool is_view = graph[root].kind == NodeKind::view;
+      if (!is_view && indices < 0) indices = root;
+      const NodeId before = is_view ? graph[root].operands[0] : before_step(graph, graph[root]);
+      if (before < 0) break;
+      root = before;
+    }
+    gathers.push_back({root, indices, id});
+  }
+  std::ranges::sort(gathers);
+  std::vector<char> found;
+  for (auto first = gathers.begin(); first != gathers.end();) {
+    const auto end = std::find_if(first, gathers.end(),
+                                  [&](const auto& each) { return each[0] != (*first)[0]; });
+    const bool differ = (*first)[1] != (*(end - 1))[1];
+    if (differ) found.resize(graph.nodes.size());
+    for (; first != end; ++first) {
+      if (differ) found[(*first)[2]] = 1;
+    }
+  }
+  return found;
+}
+
 class Rewriter {
  public:
-  Rewriter(const Graph& graph, bool has_fma)
-      : graph_(graph), has_fma_(has_fma), uses_(count_uses(graph)), renamed_(graph.nodes.size()) {}
+  Rewriter(const Graph& graph, bool has_fma, std::vector<char> neighbours)
+      : graph_(graph),
+        has_fma_(has_fma),
+        neighbours_(std::move(neighbours)),
+        uses_(count_uses(graph)),
+        renamed_(graph.nodes.size()) {}
 
   Graph run() && {
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
@@ -49,8 +98,26 @@ class Rewriter {
       return builder_.view(node.operands[0], graph_.views[node.immediate], node.shape);
     if (node.kind == NodeKind::reduce && !finds_position(node.reduction))
       return reduce(node.reduction, node.operands[0], reduced_axes(node), is_lone);
+    if (!neighbours_.empty() && neighbours_[id] != 0 && has_room())
+      node.operands[1] = with_steps_last(node.operands[1], kMostIndexSteps);
     const bool is_unary = node.kind == NodeKind::map && node.operands.size() == 1;
     return is_unary && is_window(node.operands[0]) ? beneath_window(node) : builder_.copy(node);
+  }
+
+  /// Has an index take its steps after it is broadcast. Then only what it shares with its
+  /// neighbours is stored, and their stage sees that they are near each other.
+  NodeId with_steps_last(NodeId id, int steps) {
+    const Node view = builder_[id];
+    if (steps == 0) return id;
+    const bool is_view = view.kind == NodeKind::view;
+    Node step = is_view ? builder_[view.operands[0]] : view;
+    if (before_step(builder_.graph(), step) < 0) return id;
+    step.shape = view.shape;
+    for (NodeId& operand : step.operands) {
+      if (is_view) operand = builder_.view(operand, sources_of(view), view.shape);
+      operand = with_steps_last(operand, steps - 1);
+    }
+    return builder_.copy(step);
   }
 
   NodeId beneath_window(Node node) {
@@ -271,6 +338,7 @@ class Rewriter {
 
   const Graph& graph_;
   bool has_fma_;
+  std::vector<char> neighbours_;  ///< Empty if there are none.
   std::vector<int> uses_;
   std::vector<NodeId> renamed_;
   GraphBuilder builder_;
@@ -281,9 +349,10 @@ class Rewriter {
 
 std::optional<Graph> rewrite_stencils(const Graph& graph, bool has_fma) {
   // The new graph has more nodes, and the largest have no room for them.
-  if (graph.nodes.size() > kMaxNodes / 4 || std::ranges::none_of(graph.views, has_window))
-    return std::nullopt;
-  return Rewriter(graph, has_fma).run();
+  if (graph.nodes.size() > kMaxNodes / 4) return std::nullopt;
+  std::vector<char> neighbours = find_neighbours(graph);
+  if (neighbours.empty() && std::ranges::none_of(graph.views, has_window)) return std::nullopt;
+  return Rewriter(graph, has_fma, std::move(neighbours)).run();
 }
 
 }  // namespace kiln::ir

@@ -138,7 +138,9 @@ void Accessor::prefetch(const Prefetch& prefetch, Copy copy) {
   if (position_.first_alike(copy, prefetch.address.dims()) != copy) return;
   const std::int64_t step = prefetch.address.along(position_.lane()).coefficient;
   const std::int64_t start = position_.offset(copy, position_.lane()) * std::abs(step);
-  const std::int64_t end = start + builder_.lanes() * std::abs(step);
+  // Of lanes that are lines apart, only the first is meant.
+  const std::int64_t end =
+      start + (step > kCacheLine ? kCacheLine : builder_.lanes() * std::abs(step));
   for (std::int64_t line = divide_up(start, kCacheLine) * kCacheLine; line < end;
        line += kCacheLine) {
     Address address = position_.address(position_.base(prefetch.buffer), prefetch.address, copy);

@@ -21,6 +21,7 @@ class Accessor {
 
   /// `offset` is the value of the term's operand, if it has one.
   ValueId load(const Term& term, Copy copy, ValueId offset);
+  LookUps& look_ups() { return look_ups_; }
 
   ValueId read(const Keep& keep, Copy copy);
   void write(const Keep& keep, Copy copy, ValueId value);

@@ -7,6 +7,7 @@
 #include "ir/lower/invariance.hpp"
 #include "ir/math/control.hpp"
 #include "ir/plan/terms.hpp"
+#include "ir/plan/word_loads.hpp"
 
 namespace kiln::ir {
 
@@ -106,6 +107,12 @@ ValueId Evaluator::compute(const Term& term, Copy copy) {
       return add(offsets, origin);
     }
     case TermKind::load:
+      if (picks_bytes(term))
+        return accessor_.look_ups().pick_bytes(term, copy, value(term.operands[0], copy));
+      if (reads_span(term)) {
+        const auto offset = [&](std::size_t at) { return value(term.operands[at], copy); };
+        return accessor_.look_ups().read_pixel(term, copy, {offset(0), offset(1), offset(2)});
+      }
       return accessor_.load(term, copy, term.operands.empty() ? -1 : value(term.operands[0], copy));
     case TermKind::checked:
       return value(term.operands[0], copy);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/math/arithmetic.hpp"
+#include "ir/math/control.hpp"
 #include "ir/math/exact.hpp"
 #include "ir/plan/widths.hpp"
 
@@ -47,17 +48,22 @@ ValueId LookUps::read(const Term& term, const Access& access, Copy copy, ValueId
 }
 
 ValueId LookUps::in_bytes(const Term& term, Copy copy, ValueId offset) {
-  const Affine::Part step = term.affine.along(position_.lane());
   const Range& range = stage_.terms[term.operands[0]].range;
-  const auto reach = [](double count, std::int64_t bytes) {
-    return count * std::abs(static_cast<double>(bytes));
-  };
-  const bool is_narrow = step.formula < 0 && stage_.lane_bytes <= 4 &&
-                         reach(std::max(-range.low, range.high) + 1, term.immediate) +
-                                 reach(builder_.lanes(), step.coefficient) <
-                             0x1p30;
-  Value bytes = value_of(resized(term, offset, is_narrow ? Type::i32 : Type::i64));
+  const double reach =
+      (std::max(-range.low, range.high) + 1) * std::abs(static_cast<double>(term.immediate));
+  Value bytes = value_of(resized(term, offset, fits_words(term, reach) ? Type::i32 : Type::i64));
   if (term.immediate != 1) bytes = bytes * term.immediate;
+  return with_steps(term, copy, bytes);
+}
+
+bool LookUps::fits_words(const Term& term, double reach) const {
+  const Affine::Part step = term.affine.along(position_.lane());
+  return step.formula < 0 && stage_.lane_bytes <= 4 &&
+         reach + builder_.lanes() * std::abs(static_cast<double>(step.coefficient)) < 0x1p30;
+}
+
+ValueId LookUps::with_steps(const Term& term, Copy copy, const Value& bytes) {
+  const Affine::Part step = term.affine.along(position_.lane());
   if (step.coefficient == 0) return bytes[0];
 
   const Kind kind = bytes.kind();
@@ -114,31 +120,123 @@ Value LookUps::pick(Type element, Address table, int entries, const Value& index
   return from(from, 0, entries);
 }
 
-/// One gather of words serves all the columns. A word that has bytes to spare starts early rather
-/// than end late, so it touches only aligned words that the row has bytes in, and cannot fault.
+/// So many bytes at each offset, in the low bytes of a word. A word that has bytes to spare starts
+/// early rather than end late, so it touches only aligned words that the row has bytes in, and
+/// cannot fault.
+Value LookUps::gather_row(const Address& address, const Value& offsets, int bytes) {
+  const auto gather = [&](const Value& from) {
+    return value_of(builder_.gather(Type::u32, address, from[0], 1));
+  };
+  if (bytes == 4) return gather(offsets);
+  const Value start =
+      value_of(builder_.emit(Opcode::splat, offsets.kind(), {position_.pointer(address)}));
+  const Value early = min((offsets + start) & 3, 4 - bytes);
+  return gather(offsets - early) >> (convert(early, Kind::i32) << 3);
+}
+
+/// One gather of words serves all the columns.
 ValueId LookUps::read_column(const Term& term, DimId columns, Copy copy, ValueId offset) {
   const Type element = element_for(term.type);
   const Copy first = position_.first_alike(copy, term.free - DimSet{columns});
   const Address address = position_.address(position_.base(term.buffer), term.affine, first);
-  const Value bytes = value_of(in_bytes(term, first, offset));
-  const auto gather = [&](const Value& offsets) {
-    return value_of(builder_.gather(Type::u32, address, offsets[0], 1));
-  };
+  const Value word = gather_row(address, value_of(in_bytes(term, first, offset)),
+                                static_cast<int>(position_.slots({columns})) * size_of(element));
+  const auto shift = 8 * size_of(element) * static_cast<int>(position_.slot(copy, {columns}));
+  return resize(shift == 0 ? word : word >> shift, range_of(Type::u32), Type::u32, element)[0];
+}
 
-  const int bits = 8 * size_of(element);
-  const int spare = 4 - static_cast<int>(position_.slots({columns})) * size_of(element);
+ValueId LookUps::pick_bytes(const Term& term, Copy copy, ValueId indices) {
+  const Address table = position_.address(position_.base(term.buffer), term.affine, copy);
+  return builder_.emit(Opcode::pick_bytes, Kind::i32, {position_.pointer(table), indices},
+                       stage_.terms[term.operands[1]].immediate);
+}
+
+std::pair<Value, Value> LookUps::from_span(const Address& address, const Value& start,
+                                           const Value& distance, const SpanLayout& layout) {
+  const auto word_at = [&](int byte) {
+    Address from = address;
+    from.displacement += byte;
+    const Type type = integer_type(Family::unsigned_integer, std::min<int>(layout.span_bytes, 4));
+    return resize(value_of(builder_.gather(type, from, start[0], 1)), range_of(type), type,
+                  Type::u32);
+  };
+  // Both words come first, so that one load can serve them.
+  Value word = word_at(0);
+  const Value next = layout.span_bytes > 4 ? word_at(4) : word;
+  const int likely = layout.likely_distance;
+  if (likely >= 4) word = next;
+  if (likely % 4 != 0) word = word >> (8 * (likely % 4));
+  if (likely < 4 && likely + layout.pixel_bytes > 4) word = word | next << (8 * (4 - likely));
+  return {layout.pixel_bytes == 1 ? word & 0xFF : word, distance != likely};
+}
+
+/// All but the loads and the last shuffles is the same for every row.
+std::pair<Value, Value> LookUps::from_blocks(ValueId row, const Value& lowest, const Value& own,
+                                             const SpanLayout& layout) {
+  const int group = layout.lanes_of_a_block;
+  const auto in_lanes = [&](const auto& bits_of) {
+    std::vector<std::int64_t> lanes(builder_.lanes());
+    for (int lane = 0; lane < builder_.lanes(); ++lane)
+      lanes[lane] = in_lane(bits_of(lane % 4), Kind::i32);
+    return value_of(builder_.emit(Opcode::lane_data, Kind::i32, {}, builder_.add_data(lanes)));
+  };
+  const auto shuffle = [](const Value& a, const Value& b) {
+    return emit(Opcode::shuffle_bytes, {a, b});
+  };
+  constexpr std::int64_t kOnes = 0x01010101;
+  constexpr std::int64_t kInOrder = 0x03020100;
+  constexpr std::int64_t kZeros = 0x80808080;
+
+  const Value starts = min(lowest, layout.row_bytes - kBlockBytes);
+  const Value distance = own - shuffle(starts, in_lanes([&](int lane) {
+                                         return kInOrder + kOnes * 4 * (lane - lane % group);
+                                       }));
+  const Value picks =
+      layout.pixel_bytes == 1
+          ? distance | (kZeros - 0x80)
+          : shuffle(distance, in_lanes([](int lane) { return kOnes * 4 * lane; })) + kInOrder;
   Value word;
-  if (spare == 0) {
-    word = gather(bytes);
-  } else {
-    const Value start =
-        value_of(builder_.emit(Opcode::splat, bytes.kind(), {position_.pointer(address)}));
-    const Value early = min((bytes + start) & 3, spare);
-    word = gather(bytes - early) >> (convert(early, Kind::i32) << 3);
+  for (int first = 0; first < 4; first += group) {
+    const Value blocks =
+        value_of(builder_.emit(Opcode::gather_blocks, Kind::i32, {row, starts[0]}, first));
+    const auto unless_own = [&](int lane) { return lane - lane % group == first ? 0 : kZeros; };
+    const Value part = shuffle(blocks, group == 4 ? picks : picks | in_lanes(unless_own));
+    word = first == 0 ? part : word | part;
   }
-  const auto column = static_cast<int>(position_.slot(copy, {columns}));
-  return resize(column == 0 ? word : word >> (column * bits), range_of(Type::u32), Type::u32,
-                element)[0];
+  return {word, unsigned_less(kBlockBytes - layout.pixel_bytes, distance)};
+}
+
+ValueId LookUps::read_pixel(const Term& term, Copy copy, const std::array<ValueId, 3>& offsets) {
+  const auto layout = std::bit_cast<SpanLayout>(term.immediate);
+  const auto offset = [&](std::size_t at) {
+    const Term& given = stage_.terms[term.operands[at]];
+    return resize(value_of(offsets[at]), given.range, given.type, Type::i32);
+  };
+  const Value lowest = offset(1);
+  const Value own = offset(2);
+  const DimId lane = position_.lane();
+  const Address address = position_.address(position_.base(term.buffer), term.affine, copy);
+  // The offsets are below 2^30, so steps as large still fit 32 bits.
+  const Value row = value_of(
+      with_steps(term, copy, convert(offset(0), fits_words(term, 0) ? Kind::i32 : Kind::i64)));
+  const auto in_row = [&](const Value& place) { return row + convert(place, row.kind()); };
+
+  const bool has_one_row =
+      !stage_.terms[term.operands[0]].free.has(lane) && !term.affine.dims().has(lane);
+  std::pair<Value, Value> likely;
+  if (layout.lanes_of_a_block != 0 && has_one_row && builder_.lanes() >= builder_.machine().lanes) {
+    const ValueId moved = builder_.emit(Opcode::first_lane, Kind::scalar, {row[0]});
+    likely = from_blocks(position_.scalar(Opcode::add, position_.pointer(address), moved), lowest,
+                         own, layout);
+  } else {
+    // At the end of a row, the span moves back to stay within it.
+    const Value start = min(lowest, layout.row_bytes - layout.span_bytes);
+    likely = from_span(address, in_row(start), own - start, layout);
+  }
+  return rarely(likely.second, likely.first, [&] {
+    const Value word = gather_row(address, in_row(own), layout.pixel_bytes);
+    return layout.pixel_bytes == 1 ? word & 0xFF : word;
+  })[0];
 }
 
 }  // namespace kiln::ir

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <utility>
 
 #include "ir/lower/position.hpp"
 #include "ir/plan/costs.hpp"
+#include "ir/plan/word_loads.hpp"
 #include "ir/program/value.hpp"
 
 namespace kiln::ir {
@@ -20,6 +22,9 @@ class LookUps {
 
   /// `offset` is the value of the term's operand.
   ValueId read(const Term& term, const Access& access, Copy copy, ValueId offset);
+  // For the loads of word_loads.hpp, with the values of their operands.
+  ValueId pick_bytes(const Term& term, Copy copy, ValueId indices);
+  ValueId read_pixel(const Term& term, Copy copy, const std::array<ValueId, 3>& offsets);
   ValueId read_pattern(const Term& term, Copy copy);
   /// The offset in 32 or 64 bits, with a sign.
   ValueId widened(const Term& term, ValueId offset);
@@ -29,7 +34,16 @@ class LookUps {
   ValueId resized(const Term& term, ValueId offset, Type type);
   /// The offset in bytes, with the steps from lane to lane.
   ValueId in_bytes(const Term& term, Copy copy, ValueId offset);
+  /// Whether offsets of up to `reach` bytes, with those steps, are best reckoned in 32 bits.
+  [[nodiscard]] bool fits_words(const Term& term, double reach) const;
+  ValueId with_steps(const Term& term, Copy copy, const Value& bytes);
   Value pick(Type element, Address table, int entries, const Value& index);
+  Value gather_row(const Address& address, const Value& offsets, int bytes);
+  /// These give a pixel, and the mask of the lanes for which that is wrong.
+  std::pair<Value, Value> from_span(const Address& address, const Value& start,
+                                    const Value& distance, const SpanLayout& layout);
+  std::pair<Value, Value> from_blocks(ValueId row, const Value& lowest, const Value& own,
+                                      const SpanLayout& layout);
   ValueId read_column(const Term& term, DimId columns, Copy copy, ValueId offset);
 
   ProgramBuilder& builder_;

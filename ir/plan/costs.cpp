@@ -1,10 +1,12 @@
 #include "ir/plan/costs.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <numeric>
 
 #include "ir/plan/widths.hpp"
+#include "ir/plan/word_loads.hpp"
 #include "ir/program/program.hpp"
 #include "ir/program/reading.hpp"
 
@@ -99,6 +101,13 @@ Access classify(const Affine& address, Type element, DimId lane, const Stage& st
 
 Access classify(const Term& load, DimId lane, const Stage& stage, const Machine& machine) {
   if (load.period != 0) return {Pattern::periodic};
+  if (picks_bytes(load)) return {Pattern::table};
+  if (reads_span(load)) {
+    const bool in_blocks = std::bit_cast<SpanLayout>(load.immediate).lanes_of_a_block != 0 &&
+                           stage.terms[load.operands[1]].free.has(lane);
+    return {Pattern::words, kNoDim,
+            in_blocks ? tuning::kShuffleCost * growth(4, stage) : scattered_cost(stage, machine)};
+  }
   const bool looks_up = !load.operands.empty() && stage.terms[load.operands[0]].free.has(lane);
   return looks_up ? classify_look_up(load, lane, stage, machine)
                   : classify(load.affine, load.type, lane, stage, machine);
@@ -114,7 +123,8 @@ bool fits_registers(std::int64_t entries, Type element, const Stage& stage,
 }
 
 int entries_in_registers(const Term& load, const Stage& stage, const Machine& machine) {
-  if (load.kind != TermKind::load || load.operands.empty() || load.immediate != size_of(load.type))
+  if (load.kind != TermKind::load || load.operands.size() != 1 ||
+      load.immediate != size_of(load.type))
     return 0;
   const Term& index = stage.terms[load.operands[0]];
   if (index.kind != TermKind::check) return 0;

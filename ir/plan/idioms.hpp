@@ -23,6 +23,8 @@ class Idioms {
 
   explicit Idioms(std::span<const Term> terms) : terms_(terms) {}
 
+  /// What is beneath the casts that keep the term's value.
+  [[nodiscard]] TermId without_casts(TermId id) const;
   /// The operands of `op`, if that is what the term is, but for casts that keep its value.
   [[nodiscard]] std::optional<Pair> operands_of(Op op, TermId id) const;
   [[nodiscard]] std::optional<Clamp> clamp(TermId id) const;
@@ -32,7 +34,6 @@ class Idioms {
   [[nodiscard]] std::optional<Pair> average(TermId id) const;
 
  private:
-  [[nodiscard]] TermId without_casts(TermId id) const;
   [[nodiscard]] bool is_constant(TermId id) const { return terms_[id].kind == TermKind::constant; }
 
   std::span<const Term> terms_;

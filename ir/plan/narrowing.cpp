@@ -6,6 +6,7 @@
 
 #include "ir/plan/costs.hpp"
 #include "ir/plan/idioms.hpp"
+#include "ir/plan/near_look_ups.hpp"
 #include "ir/plan/terms.hpp"
 #include "ir/plan/widths.hpp"
 #include "ir/program/program.hpp"
@@ -339,12 +340,41 @@ class Narrower {
   TermBuilder terms_;
 };
 
+/// Has the bits of an `f16` loaded as one, which widens it in one step. That quiets a NaN, so it is
+/// not done where the bits are wanted back.
+void load_halves_directly(Stage& stage, std::span<const Buffer> buffers) {
+  const auto is_bitcast = [](const Term& term) {
+    return term.kind == TermKind::map && term.op == Op::bitcast;
+  };
+  const auto makes_half = [&](const Term& term) {
+    return is_bitcast(term) && term.type == Type::f16 &&
+           stage.terms[term.operands[0]].kind == TermKind::load;
+  };
+  if (std::ranges::none_of(stage.terms, makes_half)) return;
+  std::vector<char> keeps_bits(stage.terms.size());
+  for (const Store& store : stage.stores)
+    keeps_bits[store.value] |= buffers[store.buffer].element == Type::f16;
+  for (std::size_t id = keeps_bits.size(); id-- > 0;) {
+    Term& term = stage.terms[id];
+    for (const TermId operand : term.operands)
+      keeps_bits[operand] |= keeps_bits[id] != 0 || is_bitcast(term);
+    if (!makes_half(term) || keeps_bits[id] != 0) continue;
+    Term load = stage.terms[term.operands[0]];
+    load.type = term.type;
+    load.range = term.range;
+    term = std::move(load);
+  }
+  drop_unused_terms(stage);
+}
+
 }  // namespace
 
 void narrow_to_lanes(Stage& stage, std::span<const Buffer> buffers, const Machine& machine,
                      int lanes) {
   stage.lanes = lanes;
   stage.lane_bytes = machine.lane_bytes(lanes);
+  load_halves_directly(stage, buffers);
+  if (stage.periodic == kNoDim) join_near_look_ups(stage, buffers);
   const auto could_narrow = [&](const Term& term) {
     return is_integer(term.type) && size_of(term.type) > stage.lane_bytes;
   };

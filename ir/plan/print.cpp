@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "ir/plan/costs.hpp"
+#include "ir/plan/word_loads.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -236,6 +237,12 @@ std::string StageText::definition(const Term& term) const {
     case TermKind::load: {
       std::string text = element(term.buffer, term.affine);
       if (term.period != 0) text += fmt::format(" with {} % {}", dim(stage_.periodic), term.period);
+      if (picks_bytes(term))
+        return fmt::format("{} moved by each byte of {}", text, name(term.operands[0]));
+      if (reads_span(term)) {
+        return fmt::format("{} moved by {} + {} bytes, near {}", text, name(term.operands[0]),
+                           name(term.operands[2]), name(term.operands[1]));
+      }
       if (!operands.empty())
         text += fmt::format(" moved by {} * {} bytes", operands, term.immediate);
       return text;

@@ -134,7 +134,7 @@ bool pattern_suits(std::int64_t period, int lanes, const Machine& machine) {
 }
 
 void choose_lane_count(Draft& draft) {
-  if (!draft.machine().all_widths) return;
+  if (!draft.machine().all_widths || !draft.allows(Lanes{draft.machine().lanes})) return;
   const int most = most_lanes(draft);
   int best = std::min(most, draft.machine().lanes);
   while (best < most && !pattern_suits(draft.stage().period(), best, draft.machine())) best *= 2;

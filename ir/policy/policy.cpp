@@ -13,7 +13,7 @@ void schedule_native(Draft& draft) {
   // Which loops there are.
   order_dims(draft);
   merge_dims(draft);
-  if (tile_products(draft)) {
+  if (stream_words(draft) || tile_products(draft)) {
     divide_tasks(draft);
     choose_accumulators(draft);
     return plan_prefetches(draft);
@@ -27,6 +27,7 @@ void schedule_native(Draft& draft) {
   // Their tree and lanes, and then their steps, since those depend on what each body holds.
   choose_lane_count(draft);
   nest_with_cheapest_lanes(draft);
+  share_looked_up_columns(draft);
   fill_registers(draft);
   // A task is a whole number of steps, and a reduction is as long as its task.
   divide_tasks(draft);

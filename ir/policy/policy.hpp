@@ -39,6 +39,9 @@ void place_pieces(Draft& draft);
 /// The dim whose neighbouring turns load mostly the same elements, as a filter's rows do; or none.
 DimId rows_that_share_loads(const Stage& stage);
 
+/// Runs rows side by side whose look-ups have the same columns, so that those are worked out once.
+void share_looked_up_columns(Draft& draft);
+
 // lanes.cpp
 
 /// The most lanes that the stage's arrays suggest: a register of their narrowest elements.
@@ -58,6 +61,12 @@ DimId cheapest_lanes(const NestWork& work, const Draft& draft);
 /// If most of the stage is a reduction whose loads can each serve several results, gives it its
 /// loops, with register tiles and packed operands. Otherwise does nothing, and returns false.
 bool tile_products(Draft& draft);
+
+// words.cpp
+
+/// If most of the stage is a sum of narrow integers whose loads can each serve several results, has
+/// it take them in words. If its rows are also few, gives it its loops and returns true.
+bool stream_words(Draft& draft);
 
 // unroll.cpp
 

@@ -65,6 +65,14 @@ class Sides {
     return cost;
   }
 
+  /// Whether it sums narrow integers several to a lane, as the directive `Words` has them.
+  [[nodiscard]] bool takes_words() const {
+    return std::ranges::any_of(inside_, [&](TermId id) {
+      const Op op = stage_.terms[id].op;
+      return op == Op::dot_bytes || op == Op::dot_halves || op == Op::count_nibbles;
+    });
+  }
+
   /// All the dims of what is read along this one.
   [[nodiscard]] DimSet dims_with(DimId dim) const {
     DimSet dims;
@@ -158,12 +166,11 @@ std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId 
 std::optional<Product> find_product(const Draft& draft, TermId id, DimSet columns) {
   const Stage& stage = draft.stage();
   const Term& term = stage.terms[id];
-  if (term.kind != TermKind::reduce || !is_float(term.type) || term.free.count() < 2 ||
-      stage.nominal_size(term.bound) < kShortestSum) {
-    return std::nullopt;
-  }
-  const int lanes = 4 * draft.machine().lanes / size_of(term.type);
+  if (term.kind != TermKind::reduce || term.free.count() < 2) return std::nullopt;
   const Sides sides(stage, id);
+  if (is_float(term.type) ? stage.nominal_size(term.bound) < kShortestSum : !sides.takes_words())
+    return std::nullopt;
+  const int lanes = 4 * draft.machine().lanes / size_of(term.type);
   std::optional<Product> best;
   for (const DimId column : term.free& columns) {
     for (const DimId row : term.free - DimSet{column}) {
@@ -438,7 +445,13 @@ class Tiler {
   int form_tile(const Product& product, Path path, int across) {
     const Loop& loop = *path.back();
     const Sides sides(stage_, product.term);
-    const int temporaries = sides.joint_cost(product.column, product.row) > 0 ? 1 : 0;
+    int temporaries = sides.joint_cost(product.column, product.row) > 0 ? 1 : 0;
+    // Words may come in two parts, and their steps need a constant.
+    if (sides.takes_words()) {
+      const std::size_t parts =
+          sides.operands_along(product.column, product.row, product.term).size();
+      temporaries = parts > 1 ? 4 : draft_.machine().byte_dots ? 0 : 1;
+    }
     const auto sums = static_cast<int>(loop.reductions.size());
     const int width = product.lane == product.column ? stage_.lanes : 1;
     const Term& term = stage_.terms[product.term];

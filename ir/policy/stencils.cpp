@@ -2,6 +2,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/plan/word_loads.hpp"
 #include "ir/policy/policy.hpp"
 
 namespace kiln::ir {
@@ -51,6 +52,25 @@ DimId rows_that_share_loads(const Stage& stage) {
     }
   }
   return best;
+}
+
+void share_looked_up_columns(Draft& draft) {
+  const Stage& stage = draft.stage();
+  const auto is_pixel = [](const Term& term) {
+    return term.kind == TermKind::load && reads_span(term);
+  };
+  const auto pixels = std::ranges::count_if(stage.terms, is_pixel);
+  if (pixels == 0 || pixels > tuning::kMostPixelsAtOnce / 2) return;
+  const DimSet columns = stage.terms[std::ranges::find_if(stage.terms, is_pixel)->operands[1]].free;
+  for_each_loop(stage.body, [&](Path path) {
+    if (path.size() < 3 || !path.back()->lanes || !columns.has(path.back()->dim)) return;
+    const Loop& rows = *path[path.size() - 2];
+    const Unroll unroll{rows.id,
+                        static_cast<int>(std::min<std::int64_t>(
+                            {tuning::kCopies,
+                             tuning::kMostPixelsAtOnce / pixels, stage.nominal_length(rows.dim)}))};
+    if (!columns.has(rows.dim) && draft.allows(unroll)) draft.apply(unroll);
+  });
 }
 
 }  // namespace kiln::ir

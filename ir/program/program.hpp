@@ -169,6 +169,10 @@ constexpr Kind kind_of(Type type, int lane_bytes = 4) {
   X(count_nibbles) /* i32: in each byte, which is below 16, the bits that are set */               \
   X(pick_bytes)   /* (scalar, i32): each byte, which is below `immediate`, at most 16, becomes     \
                      that one of the bytes at the address, which the stage does not write */       \
+  X(gather_blocks) /* (scalar, i32 offsets, not negative): each four lanes are the 16 bytes at the \
+                     address plus the offset in their lane `immediate`, which are not written */   \
+  X(shuffle_bytes) /* i32: each byte of b picks one of the 16 that a has in the same four lanes,   \
+                     by its low 4 bits; or gives 0 if it is negative */                            \
   X(upper)        /* (a): its lanes from `immediate` to twice that. Only `legalise` makes it */    \
   /* Across lanes. */                                                                              \
   X(fold)         /* (a): all lanes combined, as a fixed balanced tree, by the opcode in           \

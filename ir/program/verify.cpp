@@ -41,9 +41,9 @@ std::string_view signature_of(Opcode opcode) {
     case dot: return "ti=";
     case load_table: return "vsss";
     case pick: return "vri";
-    case dot_bytes: case dot_halves: return "irr";
+    case dot_bytes: case dot_halves: case shuffle_bytes: return "irr";
     case count_nibbles: return "ir";
-    case pick_bytes: return "isr";
+    case pick_bytes: case gather_blocks: return "isr";
     case upper: return "vr";
     case fold: return "vv";
     case load: return "vssss";
@@ -112,6 +112,8 @@ bool is_offered(Opcode opcode, const Machine& machine) {
     case Opcode::dot_halves:
     case Opcode::count_nibbles:
     case Opcode::pick_bytes:
+    case Opcode::gather_blocks:
+    case Opcode::shuffle_bytes:
       return machine.all_widths;
     case Opcode::upper:
       return false;

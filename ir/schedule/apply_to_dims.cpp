@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/plan/words.hpp"
 #include "ir/schedule/draft.hpp"
 #include "ir/schedule/partials.hpp"
 
@@ -183,6 +184,12 @@ bool Draft::is_legal(const Serialise& serialise) const {
          serialise.dim == stage_.innermost(stage_.parallel) &&
          (stage_.pieces == 0 ||
           has_dim_for_pieces(stage_, stage_.parallel - DimSet{serialise.dim}));
+}
+
+void Draft::perform(const Serialise& serialise) {
+  stage_.parallel -= {serialise.dim};
+  const auto is_words = [](const Directive& done) { return std::holds_alternative<Words>(done); };
+  if (std::ranges::any_of(schedule_, is_words)) hoist_corrections(stage_, serialise.dim);
 }
 
 bool Draft::is_legal(const Pack& pack) const {

@@ -4,6 +4,7 @@
 
 #include "ir/plan/narrowing.hpp"
 #include "ir/plan/terms.hpp"
+#include "ir/plan/words.hpp"
 #include "ir/program/value.hpp"
 #include "ir/schedule/draft.hpp"
 #include "ir/schedule/nest.hpp"
@@ -56,7 +57,9 @@ void Draft::perform(const Nest& nest) {
 
 bool Draft::is_legal(const Lanes& lanes) const {
   if (machine_.all_widths) {
-    const auto is_lanes = [](const Directive& done) { return std::holds_alternative<Lanes>(done); };
+    const auto is_lanes = [](const Directive& done) {
+      return std::holds_alternative<Lanes>(done) || std::holds_alternative<Words>(done);
+    };
     return !is_nested() && (stage_.pieces == 0 || stage_.piece_dim != kNoDim) &&
            std::ranges::none_of(schedule_, is_lanes) && 2 * lanes.count >= machine_.lanes &&
            4 * machine_.lanes % lanes.count == 0;
@@ -68,6 +71,15 @@ bool Draft::is_legal(const Lanes& lanes) const {
 void Draft::perform(const Lanes& lanes) {
   stage_.lanes = lanes.count;
   if (machine_.all_widths) narrow_to_lanes(stage_, buffers_, machine_, lanes.count);
+}
+
+bool Draft::is_legal(const Words& /*words*/) const {
+  return machine_.all_widths && is_legal(Lanes{machine_.lanes}) && stage_.periodic == kNoDim;
+}
+
+void Draft::perform(const Words& words) {
+  form_words(stage_, buffers_, machine_, words.column, words.prepares_columns);
+  perform(Lanes{machine_.lanes});
 }
 
 bool Draft::is_legal(const Unroll& unroll) const {

@@ -43,6 +43,7 @@ class Draft {
   [[nodiscard]] bool is_legal(const Pieces& pieces) const;
   [[nodiscard]] bool is_legal(const Nest& nest) const;
   [[nodiscard]] bool is_legal(const Lanes& lanes) const;
+  [[nodiscard]] bool is_legal(const Words& words) const;
   [[nodiscard]] bool is_legal(const Unroll& unroll) const;
   [[nodiscard]] bool is_legal(const Interleave& interleave) const;
   [[nodiscard]] bool is_legal(const Accumulate& accumulate) const;
@@ -57,12 +58,13 @@ class Draft {
   void perform(const Merge& merge);
   void perform(const MergeIfPacked& merge);
   void perform(const Split& split);
-  void perform(const Serialise& serialise) { stage_.parallel -= {serialise.dim}; }
+  void perform(const Serialise& serialise);
   void perform(const Pack& pack) { stage_.terms[pack.term].is_packed = true; }
   void perform(const Tile& tile);
   void perform(const Pieces& pieces);
   void perform(const Nest& nest);
   void perform(const Lanes& lanes);
+  void perform(const Words& words);
   void perform(const Unroll& unroll);
   void perform(const Interleave& interleave);
   void perform(const Accumulate& accumulate);

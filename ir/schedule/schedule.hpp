@@ -68,6 +68,13 @@ struct Lanes {
   int count;
 };
 
+/// In place of `Lanes`: has sums of narrow integers take them a word at a time, as `form_words`
+/// does.
+struct Words {
+  DimId column;
+  bool prepares_columns;
+};
+
 /// Runs copies of a loop's body side by side. Those of an outer loop are jammed into the inner
 /// ones.
 struct Unroll {
@@ -133,7 +140,7 @@ struct Share {
 
 using Directive = std::variant<Reorder, Merge, MergeIfPacked, Split, Pieces, Nest, Lanes, Unroll,
                                Interleave, Accumulate, Distribute, Stream, FetchAhead, Spread,
-                               Predicate, Share, Serialise, Pack, Tile>;
+                               Predicate, Share, Serialise, Pack, Tile, Words>;
 using Schedule = std::vector<Directive>;
 
 }  // namespace kiln::ir

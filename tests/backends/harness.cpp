@@ -27,7 +27,7 @@ std::vector<Executor> executors() {
 
 Type element_for(Kind kind) {
   if (is_float(kind)) return is_wide(kind) ? Type::f64 : Type::f32;
-  return is_wide(kind) ? Type::i64 : Type::i32;
+  return integer_type(ir::Family::signed_integer, size_of(kind));
 }
 
 /// Whether an element of the type that covers `at` is NaN in both, at any alignment.

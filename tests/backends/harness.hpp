@@ -58,6 +58,7 @@ class Arena {
 class Sketch : public ir::ProgramBuilder {
  public:
   explicit Sketch(const ir::Machine& machine);
+  Sketch(const ir::Machine& machine, int lanes) : ProgramBuilder(machine, lanes) {}
 
   ValueId argument(int position) { return emit(Opcode::argument, Kind::scalar, {}, position); }
   /// An operation whose result has the kind of its last operand, or is the mask for that.

@@ -27,6 +27,35 @@ Bits bits_of(double value) { return std::bit_cast<Bits>(value); }
 float single(Bits bits) { return std::bit_cast<float>(static_cast<std::int32_t>(bits)); }
 Bits mask(bool set) { return set ? -1 : 0; }
 
+std::uint64_t without_sign(Bits bits, unsigned width) {
+  return static_cast<std::uint64_t>(bits) << (64 - width) >> (64 - width);
+}
+Bits with_sign(Bits bits, unsigned width) { return bits << (64 - width) >> (64 - width); }
+
+/// The nearest integer of so many bits.
+Bits nearest(Bits number, unsigned width, bool is_signed) {
+  const Bits count = Bits{1} << width;
+  return is_signed ? std::clamp(number, -count / 2, count / 2 - 1)
+                   : std::clamp<Bits>(number, 0, count - 1);
+}
+
+Bits dot_of_parts(Bits a, Bits b, unsigned width, bool a_is_signed) {
+  Bits sum = 0;
+  for (unsigned at = 0; at < 32; at += width) {
+    const Bits x =
+        a_is_signed ? with_sign(a >> at, width) : static_cast<Bits>(without_sign(a >> at, width));
+    sum += x * with_sign(b >> at, width);
+  }
+  return sum;
+}
+
+template <class Function>
+Bits in_each_byte(Bits word, const Function& function) {
+  Bits result = 0;
+  for (int at = 0; at < 32; at += 8) result |= Bits{function(without_sign(word >> at, 8))} << at;
+  return result;
+}
+
 /// The nearest number of a 16-bit format, found by bisecting its ordered encodings.
 Bits encode(Type type, float value) {
   const Bits infinity = type == Type::f16 ? 0x7C00 : 0x7F80;
@@ -95,8 +124,8 @@ Bits on_floats(Opcode opcode, T a, T b, T c) {
 }
 
 Bits on_integers(Opcode opcode, unsigned width, Bits a, Bits b) {
-  const std::uint64_t x = width == 32 ? static_cast<std::uint32_t>(a) : static_cast<std::uint64_t>(a);
-  const std::uint64_t y = width == 32 ? static_cast<std::uint32_t>(b) : static_cast<std::uint64_t>(b);
+  const std::uint64_t x = without_sign(a, width);
+  const std::uint64_t y = without_sign(b, width);
   switch (opcode) {
     case Opcode::add:       return static_cast<Bits>(x + y);
     case Opcode::sub:       return static_cast<Bits>(x - y);
@@ -107,7 +136,18 @@ Bits on_integers(Opcode opcode, unsigned width, Bits a, Bits b) {
     case Opcode::umin:      return x < y ? a : b;
     case Opcode::umax:      return x > y ? a : b;
     case Opcode::mul_wide:  return static_cast<Bits>((x & 0xFFFFFFFF) * (y & 0xFFFFFFFF));
-    case Opcode::umul_high: return static_cast<Bits>(x * y >> 32);
+    case Opcode::umul_high: return static_cast<Bits>(x * y >> width);
+    case Opcode::add_sat:   return nearest(a + b, width, true);
+    case Opcode::sub_sat:   return nearest(a - b, width, true);
+    case Opcode::uadd_sat:  return nearest(static_cast<Bits>(x + y), width, false);
+    case Opcode::usub_sat:  return nearest(static_cast<Bits>(x - y), width, false);
+    case Opcode::average:   return static_cast<Bits>((x + y + 1) / 2);
+    case Opcode::count_bits: return std::popcount(x);
+    case Opcode::tally:     return static_cast<Bits>(x);
+    case Opcode::dot:       return a * b;
+    case Opcode::dot_bytes: return dot_of_parts(a, b, 8, false);
+    case Opcode::dot_halves: return dot_of_parts(a, b, 16, true);
+    case Opcode::count_nibbles: return in_each_byte(a, [](std::uint64_t byte) { return std::popcount(byte); });
     case Opcode::shl:       return y < width ? static_cast<Bits>(x << y) : 0;
     case Opcode::shr:       return y < width ? static_cast<Bits>(x >> y) : 0;
     case Opcode::sar:       return a >> std::min<std::uint64_t>(y, 63);
@@ -132,7 +172,7 @@ Bits on_lane(Opcode opcode, Kind kind, Bits a, Bits b, Bits c) {
     default: break;
   }
   if (kind == Kind::f32) return on_floats(opcode, single(a), single(b), single(c));
-  if (kind != Kind::f64) return on_integers(opcode, kind == Kind::i32 ? 32 : 64, a, b);
+  if (kind != Kind::f64) return on_integers(opcode, 8 * size_of(kind), a, b);
   return on_floats(opcode, std::bit_cast<double>(a), std::bit_cast<double>(b), std::bit_cast<double>(c));
 }
 // clang-format on
@@ -147,7 +187,7 @@ Bits convert(Kind from, Kind to, bool is_unsigned, Bits bits) {
   if (from == Kind::f32) return as_result(single(bits));
   if (from == Kind::f64) return as_result(std::bit_cast<double>(bits));
   if (!is_unsigned) return as_result(bits);
-  return as_result(static_cast<std::uint64_t>(from == Kind::i32 ? bits & 0xFFFFFFFF : bits));
+  return as_result(without_sign(bits, 8 * size_of(from)));
 }
 
 class Reference {
@@ -188,9 +228,7 @@ class Reference {
         const Kind kind = program_[id].kind;
         lanes.resize(kind == Kind::scalar ? 1 : program_.lanes);
         for (int lane = 0; lane < std::ssize(lanes); ++lane) {
-          const Bits bits = compute(id, lane);
-          lanes[lane] =
-              kind == Kind::scalar || is_wide(kind) ? bits : static_cast<std::int32_t>(bits);
+          lanes[lane] = with_sign(compute(id, lane), 8 * size_of(kind));
         }
       }
     }
@@ -257,6 +295,23 @@ class Reference {
       case Opcode::result:     return in(id, 0, lane);
       case Opcode::convert:    return convert(from, instruction.kind, false, in(id, 0, lane));
       case Opcode::uconvert:   return convert(from, instruction.kind, true, in(id, 0, lane));
+      case Opcode::saturate:   return nearest(in(id, 0, lane), 8 * size_of(instruction.kind), true);
+      case Opcode::usaturate:  return nearest(in(id, 0, lane), 8 * size_of(instruction.kind), false);
+      case Opcode::load_table: return 0;  // `pick` reads the memory itself.
+      case Opcode::pick: {
+        const ValueId table = operand(id, 0);
+        const Type type = program_[table].element;
+        return read(type, address(table) + in(id, 1, lane) * size_of(type));
+      }
+      case Opcode::gather_blocks:
+        return read(Type::i32, in(id, 0) + in(id, 1, lane / 4 * 4 + static_cast<int>(immediate)) + Bits{lane} % 4 * 4);
+      case Opcode::shuffle_bytes:
+        return in_each_byte(in(id, 1, lane), [&](std::uint64_t byte) {
+          const auto from = static_cast<int>(byte % 16);
+          return byte >= 128 ? 0 : in(id, 0, lane / 4 * 4 + from / 4) >> (from % 4 * 8) & 0xFF;
+        });
+      case Opcode::pick_bytes:
+        return in_each_byte(in(id, 1, lane), [&](std::uint64_t byte) { return read(Type::u8, in(id, 0) + static_cast<Bits>(byte)); });
       case Opcode::table:      return program_.data.at(immediate + in(id, 0, lane));
       case Opcode::load:       return lane < in(id, 3) ? read(element, address(id) + lane * in(id, 2)) : 0;
       case Opcode::gather:     return read(element, address(id) + in(id, 2, lane) * instruction.columns);

@@ -18,6 +18,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "backends/x86/allocate.hpp"
+#include "backends/x86/encode.hpp"
+#include "backends/x86/select.hpp"
 #include "tests/backends/harness.hpp"
 
 namespace kiln::backends_test {
@@ -99,6 +102,37 @@ TEST(X86Loops, NeitherConstantsNorARareBranchCauseSpills) {
     EXPECT_THAT(plain, Contains(HasSubstr("rip")));
     EXPECT_THAT(branching, Each(Not(HasSubstr("[rcx"))));
     EXPECT_EQ(branching.size(), plain.size() + 3) << "a comparison, a test and a jump";
+  }
+}
+
+/// No emulator has AVX-VNNI, so its encoding is compared with the manual's.
+TEST(X86Loops, VnniAddsToItsAccumulatorInTheEncodingOfEachIsa) {
+  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
+    Sketch build(x86::machine(isa));
+    ValueId sum = build.constant(Kind::i32, 0);
+    const ValueId weights = build.input(Kind::i32, 0);
+    const ValueId at =
+        build.open_loop(build.scalar(0), build.scalar(1024), build.lanes(), {&sum, 1});
+    const ValueId codes = build.load(Type::i32, {build.argument(0), at, 4}, build.scalar(4),
+                                     build.scalar(build.lanes()), ir::Memory::fixed);
+    sum = build.apply(Opcode::add,
+                      {sum, build.emit(Opcode::dot_bytes, Kind::i32, {weights, codes}, 1)});
+    build.close({&sum, 1});
+    build.output(sum);
+    const ir::Program program = build.done();
+    EXPECT_THAT(
+        loop_of(isa, program),
+        testing::ElementsAre(StartsWith(isa == Isa::avx2 ? "{vex} vpdpbusd ymm" : "vpdpbusd zmm"),
+                             StartsWith("add"), StartsWith("cmp"), StartsWith("jl")));
+    if (isa == Isa::avx512) continue;
+    // VEX.256.66.0F38.W0 50, whatever the registers.
+    const x86::Routine routine = x86::allocate(x86::select(isa, program));
+    const std::vector<std::uint8_t> bytes = x86::encode({&routine, 1}).bytes;
+    using Masked = std::pair<int, int>;
+    constexpr std::array<Masked, 4> kBits = {
+        {{0xFF, 0xC4}, {0x1F, 0x02}, {0x87, 0x05}, {0xFF, 0x50}}};
+    const auto matches = [](int byte, Masked bits) { return (byte & bits.first) == bits.second; };
+    EXPECT_FALSE(std::ranges::search(bytes, kBits, matches).empty());
   }
 }
 

@@ -23,6 +23,7 @@ class RandomPolicy {
     for (int packs = between(0, 4); packs > 0; --packs)
       attempt(Pack{between(0, static_cast<int>(stage_.terms.size()))});
     if (is_gpu()) spread();
+    if (!stage_.order.empty() && random_.one_in(3)) attempt(Words{any_dim(), coin()});
     attempt(Lanes{draft_.machine().lanes * random_.pick(std::array{1, 2, 4, 8, 8}) / 2});
     nest();
     if (is_gpu() && !stage_.order.empty() && coin()) attempt(Share{any_dim(), 1 << between(1, 6)});

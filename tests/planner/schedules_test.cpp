@@ -10,6 +10,7 @@
 #include "tests/planner/traced.hpp"
 #include "tests/support/exact_programs.hpp"
 #include "tests/support/masked_programs.hpp"
+#include "tests/support/narrow_programs.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace kiln::test {
@@ -83,7 +84,7 @@ bool check_program(std::int64_t seed, const Case& test, Target target, bool at_r
   const ir::Machine machine = backend.machine();
   Oracle oracle(Precision::exact);
   for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
-  const std::vector<Tensor> want = oracle.run(test.text);
+  const std::vector<Tensor> want = oracle.run(test.same_as.empty() ? test.text : test.same_as);
 
   const Traced traced(test.text, test.inputs);
   Random random(seed);
@@ -127,6 +128,16 @@ TEST_P(Schedules, ThatSkipMaskedTurnsAgreeWithTheOracle) {
   for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
     Random random(seed);
     check_program(seed, masked_program(random), GetParam(), true);
+  }
+}
+
+TEST_P(Schedules, OfWordsAndNearLookUpsAgreeWithTheOracle) {
+  const std::int64_t first = setting("KILN_TEST_SEED", 1);
+  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 4 : 120);
+  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+    Random random(seed);
+    const Case test = seed % 4 == 0 ? resampling(random) : narrow_product(random);
+    check_program(seed, test, GetParam(), true);
   }
 }
 
