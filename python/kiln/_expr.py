@@ -329,8 +329,11 @@ class Expr:
     def copy(self, order: str = "C") -> Expr:
         return Expr(self._use())
 
-    def flatten(self) -> Expr:
-        return self.ravel().copy()
+    def flatten(self, order: str = "C") -> Expr:
+        return self.ravel(order).copy()
+
+    def sort(self, axis: int = -1, kind: str | None = None) -> None:
+        self[...] = call("sort", self, axis)
 
     def fill(self, value: Operand) -> None:
         self[...] = value
@@ -356,8 +359,8 @@ class Expr:
             result._derive(_aliases.Source(self, "getitem", ((...,),)))
         return result
 
-    def reshape(self, *shape: Shape) -> Expr:
-        return call("reshape", self, shape[0] if len(shape) == 1 else shape)
+    def reshape(self, *shape: Shape, order: str = "C") -> Expr:
+        return _as_numpy("reshape")(self, shape[0] if len(shape) == 1 else shape, order)
 
     def transpose(self, *axes: Axes) -> Expr:
         return call("transpose", self, axes[0] if len(axes) == 1 else axes or None)
@@ -375,9 +378,6 @@ class Expr:
         """The same bytes as another type. The last axis grows or shrinks with the width."""
         return call("view", self, dtype=dtype)
 
-    def ravel(self) -> Expr:
-        return call("ravel", self)
-
     def squeeze(self, axis: Axes = None) -> Expr:
         return call("squeeze", self, axis)
 
@@ -394,6 +394,7 @@ class Expr:
         return call("dot", self, other)
 
     cumsum, cumprod, trace = _as_numpy("cumsum"), _as_numpy("cumprod"), _as_numpy("trace")
+    ravel = _as_numpy("ravel")
     argsort, searchsorted = _as_numpy("argsort"), _as_numpy("searchsorted")
     sum, prod, mean = _reduction("sum"), _reduction("prod"), _reduction("mean")
     max, min = _reduction("max"), _reduction("min")

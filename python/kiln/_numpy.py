@@ -21,13 +21,13 @@ SYNONYMS = {
     "amax": "max",
     "amin": "min",
     "expit": "sigmoid",
+    "fix": "trunc",
     "gammaln": "lgamma",
     "degrees": "rad2deg",
     "radians": "deg2rad",
 }
 COMPOSITES: dict[str, Call] = {}
 """NumPy's names that are more than a function of the language. `_tracing.composites` fills it."""
-DTYPE_POSITIONS = {"zeros_like": 1, "ones_like": 1, "full_like": 2}
 LOGICAL = {"logical_and": "bitwise_and", "logical_or": "bitwise_or", "logical_xor": "bitwise_xor"}
 UFUNC_REDUCTIONS = {
     "add": "sum",
@@ -102,8 +102,6 @@ def trace_function(
         name = f"{function.__module__}.{name}".removeprefix("numpy.")
     if name == "einsum":  # The order of its sums is kiln's to choose.
         named.pop("optimize", None)
-    if len(args) - 1 == DTYPE_POSITIONS.get(name):
-        *args, named["dtype"] = args
     result = _by_name(call, name, args, named)
     if out is None:
         return result

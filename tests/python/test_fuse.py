@@ -157,6 +157,8 @@ AS_WRITTEN = [
     "a[0, 0] = np.nan; return a / i + 1",
     "a += b / i",
     "b[:] = a / i + 1",
+    "b[:] = a / i + b[1, 1]",
+    "b[:] = a / i + b.T.reshape(b.shape)",
     "c = a.ravel(); c += b.ravel() / i.ravel()",
     "a[1:] += a[:-1] / i[1:]",
     "return (i > 0).sum() * 2**62",

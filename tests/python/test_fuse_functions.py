@@ -255,3 +255,11 @@ def test_warnings_about_the_source_are_not_repeated():
         fused = kiln.fuse(function)
         fused(X)
     assert was_fused(fused.explain()) and not warned
+
+
+def test_a_cell_travels_with_its_function(python, tmp_path):
+    path = tmp_path / "pickle"
+    path.write_bytes(cloudpickle.dumps(kiln.fuse(function_of("x", "return x * 2 + 1"))))
+    script = f"""import pickle, numpy
+fused = pickle.load(open({str(path)!r}, 'rb')); fused(numpy.ones(9999)); print(fused.explain())"""
+    assert was_fused(python("-c", script))

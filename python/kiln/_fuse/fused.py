@@ -10,6 +10,7 @@ from .._errors import KilnTypeError
 from .._kernel import Target, pickles_by_name
 from .explain import explain
 from .program import Options, program_of
+from .syntax import source
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -52,7 +53,8 @@ class Fused(functools.partial[R], Generic[P, R]):
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         name = pickles_by_name(self, self.__wrapped__, operator.index(protocol))
-        return name or (_unpickle_fused, (self.__wrapped__, *self._options))
+        cell = source.cell_of(self.__wrapped__)
+        return name or (_unpickle_fused, (self.__wrapped__, *self._options, cell))
 
 
 @overload
@@ -105,8 +107,12 @@ def _caller_of(callee: Any) -> Any:
     return call
 
 
-def _unpickle_fused(function: FunctionType, target: Target | None, threads: int | None) -> Any:
+def _unpickle_fused(
+    function: FunctionType, target: Target | None, threads: int | None, cell: list[str] | None
+) -> Any:
     """Stored pickles call this as `kiln._unpickle_fused`."""
+    if cell:
+        source.supply_cell(function, cell)
     return fuse(function, target=target, threads=threads)
 
 

@@ -18,10 +18,11 @@ def guess(operations: int, elements: int) -> float:
     return operations * (NUMPY_CALL + NUMPY_ELEMENT * elements)
 
 
-def is_worth_compiling(forgone: float, elements: int, is_settled: bool) -> bool:
-    if is_settled:
-        return forgone >= FIRST_COMPILE or elements >= FIRST_COMPILE_ELEMENTS
-    return forgone >= COMPILE
+def is_worth_compiling(forgone: float, elements: int, is_settled: bool, is_early: bool) -> bool:
+    """A site is settled while it has met few shapes, and early while it has compiled few."""
+    if is_early and elements >= FIRST_COMPILE_ELEMENTS:
+        return True
+    return forgone >= (FIRST_COMPILE if is_settled else COMPILE)
 
 
 def of_kernel(operands: int, result_sizes: list[int]) -> float:

@@ -57,6 +57,8 @@ class Graph:
     results: list[Node]
     target: int | None
     """The input to which the first result is written."""
+    has_hidden_reads: bool
+    """Whether the run also reads elements of arrays outside the graph, as in `k = x[0]`."""
 
     @cached_property
     def has_outer(self) -> bool:
@@ -64,10 +66,11 @@ class Graph:
 
     @cached_property
     def only_overwrites(self) -> bool:
-        """Whether it has a target, and never reads that."""
+        """Whether it has a target, and reads that only if another input overlaps it."""
         uses = [x for node in self.nodes for x in node.operands if isinstance(x, Input)]
         return (
             self.target is not None
+            and not self.has_hidden_reads
             and self.results[0].function.__name__ == "assign"
             and uses.count(Input(self.target)) == 1
         )

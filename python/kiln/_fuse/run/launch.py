@@ -52,20 +52,14 @@ class Launch:
 
     def __call__(self, operands: Sequence[Any], state: State) -> list[Any] | None:
         """None if the alarm rang."""
-        results = [make() for make in self._makers]
         writing = self._writing
-        if writing is not None:
-            target = operands[self._target]  # type: ignore[index]
-            if writing is _HOPEFUL and (state.can_raise() or not self._is_apart(operands)):
-                writing = _BUFFERED
-            results.insert(0, self._make_buffer() if writing is _BUFFERED else target)
-        outputs = results
-        if self._folds:
-            outputs = [
-                x.reshape(self._folds[at]) if at in self._folds else x
-                for at, x in enumerate(results)
-            ]
-        self._kernel(*operands, out=tuple(outputs))
+        target: Any = None if self._target is None else operands[self._target]
+        if writing is _HOPEFUL and (state.can_raise() or not self._is_apart(operands)):
+            writing = _BUFFERED
+        if self._kiln_allocates:
+            results = list(self._kernel(*operands))
+        else:
+            results = self._run_into(operands, None if writing is _BUFFERED else target)
         if self._has_alarm and results[-1]:
             if writing is Writing.BACKED_UP:
                 target[...] = results[self._count]
@@ -74,6 +68,15 @@ class Launch:
             target[...] = results[0]
         for at in self._scalars:
             results[at] = results[at][()]
+        return results
+
+    def _run_into(self, operands: Sequence[Any], target: Any) -> list[Any]:
+        results = [make() for make in self._makers[1:]]
+        results.insert(0, self._makers[0]() if target is None else target)
+        outputs = results.copy()
+        for at, shape in self._folds:
+            outputs[at] = results[at].reshape(shape)
+        self._kernel(*operands, out=tuple(outputs))
         return results
 
     def _trace(self, handles: Any, operands: Sequence[Any]) -> tuple[list[_native.Handle], bool]:
@@ -88,9 +91,15 @@ class Launch:
             values.append(lowering.inputs[self._target])  # type: ignore[index]
         makers = [layout.maker(value.shape, value.sample) for value in values]
         makers += [functools.partial(np.empty, expr.shape, expr.dtype) for expr in alarm]
-        self._make_buffer, self._makers = makers[0], makers[self._writing is not None :]
+        self._makers = makers
         shapes = [layout.in_rows(value.shape) if alarm else value.shape for value in values]
-        self._folds = {at: shape for at, shape in enumerate(shapes) if shape != values[at].shape}
+        self._folds = [(at, shape) for at, shape in enumerate(shapes) if shape != values[at].shape]
+        # That is quicker, and gives C order if no input has another.
+        self._kiln_allocates = (
+            self._writing in (None, _BUFFERED)
+            and not self._folds
+            and all(x.is_scalar or layout.is_in_c_order(x.sample) for x in values + lowering.inputs)
+        )
         exprs = [value.expr.reshape(shape) for value, shape in zip(values, shapes, strict=True)]
         return result_values([*exprs, *alarm]), True
 

@@ -74,7 +74,8 @@ class Plan:
         forgone = self._forgone.get(signature, 0) + costs.guess(len(self._graph.nodes), elements)
         self._forgone[signature] = forgone
         is_settled = len(self._forgone) <= FIRST_SIGNATURES
-        if costs.is_worth_compiling(forgone, elements, is_settled):
+        is_early = len(self._launches[is_quiet]) < FIRST_SIGNATURES
+        if costs.is_worth_compiling(forgone, elements, is_settled, is_early):
             launch = self._compile(operands, Vigilance.QUIET if is_quiet else Vigilance.ROUGH)
             self._launches[is_quiet][signature] = launch
             return launch

@@ -45,6 +45,7 @@ class Reader:
         self.nodes: list[Node] = []
         self.operands: list[Known] = []
         """What the host passes to the kernel."""
+        self.reads_elements = False
 
     def read(self, tree: ast.expr | None) -> Item:
         match tree:
@@ -102,6 +103,7 @@ class Reader:
             return self._host.compute(f"{base.name}[{index.name}]")
         code, is_constant = self._index_code(index)
         item = self._host.compute(f"{base.name}[{code}]")
+        self.reads_elements |= is_array(base) and not is_array(item)
         if is_constant and is_array(base):
             self._bases[item] = self.base_of(base)
         return item
@@ -242,6 +244,7 @@ class Reader:
         if not isinstance(first, Known):
             return None
         if function in on_host.VIEWS and is_array(first):
+            self.reads_elements |= function in (np.reshape, np.ravel)
             options = [self._index_code(self.opened(x))[0] for x in args[1:]]
             options += [f"{key}={self._index_code(self.opened(x))[0]}" for key, x in named.items()]
             return host.make(f"{host.constant(function)}({', '.join([first.name, *options])})")

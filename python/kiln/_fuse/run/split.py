@@ -52,7 +52,7 @@ class Splitter:
             self._results.append(self._write[0])
             target = reader.operand(self._write[1]).place
         answer = self._code((*map(reader.variables.get, self._run.outputs), self._unstored))
-        return Graph(reader.nodes, self._results, target), answer
+        return Graph(reader.nodes, self._results, target, reader.reads_elements), answer
 
     @property
     def operands(self) -> str:

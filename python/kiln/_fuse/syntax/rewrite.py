@@ -3,12 +3,12 @@
 import ast
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..declined import Declined
 from ..run.split import Run
+from . import obstacles
 from .flatten import TEMPORARY, Flattener
 from .liveness import assigned, live_after_each, read_by
 from .runs import MIN_WEIGHT, runs_in, store_of
@@ -34,14 +34,18 @@ else: delivery
 _STORE = "if value is not site.stored: store"
 _RESULTS, _VALUE = ".results", ".value"
 
-# A function that mentions one of these may look at variables that a kernel would not store.
-_SEES_VARIABLES = frozenset(
-    """locals vars dir eval exec breakpoint set_trace _getframe currentframe f_locals evaluate
-    re_evaluate query""".split()
-)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _LEAVES = (ast.Name, ast.Constant, ast.expr_context, ast.operator)
-_REPEATED = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+class Block(NamedTuple):
+    """A list of statements, as steps."""
+
+    code: list[ast.stmt]
+    live: list[set[str]]
+    """After each step."""
+    runs: dict[int, range]
+    """By their first steps."""
 
 
 class Rewriter:
@@ -53,8 +57,7 @@ class Rewriter:
         new_site: Callable[[Run], object],
         new_call: Callable[[], object],
     ) -> None:
-        if seen := _SEES_VARIABLES.intersection(code.co_names):
-            raise Declined(f"{min(seen)} may look at its variables")
+        obstacles.check_function(code)
         self._own_names = set(code.co_varnames) - set(code.co_cellvars)
         self._vocabulary = vocabulary
         self._flattener = Flattener(vocabulary, self._own_names)
@@ -104,21 +107,15 @@ class Rewriter:
             if any(run.start < end < run.stop for run in runs.values()):
                 continue
             if any(place in runs for place in range(start, end)):
-                result += self._passage(originals, code, live, runs, range(start, end))
+                result += self._passage(originals, Block(code, live, runs), range(start, end))
             else:
                 result.append(self._outside_runs(statement, live[end - 1]))
             start, originals = end, []
         return result
 
-    def _passage(
-        self,
-        originals: list[ast.stmt],
-        code: list[ast.stmt],
-        live: list[set[str]],
-        runs: dict[int, range],
-        places: range,
-    ) -> list[ast.stmt]:
+    def _passage(self, originals: list[ast.stmt], block: Block, places: range) -> list[ast.stmt]:
         """Statements that runs tie together. While its sites sleep, the originals are quicker."""
+        code, live, runs = block
         known = len(self._sites)
         result: list[ast.stmt] = []
         done = range(places.start)
@@ -191,13 +188,14 @@ class Rewriter:
     def _outside_runs(self, statement: ast.stmt, live: set[str]) -> ast.stmt:
         if isinstance(statement, _SCOPES):
             return statement
-        if note := next(self._obstacles(statement), None):
+        if note := obstacles.of_statement(statement, self._vocabulary):
             self.notes.setdefault(statement.lineno, f"not fused: {note}")
         match statement:
             case ast.While(test=test, body=body, orelse=[]) if weight(test) >= MIN_WEIGHT:
                 loop = "while True:\n if not test: break\n body"
                 statement = statements(loop, test, test=test, body=body)[0]
-        return self._within(statement, live.union(read_by([statement])))  # type: ignore[no-any-return]
+        rewritten: ast.stmt = self._within(statement, live.union(read_by([statement])))
+        return rewritten
 
     def _within(self, node: Any, live: set[str]) -> Any:
         """Rewrites its blocks, and gates the calls that may lead to more of the user's code."""
@@ -216,21 +214,6 @@ class Rewriter:
             swap = "call.twin_of(callee) if call.is_awake else callee"
             fields["func"] = expression(swap, node, call=call, callee=fields["func"])
         return replaced(node, **fields)
-
-    def _obstacles(self, statement: ast.stmt) -> Iterator[str]:
-        if not hasattr(statement, "value"):
-            return
-        for node in ast.walk(statement):
-            if isinstance(node, _REPEATED):
-                yield "comprehensions run as they are"
-            elif isinstance(node, ast.IfExp | ast.BoolOp):
-                yield "only one side of a condition is evaluated"
-            elif isinstance(node, ast.Call) and not self._vocabulary.is_operation(node):
-                yield f"it calls {ast.unparse(getattr(node, 'callee', node.func))}"
-            elif isinstance(node, ast.BinOp) and not self._vocabulary.is_operation(node):
-                yield "a product of stored arrays is left to BLAS"
-        if weight(statement) == 1:
-            yield "one operation has nothing to be fused with"
 
     def _constant(self, value: object, place: ast.AST) -> ast.Constant:
         key = f"\0kiln {id(value)}"

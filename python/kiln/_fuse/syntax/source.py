@@ -8,6 +8,7 @@ import contextlib
 import dis
 import functools
 import linecache
+import os
 import re
 import textwrap
 import warnings
@@ -84,6 +85,18 @@ class Source:
         shell: Any = statements(f"{header}: pass", self._definition)[0]
         shell.name, shell.body, shell.lineno = name, body, _first_line(self._definition)
         return shell
+
+
+def cell_of(function: FunctionType) -> list[str] | None:
+    """Its source, if that is in no file, and so another process would not find it."""
+    filename = function.__code__.co_filename
+    return None if os.path.exists(filename) else linecache.getlines(filename)
+
+
+def supply_cell(function: FunctionType, lines: list[str]) -> None:
+    filename = function.__code__.co_filename
+    if not linecache.getlines(filename):
+        linecache.cache[filename] = sum(map(len, lines)), None, lines, filename
 
 
 @functools.lru_cache(maxsize=4)

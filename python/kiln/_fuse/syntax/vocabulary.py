@@ -55,6 +55,8 @@ class Vocabulary:
             case ast.Call(func=callee, keywords=keywords):
                 if any(keyword.arg in ("out", "where") for keyword in keywords):
                     return False
+                if type(ufunc := self._meaning(callee)) is np.ufunc and len(node.args) > ufunc.nin:
+                    return False
                 is_useful = _last_name(callee) not in _PRODUCTS or _has_computed_factor(node)
                 return is_useful and self._is_known(callee)
         return isinstance(node, _PLAIN)

@@ -21,8 +21,22 @@ def copy(x: Expr, order: str = "K") -> Expr:
 
 
 @composite()
-def empty_like(x: Expr, dtype: Any = None) -> Expr:
-    return call("zeros_like", x, dtype=dtype)
+def full_like(
+    x: Expr, fill_value: Any, dtype: Any = None, *, shape: Any = None, device: Any = None
+) -> Expr:
+    if shape is None:
+        return call("full_like", x, fill_value, dtype=dtype)
+    return call("full", shape, fill_value, dtype=x.dtype if dtype is None else dtype)
+
+
+@composite("zeros_like", "empty_like")
+def zeros_like(x: Expr, dtype: Any = None, **options: Any) -> Any:
+    return full_like(x, 0, dtype, **options)
+
+
+@composite()
+def ones_like(x: Expr, dtype: Any = None, **options: Any) -> Any:
+    return full_like(x, 1, dtype, **options)
 
 
 @composite()
@@ -68,6 +82,13 @@ def modf(x: Expr) -> tuple[Expr, Expr]:
 def heaviside(x: Expr, at_zero: Any) -> Expr:
     step = call("where", np.isnan(x), floats(x), x > 0)
     return call("where", x == 0, at_zero, step)
+
+
+@composite(arrays=2)
+def digitize(x: Expr, bins: Expr, right: bool = False) -> Expr:
+    """The bins may rise or fall."""
+    passed = (x[..., None] > bins if right else x[..., None] >= bins) | np.isnan(x)[..., None]
+    return call("where", bins[0] > bins[-1], len(bins) - passed.sum(-1), passed.sum(-1))
 
 
 @composite()

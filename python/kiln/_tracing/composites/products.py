@@ -1,12 +1,15 @@
-"""Composites that are sums of products."""
+"""Composites that are sums of products, or of neighbours."""
 
 import functools
 import operator
 from typing import Any
 
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
 from ..._errors import KilnTypeError, KilnValueError
 from ..._expr import Expr, call, traced
-from .table import composite
+from .table import composite, floats
 
 for _name in "matmul", "outer", "tensordot", "vecdot":
     composite(f"linalg.{_name}", arrays=2)(functools.partial(call, _name))
@@ -67,3 +70,43 @@ def trapezoid(y: Expr, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
         dx = call("diff", call("moveaxis", x, axis, -1) if x.ndim > 1 else x)
     y = call("moveaxis", y, axis, -1)
     return ((y[..., 1:] + y[..., :-1]) * dx / 2.0).sum(-1)
+
+
+@composite(arrays=2)
+def correlate(a: Expr, v: Expr, mode: str = "valid") -> Any:
+    if len(a) < len(v):
+        return np.conj(correlate(v, a, mode))[::-1]
+    return convolve(a, np.conj(v)[::-1], mode)
+
+
+@composite()
+def cov(x: Expr, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
+    parts = [x] if y is None else [x, traced(y)]
+    rows = np.vstack([floats(part) if rowvar else floats(part).T for part in parts])
+    centred = rows - rows.mean(1, keepdims=True)
+    freedom = rows.shape[1] - (int(not bias) if ddof is None else ddof)
+    return (centred @ np.conj(centred).T / freedom).squeeze()
+
+
+@composite()
+def corrcoef(x: Expr, y: Any = None, rowvar: bool = True) -> Any:
+    covariance = cov(x, y, rowvar)
+    if covariance.ndim == 0:
+        return covariance / covariance
+    deviations = np.sqrt(covariance.diagonal())
+    return (covariance / deviations[:, None] / deviations).clip(-1, 1)
+
+
+@composite()
+def gradient(f: Expr, *spacings: Any, axis: Any = None) -> Any:
+    """With even spacings, and first differences at the ends."""
+    axes = normalize_axis_tuple(range(f.ndim) if axis is None else axis, f.ndim)
+    if any(map(np.ndim, spacings)):
+        raise KilnTypeError("kiln traces gradient only with a number for each spacing")
+    steps = spacings if len(spacings) > 1 else (spacings or (1.0,)) * len(axes)
+    slopes = []
+    for each, step in zip(axes, steps, strict=True):
+        y = call("moveaxis", floats(f), each, 0)
+        parts = [y[1:2] - y[:1], (y[2:] - y[:-2]) / 2, y[-1:] - y[-2:-1]]
+        slopes.append(call("moveaxis", call("concatenate", parts, 0) / step, 0, each))
+    return tuple(slopes) if len(slopes) > 1 else slopes[0]

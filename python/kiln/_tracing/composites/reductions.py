@@ -79,7 +79,23 @@ _scan("cumprod", "cumulative_prod", 1)
 
 def _ordering(name: str) -> None:
     """kiln's is stable, which serves for every `kind`."""
-    composite(name)(lambda x, axis=-1, kind=None, *, stable=None: call(name, x, axis))
+
+    def order(
+        x: Expr,
+        axis: int | None = -1,
+        kind: Any = None,
+        *,
+        stable: Any = None,
+        descending: bool = False,
+    ) -> Any:
+        if not descending:
+            return call(name, x, axis)
+        # Of equal elements the earlier still comes first, and NaN is still last.
+        x, axis = (x.ravel(), 0) if axis is None else (x, axis)
+        positions = call("argsort", -x if x.dtype.kind not in "biu" else ~x, axis)
+        return positions if name == "argsort" else call("take_along_axis", x, positions, axis)
+
+    composite(name)(order)
 
 
 _ordering("sort")

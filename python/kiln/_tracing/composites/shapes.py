@@ -36,6 +36,29 @@ def iscomplexobj(x: Expr) -> bool:
     return x.dtype.kind == "c"
 
 
+@composite()
+def reshape(x: Expr, shape: Any, order: str = "C", *, copy: bool | None = None) -> Expr:
+    if order not in ("C", "F"):
+        raise KilnValueError(
+            f'a traced array has no layout, so the order must be "C" or "F", not {order!r}'
+        )
+    if order == "F":
+        return call("reshape", x.T, shape[::-1] if isinstance(shape, tuple | list) else shape).T
+    result = call("reshape", x, shape)
+    return result.copy() if copy else result
+
+
+@composite()
+def ravel(x: Expr, order: str = "C") -> Any:
+    return call("ravel", x) if order == "C" else reshape(x, -1, order)
+
+
+@composite()
+def delete(x: Expr, positions: Any, axis: int | None = None) -> Expr:
+    length = x.size if axis is None else x.shape[axis]
+    return x.take(traced(np.delete(np.arange(length), positions)), axis)
+
+
 @composite(arrays=0)
 def broadcast_arrays(*arrays: Any) -> tuple[Expr, ...]:
     shape = np.broadcast_shapes(*(traced(x).shape for x in arrays))
