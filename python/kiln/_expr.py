@@ -37,6 +37,7 @@ STRUCTURAL = {
     *("diagonal", "diff", "tril", "triu", "pad", "sliding_window_view", "vecdot", "tensordot"),
     *("zeros", "ones", "eye", "linspace"),
     *("nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "count_nonzero"),
+    *("cumsum", "cumprod", "cummax", "cummin", "sort", "argsort", "topk", "argtopk", "median"),
     *("random_bits", "random_uniform", "random_normal"),
 }
 # They take words, as for `mode`. Any other string is an error.

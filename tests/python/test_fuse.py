@@ -71,6 +71,7 @@ FUSED = [
     "k = 2**63 + 2**40; w = u.astype(np.uint64); return a * b + k, w * 2 + k",
     "k = s * n / 4; return a * k + k, k",
     "k = np.float32(s) ; return x * (k * 2) + np.sqrt(2.0), k + 1",
+    "z = a + 1j * b; return z * z / (z + s), abs(np.exp(z)), (z * x).sum(0)",
     # Reductions.
     "return (a * b).sum(), (u * u).sum(0), np.mean(i * i, axis=1, keepdims=True)",
     "e = np.exp(x - x.max(-1, keepdims=True)); return e / e.sum(-1, keepdims=True)",
@@ -147,6 +148,7 @@ AS_WRITTEN = [
     "y = np.sqrt(x); return a * b",
     "return (np.log(x) > 0) & (a > 1)",
     "return i // i + 1",
+    "z = a.astype(complex); z.imag[0] = np.inf\nwith np.errstate(all='ignore'): return 1 / z + 1",
     "a[0, 0] = np.nan; return np.logaddexp(a, b) + 1",
     "a[0, 0] = -np.inf; k = 0.5; return (a * b) ** k",
     "k = np.float64(0); a[a > 9] = a[a > 9] * (1 / k) + b[a > 9]",

@@ -48,6 +48,8 @@ WIDE = {
         *[("sin(f)", "f4"), ("sin(i)", "f8"), ("hypot(f, f)", "f8"), ("round(i)", "i4")],
         *[
             ("abs(i)", "f8"),
+            ("i.imag", "f8"),
+            ("d * 1j", "c16"),
             ("where(b, i, f)", "f4"),
             ("isnan(i) | (f < 0.5)", "?"),
         ],

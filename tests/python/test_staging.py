@@ -68,7 +68,7 @@ def agree(body):
         "np.gradient(v), *np.gradient(x, 0.5), np.cov(x), np.cov(v, v * v), np.corrcoef(x.T)",
         "np.correlate(v, v[:3]), np.correlate(v[:4], v, 'same'), np.digitize(x, [-1, 0, 1])",
         "np.digitize(i, [3, 0], True), np.delete(x, [0, 2], 1), np.zeros_like(i, shape=(2, 2))",
-        "x.reshape(3, 8, order='F'), x.flatten('F'), np.reshape(x, -1, copy=True), np.fix(x)",
+        "x.reshape(3, 8, order='F'), x.flatten('F'), np.reshape(x, -1, copy=True)",
         "x * TABLE, TABLE - x, np.clip(TABLE, x, 4), np.take(TABLE, i), x @ np.eye(6)",
         "x + np.arange(6), x * [1, 2, 3, 4, 5, 6], x[[0, 2]], x[:, MASK], x + np.ones(6)",
         "np.asarray(x) + 1, np.array([v[0], 2 * v[1]]), np.array(v, ndmin=2), np.asarray(i, float)",

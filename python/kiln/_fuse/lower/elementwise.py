@@ -68,6 +68,10 @@ def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
 
     if dtype.kind in "iu":
         _watch_integers(lowering, function, exprs, result)
+    elif loop[0].kind == "c" and name not in ("add", "subtract"):
+        # With an infinite or NaN part, kiln's result need not be C's.
+        for each in *exprs, result.expr:
+            lowering.alarms.fails_if(~np.isfinite(each), mask)
     elif dtype.kind in "fc" and name not in _SILENT:
         is_growing = type(exponent) in (int, float) and exponent > 0  # type: ignore[operator]
         excuses = [] if ufunc is np.logaddexp else exprs  # It warns even of a NaN that it is given.

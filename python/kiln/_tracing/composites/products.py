@@ -82,7 +82,7 @@ def correlate(a: Expr, v: Expr, mode: str = "valid") -> Any:
 @composite()
 def cov(x: Expr, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
     parts = [x] if y is None else [x, traced(y)]
-    rows = np.vstack([floats(part) if rowvar else floats(part).T for part in parts])
+    rows: Any = np.vstack([floats(part) if rowvar else floats(part).T for part in parts])
     centred = rows - rows.mean(1, keepdims=True)
     freedom = rows.shape[1] - (int(not bias) if ddof is None else ddof)
     return (centred @ np.conj(centred).T / freedom).squeeze()
