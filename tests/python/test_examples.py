@@ -1,4 +1,4 @@
-"""Each example checks its own results. gpt2.py needs a download, so it is not run here."""
+"""Each example checks its own results. Those of GPT-2 need a download, so are not run here."""
 
 from pathlib import Path
 
