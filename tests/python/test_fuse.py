@@ -71,7 +71,7 @@ FUSED = [
     "k = 2**63 + 2**40; w = u.astype(np.uint64); return a * b + k, w * 2 + k",
     "k = s * n / 4; return a * k + k, k",
     "k = np.float32(s) ; return x * (k * 2) + np.sqrt(2.0), k + 1",
-    "z = a + 1j * b; return z * z / (z + s), abs(np.exp(z)), (z * x).sum(0)",
+    "z = a.astype(complex); z.imag = b; return np.sqrt(np.exp(np.log(z * z))).sum(0)",
     # Reductions.
     "return (a * b).sum(), (u * u).sum(0), np.mean(i * i, axis=1, keepdims=True)",
     "e = np.exp(x - x.max(-1, keepdims=True)); return e / e.sum(-1, keepdims=True)",

@@ -3,6 +3,7 @@
 NUMPY_CALL = 600  # Of an operator or a ufunc. A reduction costs a few of these.
 NUMPY_ELEMENT = 0.4  # Of one pass over one element.
 LAUNCH, OPERAND, RESULT = 1800, 250, 300
+KERNEL_COMPLEX = 0.5  # What a kernel loses on one element of complex arithmetic.
 KERNEL_FUNCTION = 3  # Of `exp` or the like, for one element.
 COMPILE = 2_000_000
 

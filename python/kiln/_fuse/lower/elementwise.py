@@ -79,7 +79,11 @@ def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
     if function is not ufunc:
         _check_elision(operands, result)
     is_cheap = name in _ONE_PASS or dtype.kind == "b" or exponent == 2
-    if mask is None:
+    if loop[0].kind == "c" and (is_cheap or mask or name in ("divide", "power")):
+        # NumPy's complex arithmetic is as quick as a kernel's with its checks, or quicker.
+        lowering.count(0)
+        lowering.numpy_time -= costs.KERNEL_COMPLEX * result.size
+    elif mask is None:
         lowering.count(result.size, passes=1 if is_cheap else 3)
     else:  # NumPy may have next to no elements to work on, and the kernel has them all.
         lowering.count(0)
