@@ -276,7 +276,8 @@ inline constexpr std::int64_t kColumnsOfATask = 128;
 inline constexpr std::int64_t kFewestColumnsOfATask = 32;
 /// The registers that a strip's words, constants and temporaries take from the accumulators.
 inline constexpr int kRegistersOfAStrip = 10;
-/// The words that stay in registers while several rows use them, and those to take if there are more.
+/// The words that stay in registers while several rows use them, and those to take if there are
+/// more.
 inline constexpr int kMostWordsOfATile = 8;
 inline constexpr int kWordsOfATile = 4;
 /// A sum of up to so many bytes is one block of a quantised row.

@@ -114,7 +114,8 @@ bool Storing::wants_strips(const Demand& demand) const {
 bool Storing::is_better_apart(NodeId id, std::span<const DemandId> demands) const {
   // The short sums of quantised blocks have their lanes along the columns, wherever they stand.
   const Node& node = sketch_.graph[id];
-  const double depth = nominal_size(sketch_.graph[node.operands[0]].shape) / nominal_size(node.shape);
+  const double depth =
+      nominal_size(sketch_.graph[node.operands[0]].shape) / nominal_size(node.shape);
   if (is_integer(node.type) && depth <= tuning::words::kLongestBlock) return false;
   const Traits& traits = sketch_.traits[id];
   if (sketch_.grain != Grain::cpu || traits.product < 0 || share_demanded(id, demands) < 1 ||

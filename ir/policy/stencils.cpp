@@ -65,10 +65,9 @@ void share_looked_up_columns(Draft& draft) {
   for_each_loop(stage.body, [&](Path path) {
     if (path.size() < 3 || !path.back()->lanes || !columns.has(path.back()->dim)) return;
     const Loop& rows = *path[path.size() - 2];
-    const Unroll unroll{rows.id,
-                        static_cast<int>(std::min<std::int64_t>(
-                            {tuning::kCopies,
-                             tuning::kMostPixelsAtOnce / pixels, stage.nominal_length(rows.dim)}))};
+    const Unroll unroll{rows.id, static_cast<int>(std::min<std::int64_t>(
+                                     {tuning::kCopies, tuning::kMostPixelsAtOnce / pixels,
+                                      stage.nominal_length(rows.dim)}))};
     if (!columns.has(rows.dim) && draft.allows(unroll)) draft.apply(unroll);
   });
 }
