@@ -15,7 +15,8 @@ namespace {
 void collect_reals(Tracer& tracer, std::span<const Object> values, std::vector<Object>& reals,
                    int depth) {
   for (const Object& value : values) {
-    if (value.is_sequence() && depth < 2) collect_reals(tracer, tracer.items(value), reals, depth + 1);
+    if (value.is_sequence() && depth < 2)
+      collect_reals(tracer, tracer.items(value), reals, depth + 1);
     if (value.is_value()) reals.push_back(value);
     if (value.kind != Object::Kind::complex) continue;
     const auto [re, im] = parts_of(tracer, value);
@@ -70,7 +71,8 @@ bool involves_complex(const Tracer& tracer, const Object& object) {
     return item.kind == Object::Kind::complex || item.kind == Object::Kind::complex_type;
   };
   const auto holds_complex = [&](const Object& item) {
-    return is_complex(item) || (item.is_sequence() && std::ranges::any_of(tracer.items(item), is_complex));
+    return is_complex(item) ||
+           (item.is_sequence() && std::ranges::any_of(tracer.items(item), is_complex));
   };
   return object.is_sequence() ? std::ranges::any_of(tracer.items(object), holds_complex)
                               : is_complex(object);

@@ -130,7 +130,9 @@ Complex one_like(Complex z) {
   return {zero + 1, zero};
 }
 
-Tensor is_nonzero(Complex z) { return map(Op::not_equal, z.re, 0.0) + map(Op::not_equal, z.im, 0.0); }
+Tensor is_nonzero(Complex z) {
+  return map(Op::not_equal, z.re, 0.0) + map(Op::not_equal, z.im, 0.0);
+}
 
 /// Its slopes at 0 are 0, as that of a real `abs` is.
 Tensor magnitude(Complex z) {

@@ -227,7 +227,8 @@ std::string Tracer::describe(const Object& object) {
       return fmt::format("the type {}", complex_name(object.type));
     case Object::Kind::complex: {
       const Tensor re = parts_of(*this, object).re;
-      return fmt::format("the complex tensor {} {}", complex_name(re.type()), to_string(re.shape()));
+      return fmt::format("the complex tensor {} {}", complex_name(re.type()),
+                         to_string(re.shape()));
     }
     case Object::Kind::word:
       return fmt::format("the word \"{:.64}\"", text_of(object));

@@ -24,14 +24,14 @@ struct Object {
     ellipsis,
     type,
     complex_type,  ///< With parts of `type`.
-    word,     ///< Quoted text: the tracer's number `position`.
-    slice,    ///< Three items.
-    tuple,    ///< `count` items, from `position` on.
-    list,     ///< Like a tuple, but no index.
-    literal,  ///< A weak number that is known now.
-    runtime,  ///< A weak number that comes with each call: the host's step `position`.
-    tensor,   ///< The tape's record `position`.
-    complex,  ///< Two items, which are tensors. It is no value: see complex.hpp.
+    word,          ///< Quoted text: the tracer's number `position`.
+    slice,         ///< Three items.
+    tuple,         ///< `count` items, from `position` on.
+    list,          ///< Like a tuple, but no index.
+    literal,       ///< A weak number that is known now.
+    runtime,       ///< A weak number that comes with each call: the host's step `position`.
+    tensor,        ///< The tape's record `position`.
+    complex,       ///< Two items, which are tensors. It is no value: see complex.hpp.
   };
 
   Object() = default;

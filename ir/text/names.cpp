@@ -26,7 +26,8 @@ std::optional<lang::Object> find_constant(std::string_view name, bool after_nump
   if (name == "None" || (after_numpy_prefix && name == "newaxis")) return lang::Object::Kind::none;
   if (after_numpy_prefix && name == "e") return Number::of_real(std::numbers::e);
   const std::optional<lang::Object> type = find_type(name);
-  return after_numpy_prefix || (type && type->kind == lang::Object::Kind::type) ? type : std::nullopt;
+  return after_numpy_prefix || (type && type->kind == lang::Object::Kind::type) ? type
+                                                                                : std::nullopt;
 }
 
 Attribute find_attribute(std::string_view name) {
@@ -34,7 +35,8 @@ Attribute find_attribute(std::string_view name) {
   const auto* found = std::ranges::find(kNames, name);
   if (found == kNames.end()) {
     refuse(Error::Kind::syntax,
-           "unknown member '{:.64}'; a tensor has shape, T, dtype, ndim, size, real and imag, and functions "
+           "unknown member '{:.64}'; a tensor has shape, T, dtype, ndim, size, real and imag, and "
+           "functions "
            "need brackets",
            name);
   }

@@ -16,21 +16,21 @@ inline constexpr int kMaxNesting = 200;
 /// One step of a stack machine whose values are the objects of the language.
 struct Instruction {
   enum class Kind : std::uint8_t {
-    number,     ///< Pushes `Source::numbers[operand]`.
-    type,       ///< Pushes the element type `operand`.
+    number,        ///< Pushes `Source::numbers[operand]`.
+    type,          ///< Pushes the element type `operand`.
     complex_type,  ///< Pushes the type whose parts have that one.
-    word,       ///< Pushes the `count` characters after the quote at `position`.
-    none,       ///< Pushes `None`.
-    ellipsis,   ///< Pushes `...`.
-    input,      ///< Pushes input number `operand`.
-    load,       ///< Pushes variable number `operand`.
-    store,      ///< Pops into the next variable: each assignment makes a new one.
-    tuple,      ///< Replaces `count` values by their tuple.
-    list,       ///< The same, written in square brackets.
-    slice,      ///< Replaces three values by `start:stop:step`.
-    attribute,  ///< Replaces a value by its `Attribute` number `operand`.
-    keyword,    ///< Says that the value on top is for parameter number `operand` of its call.
-    call,       ///< Replaces `count` values by the result of function number `operand`.
+    word,          ///< Pushes the `count` characters after the quote at `position`.
+    none,          ///< Pushes `None`.
+    ellipsis,      ///< Pushes `...`.
+    input,         ///< Pushes input number `operand`.
+    load,          ///< Pushes variable number `operand`.
+    store,         ///< Pops into the next variable: each assignment makes a new one.
+    tuple,         ///< Replaces `count` values by their tuple.
+    list,          ///< The same, written in square brackets.
+    slice,         ///< Replaces three values by `start:stop:step`.
+    attribute,     ///< Replaces a value by its `Attribute` number `operand`.
+    keyword,       ///< Says that the value on top is for parameter number `operand` of its call.
+    call,          ///< Replaces `count` values by the result of function number `operand`.
   };
 
   Kind kind = Kind::none;

@@ -83,7 +83,9 @@ constexpr ir::Type to_ir(DType type) {
   if (!is_complex(type)) return static_cast<ir::Type>(type);
   return type == DType::c64 ? ir::Type::f32 : ir::Type::f64;
 }
-constexpr DType complex_of(ir::Type part) { return part == ir::Type::f32 ? DType::c64 : DType::c128; }
+constexpr DType complex_of(ir::Type part) {
+  return part == ir::Type::f32 ? DType::c64 : DType::c128;
+}
 constexpr ir::Accuracy to_ir(Accuracy accuracy) { return static_cast<ir::Accuracy>(accuracy); }
 constexpr DType to_public(ir::Type type) { return static_cast<DType>(type); }
 constexpr Error::Kind to_public(ir::Error::Kind kind) { return static_cast<Error::Kind>(kind); }

@@ -76,8 +76,8 @@ struct Code : cache::Entry {
 
   // The rest is what every call would otherwise work out again.
   std::size_t frame_bytes = 0;
-  std::size_t number_count = 0;  ///< A complex one counts twice.
-  std::size_t first_slot = 0;  ///< Among the addresses: it follows those of the input arrays.
+  std::size_t number_count = 0;   ///< A complex one counts twice.
+  std::size_t first_slot = 0;     ///< Among the addresses: it follows those of the input arrays.
   std::size_t address_count = 0;  ///< Of the graph's inputs and results.
   /// For each argument: its place among a stage's arguments, or a number's among the numbers.
   std::vector<std::uint32_t> places;

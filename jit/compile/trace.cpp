@@ -28,7 +28,8 @@ std::vector<Object> declare(ir::lang::Tracer& tracer, std::span<const Parameter>
   for (auto [name, number, type, shape, is_complex] : parameters) {
     if (is_complex && !number) {
       if (shape.size() == kMaxRank) {
-        ir::refuse(ir::Error::Kind::limit, "{} is complex, so it can have at most {} axes", name, kMaxRank - 1);
+        ir::refuse(ir::Error::Kind::limit, "{} is complex, so it can have at most {} axes", name,
+                   kMaxRank - 1);
       }
       shape.push_back(2);
     }
@@ -42,7 +43,7 @@ std::vector<Object> declare(ir::lang::Tracer& tracer, std::span<const Parameter>
     const Object first = *input++;
     objects.push_back(!parameter.is_complex ? first
                       : parameter.number    ? ir::lang::complex_object(tracer, first, *input++)
-                                            : ir::lang::deinterleaved(tracer, tracer.tensor(first)));
+                                         : ir::lang::deinterleaved(tracer, tracer.tensor(first)));
   }
   return objects;
 }
@@ -121,7 +122,8 @@ class Session {
   /// A step joins the script only if it succeeds, and gives more than a literal.
   Expr perform(ScriptWriter& step) {
     const Object result = player_.play(step.bytes()).back();
-    if (!real_part(result).is_value()) ir::refuse(ir::Error::Kind::type, "the result is no tensor or number");
+    if (!real_part(result).is_value())
+      ir::refuse(ir::Error::Kind::type, "the result is no tensor or number");
     if (result.kind == Object::Kind::literal) return literal(result.number);
     step.keep();
     script_ += step.bytes();

@@ -7,7 +7,8 @@ namespace kiln::detail {
 namespace {
 
 ir::Number number_from(DType type, std::int64_t bits, bool is_unsigned) {
-  if (type == DType::f64 || type == DType::c128) return ir::Number::of_real(std::bit_cast<double>(bits));
+  if (type == DType::f64 || type == DType::c128)
+    return ir::Number::of_real(std::bit_cast<double>(bits));
   if (type == DType::boolean) return ir::Number::of_bool(bits != 0);
   if (is_unsigned) return ir::Number::of_integer(static_cast<std::uint64_t>(bits));
   return ir::Number::of_integer(bits);
@@ -50,7 +51,8 @@ bool Binding::take_number(std::size_t at, const void* const* data) noexcept {
   numbers()[place(at)] = number_from(type, bits, data == nullptr && arguments_[at].is_unsigned());
   if (type != DType::c128) return true;
   double imaginary = arguments_[at].imaginary();
-  if (data != nullptr) std::memcpy(&imaginary, static_cast<const double*>(data[at]) + 1, sizeof(double));
+  if (data != nullptr)
+    std::memcpy(&imaginary, static_cast<const double*>(data[at]) + 1, sizeof(double));
   numbers()[place(at) + 1] = ir::Number::of_real(imaginary);
   return true;
 }

@@ -67,7 +67,8 @@ void run(const Code& code, Binding& binding, cuda::Stream stream) {
   if (outcome.has_bad_index) report_failure(ir::kBadIndex);
 }
 
-/// The same elements as unsigned integers, if there are any so wide, with each broadcast axis cut down to one.
+/// The same elements as unsigned integers, if there are any so wide, with each broadcast axis cut
+/// down to one.
 View as_bits(const View& view) {
   const std::int64_t size = size_of(view.type());
   const DType type = size == 1   ? DType::u8

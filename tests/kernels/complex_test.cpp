@@ -58,7 +58,8 @@ TEST_P(ComplexNumbers, MayBeWrittenOverTheirInput) {
 }
 
 TEST(ComplexArguments, APreparedRunReadsBothPartsOfANumber) {
-  const std::array<Argument, 4> arguments = {Double(), View(DType::f64, {}), 0.0, View(DType::c128, {})};
+  const std::array<Argument, 4> arguments = {Double(), View(DType::f64, {}), 0.0,
+                                             View(DType::c128, {})};
   const Prepared prepared = compile("k * x + b").prepare(arguments);
   const Double k(2, -3);
   const double x = 4;

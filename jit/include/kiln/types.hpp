@@ -52,7 +52,7 @@ enum class DType : std::uint8_t {
   bf16,
   f32,
   f64,
-  c64,  ///< Two `f32`: the real part, then the imaginary.
+  c64,   ///< Two `f32`: the real part, then the imaginary.
   c128,  ///< Two `f64`.
 };
 
@@ -64,8 +64,9 @@ constexpr std::int64_t size_of(DType type) {
 
 /// `std::complex<float>` or `<double>`, or a type like them. It spares this header `<complex>`.
 template <class T>
-concept ComplexNumber = std::is_floating_point_v<typename T::value_type> && sizeof(T) <= 16 &&
-                        sizeof(T) == 2 * sizeof(typename T::value_type) && requires(T z) { z.real() + z.imag(); };
+concept ComplexNumber =
+    std::is_floating_point_v<typename T::value_type> && sizeof(T) <= 16 &&
+    sizeof(T) == 2 * sizeof(typename T::value_type) && requires(T z) { z.real() + z.imag(); };
 
 /// The element type of a C++ type: `bool`, an integer, `float` or `double`.
 template <class T>
