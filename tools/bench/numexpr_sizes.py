@@ -28,7 +28,7 @@ def lead(expression: str, size: int) -> float:
     calls = [
         functools.partial(ne.evaluate, expression, variables) for ne in (numexpr, kiln.numexpr)
     ]
-    np.testing.assert_allclose(*(call() for call in calls), rtol=1e-9)
+    np.testing.assert_allclose(calls[1](), calls[0](), rtol=1e-9)
     repeats = max(1, min(200, 10**6 // size))
     rounds = [[timeit.timeit(call, number=repeats) for call in calls] for _ in range(ROUNDS)]
     theirs, ours = np.min(rounds, axis=0)
