@@ -340,15 +340,17 @@ class Parser {
   }
 
   /// Where a type must stand, a complex type's name means that, unless a variable has taken it.
-  void argument(const lang::Function& function, std::size_t parameter) {
+  /// It has a frame of its own, which is gone before the parser goes deeper.
+  [[gnu::noinline]] bool takes_type(const lang::Function& function, std::size_t parameter) {
     const bool wants_type =
         parameter < lang::kMaxParameters && function.parameters->names[parameter] == "dtype";
     const std::optional<lang::Object> type = wants_type ? find_type(token_.text) : std::nullopt;
     if (!type || !(next_is(",") || next_is(")")) || binding(token_.text).kind == Kind::load) {
-      return expression();
+      return false;
     }
     emit_constant(*type, token_.position);
     advance();
+    return true;
   }
 
   /// `positional` arguments are on the stack already. Calling a type converts to it.
@@ -365,11 +367,11 @@ class Parser {
         if (named.size() > lang::kMaxParameters) lang::check_arguments(function, positional, named);
         advance();
         advance();
-        argument(function, named.back());
+        if (!takes_type(function, named.back())) expression();
         emit(Kind::keyword, position, static_cast<std::ptrdiff_t>(named.back()));
       } else {
         if (!named.empty()) refuse(kSyntax, "an argument without a name cannot follow a named one");
-        argument(function, positional++);
+        if (!takes_type(function, positional++)) expression();
       }
     }
     close_bracket(")");
