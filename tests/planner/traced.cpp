@@ -26,6 +26,7 @@ ir::Machine interpreter_machine() {
   return machine;
 }
 
+// NOLINTNEXTLINE(*-no-recursion): the second trace has no dynamic lengths.
 Traced::Traced(const std::string& text, const std::vector<Input>& given) : extents(kMaxSymbols) {
   Random random(1);
   const auto add_array = [&](const ir::Shape& shape, ir::Type type, Layout layout) {
@@ -58,6 +59,14 @@ Traced::Traced(const std::string& text, const std::vector<Input>& given) : exten
   }
   graph = ir::text::evaluate(source, tracer, terms);
   host = tracer.host();
+  extents.resize(256);  // With room for the derived lengths.
+  if (!tracer.host().lengths().evaluate(extents)) {
+    // As in a call, lengths that break the kernel's assumptions get code of their own.
+    std::vector<Input> fixed = given;
+    for (Input& input : fixed) input.symbols.clear();
+    *this = Traced(text, fixed);
+    return;
+  }
   strides.resize(graph.inputs.size());
   planned_strides.resize(graph.inputs.size());
   for (const ir::NodeId result : graph.results) {
