@@ -59,7 +59,7 @@ Traced::Traced(const std::string& text, const std::vector<Input>& given) : exten
   }
   graph = ir::text::evaluate(source, tracer, terms);
   host = tracer.host();
-  extents.resize(256);  // With room for the derived lengths.
+  extents.resize(ir::lang::kSymbolCount);
   if (!tracer.host().lengths().evaluate(extents)) {
     // As in a call, lengths that break the kernel's assumptions get code of their own.
     std::vector<Input> fixed = given;
