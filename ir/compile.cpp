@@ -2,6 +2,7 @@
 
 #include "ir/bands/bands.hpp"
 #include "ir/fuse/fuse.hpp"
+#include "ir/fuse/serial.hpp"
 #include "ir/fuse/stencils.hpp"
 #include "ir/graph/one_pass.hpp"
 #include "ir/lower/lower.hpp"
@@ -22,7 +23,9 @@ Plan make_stages(const Request& request, Quantities& quantities) {
     return fuse(graph, request.strides, request.accuracy, grain, quantities);
   };
   const std::optional<Graph> stencils = rewrite_stencils(request.graph, request.machine.fma);
-  const Graph& given = stencils ? *stencils : request.graph;
+  const Graph& plain = stencils ? *stencils : request.graph;
+  const std::optional<Graph> serial = rewrite_serial_work(plain, request.machine.gpu);
+  const Graph& given = serial ? *serial : plain;
   if (!request.machine.gpu) {
     Plan plan = fuse_for(given, Grain::cpu);
     skip_masked_turns(plan, quantities);
@@ -36,6 +39,16 @@ Plan make_stages(const Request& request, Quantities& quantities) {
   return fuse_for(graph, Grain::gpu);
 }
 
+Launch::Stage schedule(Stage& stage, Plan& plan, const Request& request, Quantities& quantities) {
+  if (stage.sort) {
+    stage.scratch_bytes = stage.sort->scratch_bytes(quantities);
+    return {stage.sort->rows, stage.sort->nanoseconds(quantities)};
+  }
+  Draft draft(stage, plan.buffers, request.machine, quantities);
+  request.policy ? request.policy(draft) : schedule_for_machine(draft);
+  return std::move(draft).finish();
+}
+
 Plan make_plan(const Request& request) {
   Quantities quantities;
   // What is stored comes first, since each stage is then scheduled by itself.
@@ -44,12 +57,12 @@ Plan make_plan(const Request& request) {
     plan.buffers[array].alignment = request.alignments[array];
   }
   // A stage that takes turns with others needs short tasks, so this comes before scheduling.
-  const std::vector<StageRun> runs = find_rings(plan, request.band_bytes);
+  const bool is_in_order = std::ranges::none_of(
+      plan.stages, [](const Stage& stage) { return stage.sort || stage.scatters(); });
+  const std::vector<StageRun> runs = find_rings(plan, is_in_order ? request.band_bytes : 0);
   Launch& launch = plan.launch;
   for (Stage& stage : plan.stages) {
-    Draft draft(stage, plan.buffers, request.machine, quantities);
-    request.policy ? request.policy(draft) : schedule_for_machine(draft);
-    launch.stages.push_back(std::move(draft).finish());
+    launch.stages.push_back(schedule(stage, plan, request, quantities));
     const Quantity scratch_bytes = quantities.sum(stage.scratch_bytes, {bytes_for_calls(stage)});
     launch.scratch_bytes = quantities.maximum(launch.scratch_bytes, scratch_bytes);
   }
@@ -71,6 +84,11 @@ Compiled compile(const Request& request) {
   Compiled compiled;
   compiled.programs.reserve(plan.stages.size());
   for (const Stage& stage : plan.stages) {
+    if (const std::optional<Sort>& sort = stage.sort) {
+      compiled.sorts.push_back({*sort, compiled.programs.size(), plan.arrays,
+                                plan.buffers[sort->keys].offset.value(),
+                                plan.buffers[sort->result].offset.value()});
+    }
     verify(compiled.programs.emplace_back(lower(plan, stage, request)), request.machine);
   }
   if (request.explain) compiled.plan = to_string(plan, request);

@@ -10,6 +10,7 @@
 #include "ir/machine.hpp"
 #include "ir/plan/launch.hpp"
 #include "ir/program/program.hpp"
+#include "ir/sort/sort.hpp"
 
 namespace kiln::ir {
 
@@ -34,6 +35,7 @@ struct Compiled {
   Launch launch;
   std::vector<Program> programs;    ///< One for each stage.
   std::vector<Pipeline> pipelines;  ///< The launch has one stage for each.
+  std::vector<PlacedSort> sorts;    ///< Their programs are empty: `with_sorts` runs them.
   std::string plan;                 ///< If the request asked to explain.
 };
 

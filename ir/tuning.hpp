@@ -207,6 +207,30 @@ inline constexpr std::int64_t kLeastPieceLength = 4;
 /// vector code, and a tenth of a second of the C library's slowest paths.
 inline constexpr double kWorkBetweenPolls = 1 << 22;
 
+// Scans, scatters and sorts
+
+/// A scan that its users would compute more often than this is stored.
+inline constexpr double kMostScanRepeats = 2;
+/// So many rows fill the lanes and a few threads. Fewer are cut into pieces, if they are long.
+inline constexpr double kEnoughScans = 32;
+inline constexpr std::int64_t kShortestCutScan = 512;
+/// The most elements of a piece. Pieces are odd numbers of cache lines apart, so that the rows of a
+/// tile spread over the cache's sets.
+inline constexpr std::int64_t kLongestScanPiece = 240;
+/// The most of each row that a task takes, if it runs down all the rows.
+inline constexpr std::int64_t kSerialRow = 1024;
+/// Updates get a table for each piece if a piece has this many for each of its elements, and at
+/// least so many in all.
+inline constexpr double kUpdatesToRepayATable = 16;
+inline constexpr double kUpdatesOfAPiece = 32768;
+inline constexpr double kMostTables = 16;
+/// Rows up to this long are ordered by a network of comparisons; and, if there are enough rows to
+/// repay compiling that, rows of twice the length.
+inline constexpr std::int64_t kLongestNetwork = 32;
+inline constexpr double kRowsToRepayANetwork = 256;
+/// The few first of a row are sought only in its best blocks, if it has so many elements for each.
+inline constexpr std::int64_t kElementsToRepayBlocks = 128;
+
 // Memory
 
 /// A store bypasses the cache only in runs of so many bytes, which fill whole lines.

@@ -9,6 +9,7 @@
 #include "backends/x86/code_builder.hpp"
 #include "backends/x86/crosswise.hpp"
 #include "backends/x86/lanewise.hpp"
+#include "backends/x86/scatter.hpp"
 #include "backends/x86/tiles.hpp"
 #include "ir/program/legalise.hpp"
 
@@ -176,6 +177,9 @@ class Selector {
                                                static_cast<int>(instruction.immediate));
         return define(code_.vector(kIdVpshufb, {table, value(operands[1])}));
       }
+      case Opcode::add_each:
+        return add_each(code_, instruction, value(operands[0]), value(operands[1]),
+                        value(operands[2]));
       case Opcode::fail_if:
         return fail_if(operands[0]);
       case Opcode::stop_if:

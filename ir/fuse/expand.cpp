@@ -34,6 +34,7 @@ class Expander {
                 .combines = write.combines};
     if (write.content == Content::value) {
       store.value = as_stored(expand(write.value), sketch_.buffers[write.buffer].element);
+      if (write.scatter >= 0) store.value = placed(write, store.value);
       return store;
     }
     for (const DemandId operand : demand.parts[0].operands) expand(operand);
@@ -96,12 +97,16 @@ class Expander {
       }
       case NodeKind::reduce:
         return finished(reduce_boxes(node, demand.parts), node.type);
+      case NodeKind::scan:
+        return scan(node, demand);
       case NodeKind::pad:
         if (demand.look_up >= 0) return pad_element(node, demand);
         break;
       case NodeKind::view:
       case NodeKind::reshape:
       case NodeKind::concat:
+      case NodeKind::scatter:
+      case NodeKind::sort:
         break;
     }
     return term_of_[demand.parts[0].operands[0]];
@@ -114,6 +119,33 @@ class Expander {
         Pad(graph_, node).is_inside(index_at(demand.index)[node.axis], dims_, terms_);
     return terms_.map(Op::where, compute_type(node.type),
                       {is_inside, term_of_[operands[1]], term_of_[operands[2]]});
+  }
+
+  TermId scan(const Node& node, const Demand& demand) {
+    const DimSet along = sketch_.indices[demand.index][node.axis].dims();
+    Term term{.kind = TermKind::scan,
+              .type = compute_type(node.type),
+              .reduction = node.reduction,
+              .immediate = node.immediate,
+              .along = *along,
+              .free = along};
+    for (const DemandId operand : demand.parts[0].operands)
+      term.operands.push_back(term_of_[operand]);
+    return terms_.add(std::move(term));
+  }
+
+  TermId placed(const Write& write, TermId value) {
+    const Node& node = graph_[write.scatter];
+    const Buffer& buffer = sketch_.buffers[write.buffer];
+    const Type type = compute_type(buffer.element);
+    expand(sketch_.look_ups[write.look_up].indices);
+    if (is_integer(type) && terms_[value].type != type) value = terms_.map(Op::cast, type, {value});
+    Term term{.kind = TermKind::placed,
+              .type = type,
+              .op = node.op,
+              .operands = {value, check(write.look_up)}};
+    term.affine.add(Affine::kOne, buffer.strides[node.axis]);
+    return terms_.add(std::move(term));
   }
 
   // Addresses
@@ -318,6 +350,9 @@ std::vector<Stage> expand(const Sketch& sketch, std::span<const StageId> order, 
     stage.crossed = sketched.crossed;
     stage.pieces = sketched.pieces;
     stage.in_sequence = sketched.dims.in_sequence();
+    stage.scattered = sketched.scattered;
+    stage.copied = sketched.copied;
+    stage.sort = sketched.sort;
     Expander expander(sketch, accuracy, quantities, term_of, stage);
     // They were sketched from the last.
     for (auto write = sketched.writes.rbegin(); write != sketched.writes.rend(); ++write) {
@@ -325,6 +360,9 @@ std::vector<Stage> expand(const Sketch& sketch, std::span<const StageId> order, 
     }
     drop_unused_terms(stage);
     stage.order = dims_in_use(stage);
+    for (const Term& term : stage.terms) {
+      if (term.kind == TermKind::scan) stage.scanned |= {term.along};
+    }
   }
   return stages;
 }

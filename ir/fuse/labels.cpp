@@ -42,7 +42,7 @@ void label_axes(const Graph& graph, std::span<Traits> traits) {
     }
     for (int axis = 0; axis < std::ssize(own); ++axis) {
       if (node.shape[axis] == 1 || node.kind == NodeKind::constant) continue;
-      if (node.operands.empty() || node.kind == NodeKind::reshape) {
+      if (node.operands.empty() || node.kind == NodeKind::reshape || has_own_stages(node)) {
         own[axis] = labels.fresh();
         continue;
       }

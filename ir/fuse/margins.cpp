@@ -36,7 +36,7 @@ class Margins {
     for (NodeId id = 0; id < std::ssize(traits_); ++id) {
       const Node& node = graph_[id];
       Traits& own = traits_[id];
-      if (own.uses == 0) continue;
+      if (own.uses == 0 || has_own_stages(node)) continue;
       if (own.pieces > 0 && (margins_of(node.operands[0]) & reduced_axes(node)) != 0) {
         store_beneath(node.operands[0]);
         stores = true;
@@ -74,7 +74,7 @@ class Margins {
     if (node.kind == NodeKind::reshape) return interior;  // `Seams` looks beneath these.
     for (std::size_t axis = 0; axis < interior.size(); ++axis) {
       const bool is_own_axis = std::cmp_equal(axis, node.axis);
-      if (is_own_axis && node.kind == NodeKind::concat) continue;
+      if (is_own_axis && (node.kind == NodeKind::concat || node.kind == NodeKind::scan)) continue;
       if (node.kind == NodeKind::reduce && contains(reduced_axes(node), axis)) continue;
       if (is_own_axis && node.kind == NodeKind::pad) {
         interior[axis] = Pad(graph_, node).longest_stretch(seen(node.operands[0], axis));

@@ -93,6 +93,17 @@ Placing::Place Placing::place(const Goal& goal) {
   }
 
   peers.push_back(static_cast<StageId>(sketch_.stages.size()));
+  return open_stage(goal, level);
+}
+
+Placing::Place Placing::place_alone(const Goal& goal) {
+  Place place = open_stage(goal, sketch_.traits[goal.node].level);
+  sketch_.stages[place.stage].is_closed = true;
+  return place;
+}
+
+Placing::Place Placing::open_stage(const Goal& goal, int level) {
+  const auto id = static_cast<StageId>(sketch_.stages.size());
   StageSketch& stage = sketch_.stages.emplace_back(StageSketch{.level = level});
   BoxLoops domain = domain_of(goal, stage.dims);
   stage.parallel = domain.dims;
@@ -101,7 +112,7 @@ Placing::Place Placing::place(const Goal& goal) {
     for (const DimId dim : domain.index[axis].dims()) stage.memory_order.push_back(dim);
   }
   enter(stage, goal, domain);
-  return {peers.back(), std::move(domain)};
+  return {id, std::move(domain)};
 }
 
 std::optional<Placing::Place> Placing::place_beside(const Demand& demand) {
@@ -119,7 +130,7 @@ std::optional<Placing::Place> Placing::place_beside(const Demand& demand) {
 }
 
 bool Placing::admits(const StageSketch& stage, const Goal& goal, const BoxLoops& domain) const {
-  if (stage.writes.size() >= tuning::kMostStores) return false;
+  if (stage.is_closed || stage.writes.size() >= tuning::kMostStores) return false;
   if (goal.is_partial && !admits_partials(stage, goal, domain)) return false;
   // Tiles share their loops only with other results of the same product, or with plain maps.
   if (const NodeId product = product_of(goal, sketch_); product >= 0 || stage.product >= 0) {
@@ -138,6 +149,7 @@ bool Placing::admits(const StageSketch& stage, const Goal& goal, const BoxLoops&
 
   // Other loops are worth joining only to share a pass over an input.
   const Traits& traits = sketch_.traits[goal.node];
+  if (traits.has_scan) return false;  // It may take the only dim that would be left parallel.
   const double size = nominal_size(sketch_.graph[goal.shaped_like].shape);
   const auto known = static_cast<DimId>(stage.dims.all().size());
   const bool brings_loops = std::ranges::any_of(domain.index, [&](const Affine& position) {

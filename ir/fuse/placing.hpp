@@ -28,6 +28,8 @@ class Placing {
   };
   /// In a stage whose loops suit it, else in a new one.
   Place place(const Goal& goal);
+  /// In a new stage, which runs before all that there are at its level, and takes nothing else.
+  Place place_alone(const Goal& goal);
   /// In the loops of a demand, if those run over the whole node once and can take a store.
   std::optional<Place> place_beside(const Demand& demand);
 
@@ -36,6 +38,7 @@ class Placing {
               Index& index) const;
 
  private:
+  Place open_stage(const Goal& goal, int level);
   [[nodiscard]] BoxLoops domain_of(const Goal& goal, DimNames& dims) const;
   [[nodiscard]] bool admits(const StageSketch& stage, const Goal& goal,
                             const BoxLoops& domain) const;

@@ -120,6 +120,13 @@ class Seams::Search {
       looked_up[node.axis] = {};
       looked_up[node.axis].add(Affine::kFirstTerm, {1});
       push(node.operands[0], std::move(looked_up));
+    } else if (node.kind == NodeKind::scan) {
+      // Its loop stays whole, so it gets a dim that is no side of the box.
+      if (dims_.size() == kMaxDims) return;
+      Index inside = index;
+      inside[node.axis] = {};
+      bind(Box::of(node.shape, AxisSet{1} << node.axis), inside);
+      for (const NodeId operand : node.operands) push(operand, inside);
     } else if (node.kind == NodeKind::pad) {
       std::optional<Affine> passed = Pad(seams_.graph_, node).pass(index[node.axis], dims_);
       if (!passed) return;

@@ -60,6 +60,8 @@ struct Write {
   Affine address;
   DimSet dims;
   DimSet combines;
+  NodeId scatter = -1;  ///< If the value is one of its updates; then this has its index:
+  int look_up = -1;
 };
 
 /// The loops over a box.
@@ -106,6 +108,10 @@ struct StageSketch {
   /// If it runs over boxes of nodes with margins, where those start on the outermost such axis.
   std::optional<std::int64_t> first_row{};
   std::vector<Write> writes{};
+  DimSet scattered{};  ///< These three are as in `Stage`.
+  BufferId copied = -1;
+  std::optional<Sort> sort{};
+  bool is_closed = false;  ///< It takes no further writes.
 
   /// Whether the stage may have only these parallel dims, and whether they leave enough tasks.
   [[nodiscard]] bool may_narrow_to(DimSet kept) const;

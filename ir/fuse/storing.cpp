@@ -198,6 +198,26 @@ bool Storing::pays_for_reduction(NodeId id, std::span<const DemandId> demands) c
   return is_cheaper_than(unstored, id, demands);
 }
 
+bool Storing::pays_for_scan(NodeId id, std::span<const DemandId> demands) const {
+  const Node& node = sketch_.graph[id];
+  const auto can_run = [&](DemandId each) {
+    const Demand& demand = sketch_.demands[each];
+    const StageSketch& stage = sketch_.stages[demand.stage];
+    Index others = sketch_.indices[demand.index];
+    const Affine along = std::exchange(others[node.axis], {});
+    if (along.constant != 0 || along.parts.size() != 1 || !along.parts[0].is_dim() ||
+        !along.parts[0].steps_by(1) || sketch_.free_dims(others).meets(along.dims())) {
+      return false;
+    }
+    // The stage's loop would lose its lanes and its threads, so the scan must be most of its work.
+    return (demand.loops | stage.parallel).within(sketch_.free_dims(others) | along.dims()) &&
+           stage.work <= tuning::kSideComputation * sketch_.traits[id].work &&
+           stage.may_narrow_to(stage.parallel - along.dims());
+  };
+  return !std::ranges::all_of(demands, can_run) ||
+         share_demanded(id, demands) > tuning::kMostScanRepeats;
+}
+
 bool Storing::is_cheaper_than(const Unstored& unstored, NodeId id,
                               std::span<const DemandId> demands) const {
   const Node& node = sketch_.graph[id];

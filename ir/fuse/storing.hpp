@@ -23,6 +23,8 @@ class Storing {
   /// Whether a reduction uses each element for many results, as a convolution does. Its register
   /// tiles then gain far more from having no borders than a padded copy costs.
   [[nodiscard]] bool feeds_tiles(std::span<const DemandId> demands) const;
+  /// Of a scan. It is true wherever a demand's loops cannot run it.
+  [[nodiscard]] bool pays_for_scan(NodeId id, std::span<const DemandId> demands) const;
   /// The share of the node's elements that the demands ask for, counting each demand apart.
   [[nodiscard]] double share_demanded(NodeId id, std::span<const DemandId> demands) const;
   /// Whether two of the demands may ask for the same element.

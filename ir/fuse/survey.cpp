@@ -72,6 +72,7 @@ void inherit(const Graph& graph, const Node& node, std::span<const Traits> all, 
   traits.work = nominal_size(node.shape);
   traits.strides = Strides(node.shape.size());
   traits.has_seams = node.kind == NodeKind::reshape || node.kind == NodeKind::concat;
+  traits.has_scan = node.kind == NodeKind::scan;
   for (const NodeId operand : node.operands) {
     const Traits& source = all[operand];
     const bool is_picked = node.kind == NodeKind::view ||
@@ -82,6 +83,7 @@ void inherit(const Graph& graph, const Node& node, std::span<const Traits> all, 
     traits.level = std::max(traits.level, source.level);
     traits.inputs |= source.inputs;
     traits.has_seams |= source.has_seams;
+    traits.has_scan |= source.has_scan && !source.is_stored;
     traits.outer_product = std::max(traits.outer_product, source.outer_product);
     if (source.footprint > traits.footprint) {
       traits.footprint = source.footprint;
@@ -94,6 +96,7 @@ void inherit(const Graph& graph, const Node& node, std::span<const Traits> all, 
 double own_cost(const Graph& graph, const Node& node) {
   if (node.kind == NodeKind::input || node.kind == NodeKind::iota) return 1;
   if (node.kind == NodeKind::gather) return tuning::kIndexCheckCost;
+  if (node.kind == NodeKind::scan) return tuning::kShuffleCost;
   if (node.kind != NodeKind::map) return 0;
   const Type from = graph[node.operands.back()].type;
   const bool is_alike =
@@ -203,6 +206,17 @@ NodeId product_finished_by(const Node& map, std::span<const Traits> all) {
   return product >= 0 && all[product].work > others ? product : -1;
 }
 
+/// Its stages are its own, so its users see it as they would an input.
+void survey_stored(const Node& node, Traits& traits) {
+  traits.is_stored = true;
+  if (!has_own_stages(node)) return;
+  traits.has_seams = false;
+  traits.strides = c_strides(node.shape);
+  traits.footprint = traits.work = nominal_size(node.shape);
+  traits.cost = 1;
+  traits.arithmetic = 0;
+}
+
 NodeId largest_reduction(const Node& map, std::span<const Traits> all) {
   NodeId largest = -1;
   for (const NodeId operand : map.operands) {
@@ -262,6 +276,7 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
       traits.reduction = largest_reduction(node, all);
       traits.product = product_finished_by(node, all);
     }
+    if (node.is_stored || has_own_stages(node)) survey_stored(node, traits);
   }
   return all;
 }

@@ -32,6 +32,7 @@ struct Traits {
   math::Range range{};
   bool broadcast = false;  ///< It, or something made of it, is stretched over more elements.
   bool has_seams = false;  ///< There is a reshape or a concat at or beneath it.
+  bool has_scan = false;   ///< The same for a scan.
   /// If not 0, the reduction is split: one stage writes this many partials and a later one combines
   /// them. The signature alone decides, so the thread count never changes a sum's order.
   int pieces = 0;
@@ -58,6 +59,11 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
 
 /// The axes from the largest stride to the smallest. One that has no stride keeps its place.
 AxisOrder axis_order(const Shape& shape, const Strides& strides);
+
+/// Whether no demand can pass through the node, since any element may hang on any other.
+inline bool has_own_stages(const Node& node) {
+  return node.kind == NodeKind::scatter || node.kind == NodeKind::sort;
+}
 
 inline AxisSet reduced_axes(const Node& node) { return static_cast<AxisSet>(node.immediate); }
 

@@ -81,6 +81,7 @@ class Sweep {
       });
     }
     if (node.kind == NodeKind::pad) return !sketch_.knows_margins && storing_.feeds_tiles(demands);
+    if (node.kind == NodeKind::scan) return storing_.pays_for_scan(id, demands);
     if (node.kind != NodeKind::reduce) return false;
 
     std::size_t sides = 1;
@@ -103,6 +104,12 @@ class Sweep {
   // Writing
 
   void write_result(NodeId id, BufferId buffer) {
+    // A 16-bit float would be rounded after each addition.
+    const Node& node = graph_[id];
+    if (node.kind == NodeKind::scatter && sketch_.traits[id].uses == 1 &&
+        (node.op != Op::add || compute_type(node.type) == node.type)) {
+      return write_scatter(id, buffer);
+    }
     // A stage that needs all of it anyway need only add a store.
     for (const DemandId each : demands_of_[id]) {
       if (!sketch_.traits[id].interior.empty()) break;  // Its readers may not have cut its margins.
@@ -127,8 +134,15 @@ class Sweep {
                          (sketch_.knows_margins && sketch_.traits[id].has_seams);
     const bool is_alone = readers.size() > 1 && sketch_.demands[readers[1]].stage != first.stage;
     const StageId first_reader = first.stage;
-    if (const auto place =
-            is_alone && !is_seam && can_host(first) ? placing_.place_beside(first) : std::nullopt) {
+    if (node.kind == NodeKind::scatter) {
+      write_scatter(id, buffer);
+    } else if (node.kind == NodeKind::sort) {
+      write_sort(id, buffer);
+    } else if (node.kind == NodeKind::scan) {
+      write_scan(id, buffer);
+    } else if (const auto place = is_alone && !is_seam && !node.is_stored && can_host(first)
+                                      ? placing_.place_beside(first)
+                                      : std::nullopt) {
       write(*place, readers[0], Content::value, buffer);
       demands_of_[id] = {readers[0]};
       readers.erase(readers.begin());
@@ -163,6 +177,72 @@ class Sweep {
           packed_position(place.domain.index, graph_[goal.shaped_like].shape,
                           size_of(sketch_.buffers[buffer].element), quantities_);
     }
+  }
+
+  void write_scan(NodeId id, BufferId buffer) {
+    for (Box& box : seams_.boxes_of(id)) {
+      const Placing::Place place = placing_.place_alone({id, id, std::move(box)});
+      write(place, demand(id, place.stage, intern(place.domain.index), place.domain.dims),
+            Content::value, buffer);
+    }
+  }
+
+  /// One stage copies the table to the buffer, and the next makes the updates there.
+  void write_scatter(NodeId id, BufferId buffer) {
+    const Node& node = graph_[id];
+    const NodeId table = node.operands[0];
+    const NodeId indices = node.operands[1];
+    const Placing::Place place =
+        placing_.place_alone({id, indices, seams_.boxes_of(indices, ~AxisSet{0})[0]});
+    const IndexId index = intern(place.domain.index);
+    const DimSet dims = place.domain.dims;
+
+    Index target = place.domain.index;
+    const auto first = target.begin() + node.axis;
+    const DimSet scattered = dims_of({first, first + node.immediate});
+    *target.erase(first, first + node.immediate - 1) = {};
+    const DemandId wanted = demand(indices, place.stage, index, dims);
+    const Write updates{.value = demand(node.operands[2], place.stage, index, dims),
+                        .content = Content::value,
+                        .buffer = buffer,
+                        .address = address_of(sketch_.buffers[buffer], target),
+                        .dims = dims,
+                        .combines = {},
+                        .scatter = id,
+                        .look_up = find_look_up({wanted, node.shape[node.axis], dims})};
+    StageSketch& stage = sketch_.stages[place.stage];
+    stage.writes.push_back(updates);
+    stage.scattered = scattered;
+    stage.parallel -= scattered;
+
+    if (graph_[table].kind != NodeKind::input)
+      return write_boxes({table, table, {}, false, place.stage}, buffer);
+    const Placing::Place copy = placing_.place_alone({table, table, Box::of(node.shape)});
+    write(copy, demand(table, copy.stage, intern(copy.domain.index), copy.domain.dims),
+          Content::value, buffer);
+    if (buffer < std::ssize(graph_.inputs) + std::ssize(graph_.results))
+      sketch_.stages[copy.stage].copied = static_cast<BufferId>(graph_[table].immediate);
+  }
+
+  void write_sort(NodeId id, BufferId buffer) {
+    const Node& node = graph_[id];
+    const NodeId keys = node.operands[0];
+    const Shape& shape = graph_[keys].shape;
+    // With no strides and no range to go by, it is in C order and of the keys' own type.
+    const Traits plain{.strides = Strides(shape.size())};
+    sketch_.buffers.push_back(temporary_buffer(graph_, keys, plain, Content::value, quantities_));
+    Sort sort{.keys = static_cast<BufferId>(sketch_.buffers.size()) - 1,
+              .result = buffer,
+              .key_bytes = size_of(graph_[keys].type),
+              .gives_positions = finds_position(node.reduction),
+              .length = quantities_.extent(shape.back()),
+              .first = node.immediate,
+              .count = quantities_.extent(node.shape.back())};
+    for (const Extent extent : std::span(shape).first(shape.size() - 1))
+      sort.rows = quantities_.product(sort.rows, quantities_.extent(extent));
+    const auto stage = static_cast<StageId>(sketch_.stages.size());
+    sketch_.stages.push_back({.level = sketch_.traits[id].level, .sort = sort, .is_closed = true});
+    write_boxes({keys, keys, {}, false, stage}, sort.keys);
   }
 
   void split_reduction(NodeId id, Demands combiners) {
@@ -231,6 +311,12 @@ class Sweep {
       case NodeKind::constant:
       case NodeKind::iota:
         return;
+      case NodeKind::scatter:
+      case NodeKind::sort:
+        internal_error("a node that must be stored is demanded");
+      case NodeKind::scan:
+        sketch_.stages[own.stage].parallel -= sketch_.indices[own.index][node.axis].dims();
+        [[fallthrough]];
       case NodeKind::map:
         for (const NodeId source : node.operands)
           part.operands.push_back(operand(source, own.index));

@@ -257,4 +257,42 @@ NodeId GraphBuilder::reduce(Reduction reduction, NodeId operand, AxisSet axes) {
   return add(node);
 }
 
+NodeId GraphBuilder::scan(Reduction reduction, const Operands& operands, int axis,
+                          std::int64_t flags) {
+  Node node =
+      node_of(NodeKind::scan, graph_[operands[1]].type, graph_[operands[1]].shape, operands);
+  if (is_empty(node.shape)) return constant({}, node.type, node.shape);
+  if (node.shape[static_cast<std::size_t>(axis)] == 1) {
+    if ((flags & Scanning::kExclusive) != 0) return operands[0];
+    const NodeId state =
+        operands.size() > 2 ? map(Op::multiply, {operands[0], operands[2]}) : operands[0];
+    return map(info(reduction).combine, {state, operands[1]});
+  }
+  node.reduction = reduction;
+  node.axis = axis;
+  node.immediate = flags;
+  return add(node);
+}
+
+NodeId GraphBuilder::scatter(NodeId table, NodeId indices, NodeId updates, int axis, bool adds) {
+  if (is_empty(graph_[updates].shape)) return table;
+  Node node = node_of(NodeKind::scatter, graph_[table].type, graph_[table].shape,
+                      {table, indices, updates});
+  node.op = adds ? Op::add : Op::where;
+  node.axis = axis;
+  node.immediate = std::ssize(graph_[updates].shape) - std::ssize(node.shape) + 1;
+  return add(node);
+}
+
+NodeId GraphBuilder::sort(Reduction reduction, NodeId keys, std::int64_t first, Extent count) {
+  Node node = node_of(NodeKind::sort, finds_position(reduction) ? Type::i64 : graph_[keys].type,
+                      graph_[keys].shape, {keys});
+  node.shape.back() = count;
+  if (is_empty(node.shape)) return constant({}, node.type, node.shape);
+  node.reduction = reduction;
+  node.axis = static_cast<int>(node.shape.size()) - 1;
+  node.immediate = first;
+  return add(node);
+}
+
 }  // namespace kiln::ir

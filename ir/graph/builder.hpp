@@ -51,6 +51,10 @@ class GraphBuilder {
   /// `fill` is for the mode `constant` alone, and has the shape of the result.
   NodeId pad(NodeId operand, const Padding& padding, NodeId fill = -1);
   NodeId reduce(Reduction reduction, NodeId operand, AxisSet axes);
+  NodeId scan(Reduction reduction, const Operands& operands, int axis, std::int64_t flags);
+  NodeId scatter(NodeId table, NodeId indices, NodeId updates, int axis, bool adds);
+  /// `count` ranks from `first` on.
+  NodeId sort(Reduction reduction, NodeId keys, std::int64_t first, Extent count);
 
   /// A node of another graph as it is, once its operands are this graph's. Not for an input or
   /// view.

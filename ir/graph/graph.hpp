@@ -29,6 +29,9 @@ enum class NodeKind : std::uint8_t {
   concat,    ///< Two operands, joined along `axis`, which is not symbolic.
   pad,       ///< Operand 0, from `immediate` on along `axis`, and continued as `mode` says.
   reduce,    ///< `reduction` over the axes in the bit set `immediate`, which stay, with length 1.
+  scan,      ///< What a state is at each place along `axis`: see below.
+  scatter,   ///< Operand 0, with the updates in operand 2 at the indices in operand 1: see below.
+  sort,      ///< The ranks from `immediate` on along the last axis: see below.
 };
 
 // gather: the indices have the node's shape, and the table has the node's rank. The result at
@@ -40,6 +43,18 @@ enum class NodeKind : std::uint8_t {
 //
 // reduce: the operand has the node's type, except that `argmax` and `argmin` give `i64`: the
 // position in C order among the reduced axes, of which there may be none.
+//
+// scan: the operands have the node's shape and type, which is not bool. The state starts as operand
+// 0, which is the same all along the axis, and takes in operand 1 by `reduction`, in order. If
+// there is an operand 2, each step first multiplies the state by it. `immediate` holds `Scanning`
+// flags.
+//
+// scatter: the indices and the updates have one shape: the node's, with `immediate` other axes in
+// place of `axis`. The updates are made in C order. They add if `op` is `add`, and else replace.
+//
+// sort: the operand is `i32` or `i64`. If `reduction` is `min` the node holds its elements from the
+// least on, and if it is `argmin` their positions, as `i64`, with ties in order. The call fails if
+// a symbolic axis is too short to have those ranks.
 //
 // Only inputs and constants have no elements: the builder folds whatever else would be empty, or
 // would reduce over nothing, to a constant.
@@ -81,12 +96,22 @@ inline bool has_window(const ViewMap& view) {
   return std::ranges::any_of(view, [](const AxisSource& source) { return source.window >= 0; });
 }
 
+/// Flags of a scan.
+struct Scanning {
+  /// Each place has the state from before its own step.
+  static constexpr std::int64_t kExclusive = 1;
+  /// Each factor is a product of many, which may have overflowed or vanished. So a state that is 0
+  /// or infinite takes only its sign.
+  static constexpr std::int64_t kChained = 2;
+};
+
 struct Node {
   NodeKind kind = NodeKind::constant;
   Op op = Op::add;
   Reduction reduction = Reduction::sum;
   Type type = Type::f32;
   PadMode mode = PadMode::constant;
+  bool is_stored = false;  ///< An earlier stage computes it whole, whatever that costs.
   int axis = 0;
   std::int64_t immediate = 0;
   InlineVector<NodeId, 3> operands;

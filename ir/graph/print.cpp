@@ -66,6 +66,15 @@ std::string definition(const Graph& graph, const Node& node, const std::string& 
     case NodeKind::pad:
       return fmt::format("pad({}) along i{}, from {}, {}", operands, node.axis, node.immediate,
                          kPadModeNames[static_cast<std::size_t>(node.mode)]);
+    case NodeKind::scan:
+      return fmt::format("{}({}) along i{}", scan_name(node.reduction, node.immediate), operands,
+                         node.axis);
+    case NodeKind::scatter:
+      return fmt::format("scatter{}({}) along i{}", node.op == Op::add ? "_add" : "", operands,
+                         node.axis);
+    case NodeKind::sort:
+      return fmt::format("{}sort({}) from rank {}", finds_position(node.reduction) ? "arg" : "",
+                         operands, node.immediate);
     case NodeKind::reduce:
       break;
   }
@@ -74,6 +83,11 @@ std::string definition(const Graph& graph, const Node& node, const std::string& 
 }
 
 }  // namespace
+
+std::string scan_name(Reduction reduction, std::int64_t flags) {
+  return fmt::format("{}{}scan_{}", (flags & Scanning::kExclusive) != 0 ? "exclusive_" : "",
+                     (flags & Scanning::kChained) != 0 ? "chained_" : "", name_of(reduction));
+}
 
 std::string to_string(Extent extent) {
   return extent.is_symbolic() ? fmt::format("n{}", extent.symbol())

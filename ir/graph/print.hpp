@@ -13,4 +13,6 @@ std::string to_string(const Graph& graph);
 std::string to_string(const Shape& shape);
 std::string to_string(Extent extent);
 
+std::string scan_name(Reduction reduction, std::int64_t flags);
+
 }  // namespace kiln::ir

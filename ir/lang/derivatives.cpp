@@ -5,34 +5,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/lang/refuse.hpp"
+#include "ir/lang/order.hpp"
 #include "ir/lang/tensor.hpp"
 
 namespace kiln::ir::lang {
 namespace {
-
-/// Each element of the table collects the gradient of the results whose index is its position.
-Tensor through_gather(Tracer& tracer, Tensor table, Tensor indices, std::size_t axis, Tensor g) {
-  const Extent length = table.shape()[axis];
-  const Type type =
-      size_of(indices.type()) == 8 || indices.type() == Type::u32 ? Type::i64 : Type::i32;
-  Tensor wanted = g.tape->convert(Op::cast, indices, type);
-  if (is_signed(indices.type())) {
-    const Tensor wrapped = wanted + tracer.tensor(tracer.object_of(length), type);
-    wanted = where(less(wanted, 0.0), wrapped, wanted);
-  }
-  const bool several = g.shape()[axis] != 1;  // Then they need an axis of their own.
-  if (several) {
-    wanted = insert_axis(wanted, axis);
-    g = insert_axis(g, axis);
-  }
-  Shape along(g.rank());
-  along[axis] = length;
-  const Tensor positions = g.tape->reshape(promote(g.tape->iota(length), type), along);
-  const Tensor hits = where(equal(positions, wanted), g, 0.0);
-  const AxisSet picks = AxisSet{2} << axis;
-  return several ? drop_axes(sum(hits, picks), picks) : hits;
-}
 
 /// The product of all the other factors, without dividing by a zero.
 Tensor other_factors(Tensor x, AxisSet axes) {
@@ -48,11 +25,16 @@ Tensor other_factors(Tensor x, AxisSet axes) {
   return others * where(equal(other_zeros, 0.0), 1, vanishing);
 }
 
+/// The elements that are equal to the result share its gradient.
+Tensor among_equals(Tensor x, Tensor y, AxisSet axes, Tensor g) {
+  const Tensor wins = equal(x, y);
+  return where(wins, g / sum(promote(wins, x.type()), axes), 0.0);
+}
+
 Tensor through_reduction(const Tape::Record& record, Tensor x, Tensor y, Tensor g) {
   if (record.reduction == Reduction::sum) return broadcast(g, x.shape());
   if (record.reduction == Reduction::prod) return g * other_factors(x, record.immediate);
-  const Tensor wins = equal(x, y);
-  return where(wins, g / sum(promote(wins, x.type()), record.immediate), 0.0);
+  return among_equals(x, y, record.immediate, g);
 }
 
 /// Its two sums share a pass over the row; the chain rule would give one that waits for the other.
@@ -77,11 +59,6 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
   Tape& tape = tracer.tape();
   const Tape::Record record = tape[y.position];
   const Tensor x{&tape, record.operands[operand]};
-  if (record.rule == Tape::Rule::table) {
-    refuse(Error::Kind::value,
-           "grad cannot flow into the table of take or x[indices]; use take_along_axis, take the "
-           "gradient with respect to what was looked up, or put stop_gradient around the table");
-  }
   if (is_empty(y.shape()) || is_empty(x.shape())) return std::nullopt;
   if (record.rule == Tape::Rule::relu) return where(less(0.0, x), gradient, 0.0);
   if (record.rule == Tape::Rule::squares) {
@@ -91,7 +68,17 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
   if (record.rule == Tape::Rule::layer_norm)
     return through_layer_norm(tracer, y, operand, gradient);
 
+  if (record.rule == Tape::Rule::one_of) return among_equals(x, y, record.immediate, gradient);
+  if (record.rule == Tape::Rule::least || record.rule == Tape::Rule::greatest) {
+    const Tensor positions =
+        first_positions(x, y.shape().back(), record.rule == Tape::Rule::greatest);
+    return tape.scatter(zeros(x, x.shape()), positions, gradient, x.rank() - 1, true);
+  }
   switch (record.kind) {
+    case NodeKind::scan:
+      return pull_back_scan(tracer, y, operand, gradient);
+    case NodeKind::scatter:
+      return pull_back_scatter(tracer, y, operand, gradient);
     case NodeKind::view:
       return pull_back_view(x, tape.sources(record), gradient);
     case NodeKind::pad:
@@ -99,7 +86,7 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
     case NodeKind::reshape:
       return tape.reshape(gradient, x.shape());
     case NodeKind::gather:
-      return through_gather(tracer, x, {&tape, record.operands[1]}, record.immediate, gradient);
+      return pull_back_gather(tracer, y, 0, gradient);
     case NodeKind::concat: {
       const std::int64_t count = x.shape()[record.immediate].length();
       const std::int64_t total = y.shape()[record.immediate].length();

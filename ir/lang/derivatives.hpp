@@ -22,6 +22,13 @@ bool has_diagonal(const ViewMap& sources);
 /// The same for `x`, if `y` is a pad.
 Tensor pull_back_pad(Tensor x, std::size_t operand, const Padding& padding, Tensor gradient);
 
+/// The same, if `y` is a scan or a scatter.
+Tensor pull_back_scan(Tracer& tracer, Tensor y, std::size_t operand, Tensor gradient);
+Tensor pull_back_scatter(Tracer& tracer, Tensor y, std::size_t operand, Tensor gradient);
+/// The same for the table, if `y` is a gather; but summed over the axes `repeats`, which stay, with
+/// length 1.
+Tensor pull_back_gather(Tracer& tracer, Tensor y, AxisSet repeats, Tensor gradient);
+
 /// A gradient in another float type, rounded no more than to that type's compute type.
 Tensor gradient_as(Tensor gradient, Type type);
 

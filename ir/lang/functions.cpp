@@ -8,6 +8,7 @@
 #include "ir/lang/complex.hpp"
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/refuse.hpp"
+#include "ir/lang/serial.hpp"
 
 namespace kiln::ir::lang {
 namespace {
@@ -61,6 +62,10 @@ constexpr Parameters kFullLike = {{"x", "fill_value", "dtype"}, 2};
 constexpr Parameters kEye = {{"N", "M", "k", "dtype"}, 1};
 constexpr Parameters kLinspace = {{"start", "stop", "num", "endpoint", "dtype"}, 2};
 constexpr Parameters kRandom = {{"seed", "shape", "dtype"}, 2};
+constexpr Parameters kRecurrence = {{"a", "b", "axis"}, 2};
+constexpr Parameters kScatter = {{"x", "indices", "updates", "axis"}, 3};
+constexpr Parameters kBincount = {{"x", "weights", "length"}, 1};
+constexpr Parameters kTop = {{"x", "k", "axis"}, 2};
 constexpr Parameters kGrad = {{"y", "x", "dy"}, 2};
 
 /// The functions that are more than a row of `KILN_OPS`.
@@ -120,6 +125,19 @@ constexpr auto kComposites = std::to_array<Function>({
     {"log_softmax",     &kAlongAxis,  define::log_softmax},
     {"layer_norm",      &kNorm,       define::layer_norm},
     {"rms_norm",        &kNorm,       define::rms_norm},
+    {"cumsum",          &kAlongAxis,  define::cumulative, {}, Reduction::sum},
+    {"cumprod",         &kAlongAxis,  define::cumulative, {}, Reduction::prod},
+    {"cummax",          &kAlongAxis,  define::cumulative, {}, Reduction::max},
+    {"cummin",          &kAlongAxis,  define::cumulative, {}, Reduction::min},
+    {"linear_scan",     &kRecurrence, define::linear_scan},
+    {"scatter",         &kScatter,    define::scatter},
+    {"scatter_add",     &kScatter,    define::scatter_add},
+    {"bincount",        &kBincount,   define::bincount},
+    {"sort",            &kAlongAxis,  define::sort},
+    {"argsort",         &kAlongAxis,  define::argsort},
+    {"topk",            &kTop,        define::topk},
+    {"argtopk",         &kTop,        define::argtopk},
+    {"median",          &kReduction,  define::median},
     {"transpose",       &kTranspose,  define::transpose},
     {"reshape",         &kReshape,    define::reshape},
     {"flip",            &kAlongAxis,  define::flip},

@@ -64,6 +64,7 @@ class Sweep {
 
   void pass_on(std::int32_t position) {
     if (tape_[position].kind == NodeKind::view && pass_through_windows(position)) return;
+    if (tape_[position].kind == NodeKind::gather && pass_through_repeats(position)) return;
     const auto operands = tape_[position].operands;
     for (std::size_t operand = 0; operand < operands.size(); ++operand) {
       if (!varies(operands[operand])) continue;
@@ -93,6 +94,23 @@ class Sweep {
     if (!deepest || is_empty(shape)) return false;
     receive(deepest->second, pull_back_view({&tape_, deepest->second}, deepest->first,
                                             {&tape_, state(position).gradient}));
+    return true;
+  }
+
+  /// A look-up sees its table repeated for each index. Its gradient goes straight to the one table.
+  bool pass_through_repeats(std::int32_t position) {
+    const Tape::Record gather = tape_[position];
+    const Tape::Record table = tape_[gather.operands[0]];
+    const Tensor y{&tape_, position};
+    if (gather.operands[0] == first_ || table.kind != NodeKind::view || is_empty(y.shape()))
+      return false;
+    const ViewMap sources = tape_.sources(table);
+    AxisSet repeats = all_axes(y.rank()) & ~(AxisSet{1} << gather.immediate);
+    for (const AxisSource& source : sources) {
+      for (const AxisSource::Term term : source.terms()) repeats &= ~(AxisSet{1} << term.axis);
+    }
+    const Tensor share = pull_back_gather(tracer_, y, repeats, {&tape_, state(position).gradient});
+    receive(table.operands[0], pull_back_view({&tape_, table.operands[0]}, sources, share));
     return true;
   }
 

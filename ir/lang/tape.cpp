@@ -37,6 +37,11 @@ Tensor Tape::derive(const Record& record, NodeId node) {
   return append(record, node, made);
 }
 
+Tensor Tape::derive_typed(const Record& record, NodeId node) {
+  for (const std::int32_t operand : record.operands) refuse_misfit(operand);
+  return append(record, node);
+}
+
 Tensor Tape::input(Input input) {
   return append({.kind = NodeKind::input}, builder_.input(std::move(input)));
 }
@@ -150,6 +155,39 @@ Tensor Tape::reduce(Reduction reduction, Tensor operand, AxisSet axes) {
                  .immediate = axes,
                  .operands = {operand.position}},
                 builder_.reduce(reduction, id(operand), axes));
+}
+
+Tensor Tape::scan(Reduction reduction, Tensor x, std::optional<Tensor> factors, std::size_t axis,
+                  bool is_exclusive) {
+  Number start = Number::from_immediate(identity(reduction, x.type()), x.type());
+  // Only -0 leaves every float as it is.
+  if (reduction == Reduction::sum && is_float(x.type()) && !factors) start = Number::of_real(-0.0);
+  Record record{.kind = NodeKind::scan,
+                .reduction = reduction,
+                .is_exclusive = is_exclusive,
+                .immediate = static_cast<std::uint32_t>(axis),
+                .operands = {x.position}};
+  GraphBuilder::Operands operands = {builder_.constant(start, x.type(), x.shape()), id(x)};
+  if (factors) {
+    record.operands.push_back(factors->position);
+    operands.push_back(id(*factors));
+  }
+  return derive_typed(record, builder_.scan(reduction, operands, static_cast<int>(axis),
+                                            is_exclusive ? Scanning::kExclusive : 0));
+}
+
+Tensor Tape::scatter(Tensor table, Tensor indices, Tensor updates, std::size_t axis, bool adds) {
+  return derive_typed(
+      {.kind = NodeKind::scatter,
+       .op = adds ? Op::add : Op::where,
+       .immediate = static_cast<std::uint32_t>(axis),
+       .operands = {table.position, indices.position, updates.position}},
+      builder_.scatter(id(table), id(indices), id(updates), static_cast<int>(axis), adds));
+}
+
+Tensor Tape::sort(Reduction reduction, Tensor keys, std::int64_t first, Extent count) {
+  return derive_typed({.kind = NodeKind::sort, .operands = {keys.position}},
+                      builder_.sort(reduction, id(keys), first, count));
 }
 
 Tensor Tape::with_rule(Tensor result, Rule rule, std::initializer_list<Tensor> operands,

@@ -43,6 +43,9 @@ class Tape {
     layer_norm,  ///< Of operand 0 over the axes in `immediate`. Then come `eps` and the scale.
     squares,     ///< The sum of those of operand 1, which is operand 0 less its mean.
     table,       ///< A gather that `take` made.
+    least,       ///< The first of operand 0 in order, along the last axis.
+    greatest,    ///< The same from the other end.
+    one_of,      ///< One of the elements of operand 0 along the axes in `immediate`.
   };
 
   struct Record {
@@ -50,6 +53,7 @@ class Tape {
     Op op = Op::add;
     Reduction reduction = Reduction::sum;
     Rule rule = Rule::own;
+    bool is_exclusive = false;    ///< Of a scan.
     std::uint32_t immediate = 0;  ///< An axis, a set of axes, or where the tape keeps more.
     InlineVector<std::int32_t, 3> operands = {};
     NodeId node = 0;
@@ -76,6 +80,11 @@ class Tape {
   /// `fill` is for the mode `constant` alone, and has the shape of the result.
   Tensor pad(Tensor operand, const Padding& padding, std::optional<Tensor> fill = {});
   Tensor reduce(Reduction reduction, Tensor operand, AxisSet axes);
+  /// From the reduction's identity on. A sum may have `factors`, of the shape of `x`.
+  Tensor scan(Reduction reduction, Tensor x, std::optional<Tensor> factors, std::size_t axis,
+              bool is_exclusive = false);
+  Tensor scatter(Tensor table, Tensor indices, Tensor updates, std::size_t axis, bool adds);
+  Tensor sort(Reduction reduction, Tensor keys, std::int64_t first, Extent count);
   /// The same value as `result`, differentiated by `rule`.
   Tensor with_rule(Tensor result, Rule rule, std::initializer_list<Tensor> operands,
                    AxisSet axes = 0);
@@ -117,6 +126,8 @@ class Tape {
   [[nodiscard]] NodeId id(Tensor tensor) const { return (*this)[tensor.position].node; }
   Tensor append(Record record, NodeId node, const std::optional<Untyped>& untyped = {});
   Tensor derive(const Record& record, NodeId node);
+  /// The same for an operation that gives its result a type for good.
+  Tensor derive_typed(const Record& record, NodeId node);
 
   // untyped.cpp
   [[nodiscard]] const Untyped* untyped(std::int32_t position) const;

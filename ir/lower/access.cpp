@@ -6,6 +6,7 @@
 
 #include "ir/lower/accumulator.hpp"
 #include "ir/plan/costs.hpp"
+#include "ir/plan/neighbours.hpp"
 
 namespace kiln::ir {
 
@@ -31,9 +32,10 @@ Accessor::Place Accessor::locate(Type element, ValueId base, const Affine& affin
 
 Accessor::Place Accessor::locate(const Keep& keep, Copy copy) {
   const Term& term = stage_.terms[keep.term];
+  DimSet outer = term.free - keep.inner;
+  if (keep.along != kNoDim) outer -= {keep.along};
   Affine affine = keep.address;
-  affine.add(Affine{static_cast<std::int64_t>(position_.slot(copy, term.free - keep.inner))},
-             keep.copy_bytes);
+  affine.add(Affine{static_cast<std::int64_t>(position_.slot(copy, outer))}, keep.copy_bytes);
   Place place = locate(compute_type(term.type), builder_.emit(Opcode::scratch, Kind::scalar, {}),
                        affine, copy);
   if (keep.padded) place.address.displacement += position_.overlap(copy) * size_of(place.element);
@@ -76,6 +78,14 @@ ValueId Accessor::load(const Term& term, Copy copy, ValueId offset) {
       return load(locate(term.type, base, term.affine, copy), Memory::fixed);
   }
 
+  if (const auto near = neighbours_of(term, lane, stage_, builder_.machine())) {
+    Place place = locate(term.type, base, term.affine, copy);
+    place.address.displacement -= std::int64_t{near->column} * size_of(term.type);
+    if (is_whole(place)) {
+      return near->column + builder_.load_tile(term.type, place.address,
+                                               term.affine.along(lane).coefficient, near->columns);
+    }
+  }
   const std::size_t columns =
       access.pattern == Pattern::tile ? position_.slots({access.columns}) : 1;
   if (columns > 1) {

@@ -42,6 +42,9 @@ class Accessor {
   /// For each cache line that the copy is the first to enter.
   void prefetch(const Prefetch& prefetch, Copy copy);
 
+  /// A value as memory holds it: a bool becomes a byte.
+  ValueId to_memory(ValueId value, Type type);
+
  private:
   struct Place {
     Type element;
@@ -62,7 +65,6 @@ class Accessor {
   ValueId load(const Place& place, Memory memory);
   void store(const Pending& pending);
   ValueId from_memory(ValueId value, Type type);
-  ValueId to_memory(ValueId value, Type type);
   [[nodiscard]] bool is_whole(const Place& place) const;
   [[nodiscard]] std::int64_t room_for_columns(const Place& place) const;
 

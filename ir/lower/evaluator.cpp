@@ -19,6 +19,7 @@ Evaluator::Evaluator(ProgramBuilder& builder, Position& position, Accessor& acce
       stage_(stage),
       accuracy_(accuracy),
       subroutines_(builder, position.plan(), stage),
+      scanner_(builder, position, accessor, stage),
       is_number_(find_numbers(position.plan(), stage)),
       values_(stage.terms.size()),
       kept_in_registers_(stage.keeps.size()) {}
@@ -42,7 +43,11 @@ void Evaluator::run(const Step& step, Batch batch) {
   if (step.keep < 0 && term.kind == TermKind::check) together = check(term, copies);
   for (std::size_t at = 0; at < copies.size(); ++at) {
     const std::size_t slot = position_.slot(copies[at], term.free);
-    if (step.keep < 0) {
+    if (step.state >= 0) {
+      InlineVector<ValueId, 3> operands;
+      for (const TermId operand : term.operands) operands.push_back(value(operand, copies[at]));
+      values[slot] = scanner_.step(step, copies[at], operands);
+    } else if (step.keep < 0) {
       values[slot] = together.copies.empty() ? compute(term, copies[at]) : together[at];
     } else if (const Keep& keep = stage_.keeps[step.keep]; keep.in_registers) {
       values[slot] = kept_in_registers_[step.keep][slot];
@@ -115,6 +120,7 @@ ValueId Evaluator::compute(const Term& term, Copy copy) {
       }
       return accessor_.load(term, copy, term.operands.empty() ? -1 : value(term.operands[0], copy));
     case TermKind::checked:
+    case TermKind::placed:
       return value(term.operands[0], copy);
     default:
       internal_error("a reduction is needed before its loop has run");

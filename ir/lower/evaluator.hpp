@@ -5,6 +5,7 @@
 
 #include "ir/lower/access.hpp"
 #include "ir/lower/position.hpp"
+#include "ir/lower/scanner.hpp"
 #include "ir/lower/subroutines.hpp"
 #include "ir/math/math.hpp"
 #include "ir/plan/plan.hpp"
@@ -34,6 +35,8 @@ class Evaluator {
   /// The batches of a body must come in order.
   void run(const Step& step, Batch batch);
   void fill(int keep, Batch batch);
+  /// Follows the last batch of a body's steps.
+  void end_steps() { scanner_.flush(); }
 
   /// An index as a sum: of what the counters add, and of what is left for the copy and its lanes.
   struct Index {
@@ -59,6 +62,7 @@ class Evaluator {
   Accuracy accuracy_;
 
   Subroutines subroutines_;
+  Scanner scanner_;
   std::vector<bool> is_number_;
   std::vector<std::vector<ValueId>> values_;
   std::vector<std::vector<ValueId>> kept_in_registers_;

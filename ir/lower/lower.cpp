@@ -8,6 +8,7 @@
 
 #include "ir/lower/polling.hpp"
 #include "ir/lower/reducer.hpp"
+#include "ir/lower/scatter.hpp"
 #include "ir/plan/alignment.hpp"
 #include "ir/plan/costs.hpp"
 #include "ir/plan/print.hpp"
@@ -40,7 +41,8 @@ class Lowering {
   Program emit_tasks() && {
     note([](const StageText&) { return "for each task"; });
     const ValueId first = builder_.emit(Opcode::first_task, Kind::scalar, {});
-    const ValueId end = builder_.emit(Opcode::end_task, Kind::scalar, {});
+    ValueId end = builder_.emit(Opcode::end_task, Kind::scalar, {});
+    if (stage_.copied >= 0) end = scalar(Opcode::mul, end, is_copy_needed());
     resume_ = builder_.scalar(0);
     const std::span carried(&resume_, stops_across_pieces() ? 1 : 0);
     ValueId task = builder_.open_loop(first, end, 1, carried);
@@ -75,6 +77,15 @@ class Lowering {
  private:
   ValueId scalar(Opcode opcode, ValueId a, ValueId b) { return position_.scalar(opcode, a, b); }
 
+  /// 1 or 0. An input that starts where a result does is that result, or it would have been moved.
+  ValueId is_copy_needed() {
+    const ValueId from = position_.base(stage_.copied);
+    const ValueId to = position_.base(stage_.stores[0].buffer);
+    const ValueId gap =
+        scalar(Opcode::max, scalar(Opcode::sub, from, to), scalar(Opcode::sub, to, from));
+    return scalar(Opcode::min, gap, builder_.scalar(1));
+  }
+
   [[nodiscard]] std::int64_t most_tasks() const {
     const Quantity tasks = plan_.launch.stages[&stage_ - plan_.stages.data()].tasks;
     return tasks.is_constant() ? tasks.constant : INT64_MAX;
@@ -107,6 +118,7 @@ class Lowering {
     for (Copy first = 0; first < position_.copies(); first += kMaxCopies) {
       emit_steps(loop.before, {first, std::min(first + kMaxCopies, position_.copies())});
     }
+    evaluator_.end_steps();
     Frame frame = reducer_.start(loop);
     if (!stops_across_pieces()) resume_ = builder_.scalar(0);
     const Dim& dim = stage_.dims[loop.dim];
@@ -390,8 +402,15 @@ class Lowering {
         note([&](const StageText& text) { return text.feed(loop.reductions[at]); });
         reducer_.feed(frame, at, batch);
       }
-      for (const int id : loop.stores) emit_store(stage_.stores[id], batch);
+      for (const int id : loop.stores) {
+        if (!stage_.scatters()) emit_store(stage_.stores[id], batch);
+      }
       if (!position_.overlaps() && !is_common) accessor_.flush(false);
+    }
+    evaluator_.end_steps();
+    if (stage_.scatters() && !loop.stores.empty()) {
+      note([&](const StageText& text) { return text.store(stage_.stores[0]); });
+      emit_scatter(builder_, position_, accessor_, evaluator_, stage_);
     }
     if (is_common) {
       const ValueId team = builder_.emit(Opcode::team, Kind::scalar, {});
@@ -436,6 +455,7 @@ class Lowering {
 }  // namespace
 
 Program lower(const Plan& plan, const Stage& stage, const Request& request) {
+  if (stage.sort) return ProgramBuilder(request.machine, request.machine.lanes).finish();
   return Lowering(plan, stage, request).emit_tasks();
 }
 

@@ -55,6 +55,12 @@ Copy Position::first_alike(Copy copy, DimSet dims) const {
   return first;
 }
 
+Copy Position::previous(Copy copy, DimId dim) const {
+  std::size_t weight = 1;
+  for (auto cursor = cursors_.rbegin(); cursor->dim != dim; ++cursor) weight *= cursor->copies;
+  return copy - weight;
+}
+
 std::vector<Copy> Position::in_order_of_tile() const {
   std::vector<Cursor> loops(cursors_.rbegin(), cursors_.rend());
   std::sort(loops.begin() + 1, loops.end(), [](const Cursor& a, const Cursor& b) {

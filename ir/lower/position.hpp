@@ -52,6 +52,8 @@ class Position {
   [[nodiscard]] std::size_t slot(Copy copy, DimSet dims) const;
   /// The first copy that has the same slot.
   [[nodiscard]] Copy first_alike(Copy copy, DimSet dims) const;
+  /// The copy before this one in the dim's loop.
+  [[nodiscard]] Copy previous(Copy copy, DimId dim) const;
   /// All the copies, such that the operands of the least unrolled loop are those that are held: the
   /// innermost loop's copies vary slowest, and then those of the most unrolled.
   [[nodiscard]] std::vector<Copy> in_order_of_tile() const;

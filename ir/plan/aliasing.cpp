@@ -46,7 +46,7 @@ std::vector<std::vector<Event>> list_events(const Plan& plan) {
       for (const Loop& inner : loop.inner) self(self, inner);
       note_loads(loop.steps);
       for (const int id : loop.stores)
-        note(stage.stores[id].buffer, stage.stores[id].address, true);
+        note(stage.stores[id].buffer, stage.stores[id].address, !stage.scatters());
       if (loop.lanes) lane = kNoDim;
     };
     visit(visit, stage.body);
@@ -76,9 +76,9 @@ bool is_safe(const Event& load, std::span<const Event> stores, const Quantities&
   return std::ranges::all_of(stores,
                              [&](const Event& store) { return load.stage < store.stage; }) ||
          std::ranges::any_of(stores, [&](const Event& store) {
-           return load.regular && load.stage == store.stage && load.time < store.time &&
-                  load.lane == store.lane && load.lane != kNoDim && load.team != kNoDim &&
-                  same_address(*load.address, *store.address, quantities);
+           return load.regular && store.regular && load.stage == store.stage &&
+                  load.time < store.time && load.lane == store.lane && load.lane != kNoDim &&
+                  load.team != kNoDim && same_address(*load.address, *store.address, quantities);
          });
 }
 

@@ -144,6 +144,8 @@ class Narrower {
         return rewrite_reduction(id);
       case TermKind::map:
         return rewrite_map(id);
+      default:  // What keeps a state in memory needs the types that it was given.
+        for (TermId& operand : term.operands) operand = as_it_was(operand);
     }
     return terms_.add(std::move(term));
   }

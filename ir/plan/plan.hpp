@@ -15,6 +15,7 @@
 #include "ir/machine.hpp"
 #include "ir/math/math.hpp"
 #include "ir/plan/launch.hpp"
+#include "ir/sort/sort.hpp"
 #include "ir/team.hpp"
 
 namespace kiln::ir {
@@ -47,6 +48,12 @@ enum class TermKind : std::uint8_t {
   /// Over `bound`. (a); for a sum also (a, b), their product; for `arg…` (a, position). The
   /// operands of an integer sum may be narrower than it is.
   reduce,
+  /// As in the graph, along the dim `along`. It is a step like any other, but its loop runs whole,
+  /// in order and without lanes.
+  scan,
+  /// (value, check): what a scatter stores, moved by the check times `affine`. It adds to what is
+  /// there if `op` is `add`.
+  placed,
 };
 
 /// The most additions that a term of a float sum passes through. Each rounds by less than a unit in
@@ -77,6 +84,7 @@ struct Term {
   std::int64_t immediate = 0;
   /// If not 0, the load repeats with this period along `Stage::periodic`.
   std::int64_t period = 0;
+  DimId along = kNoDim;
   InlineVector<TermId, 3> operands{};
   DimSet free{};
   DimSet bound{};
@@ -101,10 +109,12 @@ struct Store {
   [[nodiscard]] bool is_partial() const { return !combines.empty(); }
 };
 
-/// A costly term that one pass leaves in scratch for later ones.
+/// A costly term that one pass leaves in scratch for later ones; or the state that a scan leaves
+/// there for the next turn of its loop.
 struct Keep {
   TermId term = -1;
-  DimSet inner{};  ///< The dims that it is an array over.
+  DimId along = kNoDim;  ///< Of that loop.
+  DimSet inner{};        ///< The dims that it is an array over.
   bool in_registers = false;
   bool whole_vectors = false;  ///< The lanes run along an outer loop, so an element is a vector.
   /// They run along its innermost dim, and even a tail is a whole, aligned vector of its own.
@@ -125,6 +135,7 @@ struct Prefetch {
 struct Step {
   TermId term = -1;
   int keep = -1;
+  int state = -1;  ///< If it computes a scan, the keep of that.
 };
 
 /// How a loop's reductions hold their state.
@@ -187,6 +198,14 @@ struct Stage {
   DimSet in_sequence;
   DimSet counters;  ///< The dims that count the blocks of others.
   Live live;
+  DimSet scanned;  ///< Those along which scans run.
+  /// If the stage scatters, the dims of its indices. Updates may meet in memory, so these nest by
+  /// number, and only the innermost has lanes or copies.
+  DimSet scattered;
+  /// If not negative, the stage only copies this input to a result, and does nothing if they are
+  /// one.
+  BufferId copied = -1;
+  std::optional<Sort> sort;  ///< If it has this, it has no terms and no loops.
 
   std::vector<Term> terms;
   std::vector<Store> stores;
@@ -230,6 +249,14 @@ struct Stage {
     for (auto dim = next; dim != order.end(); ++dim) {
       if (set.has(*dim)) std::rotate(next++, dim, dim + 1);
     }
+  }
+  [[nodiscard]] bool scatters(const Store& store) const {
+    return terms[store.value].kind == TermKind::placed;
+  }
+  [[nodiscard]] bool scatters() const { return !stores.empty() && scatters(stores[0]); }
+  /// The dims whose elements must come one at a time.
+  [[nodiscard]] DimSet outer_scattered() const {
+    return scattered.empty() ? DimSet{} : scattered - DimSet{innermost(scattered)};
   }
   [[nodiscard]] bool is_on_gpu() const { return team.threads > 0; }
   /// Whether each block of the loop's dim is just one turn, which a GPU runs without a loop.

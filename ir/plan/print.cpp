@@ -8,7 +8,9 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "ir/graph/print.hpp"
 #include "ir/plan/costs.hpp"
+#include "ir/plan/neighbours.hpp"
 #include "ir/plan/word_loads.hpp"
 
 namespace kiln::ir {
@@ -110,6 +112,14 @@ std::string_view remark_on(const Access& access) {
   }  // clang-format on
 }
 
+std::string sort_text(const Sort& sort, const Plan& plan, const Graph& graph) {
+  return fmt::format(
+      "  {} = {}sort({}): {} from rank {}, of {} rows of {}  # a radix sort, in C++\n",
+      buffer_name(sort.result, plan, graph), sort.gives_positions ? "arg" : "",
+      buffer_name(sort.keys, plan, graph), quantity_text(sort.count, plan), sort.first,
+      quantity_text(sort.rows, plan), quantity_text(sort.length, plan));
+}
+
 class StagePrinter {
  public:
   StagePrinter(const Plan& plan, const Stage& stage, const Request& request, std::string& out)
@@ -137,7 +147,10 @@ class StagePrinter {
       const Store& store = stage_.stores[id];
       const Access access =
           classify(store.address, plan_.buffers[store.buffer].element, lane, stage_, machine_);
-      line(depth, text_.store(store), store.streams ? "  # past the cache" : remark_on(access));
+      const bool is_single = stage_.scatters(store) &&
+                             stage_.terms[stage_.terms[store.value].operands[1]].free.has(lane);
+      const std::string_view remark = remark_on(is_single ? Access{Pattern::scattered} : access);
+      line(depth, text_.store(store), store.streams ? "  # past the cache" : remark);
     }
   }
 
@@ -147,7 +160,9 @@ class StagePrinter {
       const Term& term = stage_.terms[step.term];
       if (term.kind == TermKind::constant) continue;
       const bool loads = step.keep < 0 && term.kind == TermKind::load;
-      line(depth, text_.step(step), loads ? remark_on(classify(term, lane, stage_, machine_)) : "");
+      Access access = loads ? classify(term, lane, stage_, machine_) : Access{Pattern::contiguous};
+      if (loads && neighbours_of(term, lane, stage_, machine_)) access.pattern = Pattern::tile;
+      line(depth, text_.step(step), remark_on(access));
     }
   }
 
@@ -234,6 +249,13 @@ std::string StageText::definition(const Term& term) const {
         operands = fmt::format("{} * {}", name(term.operands[0]), name(term.operands[1]));
       }
       return fmt::format("{}({})", name_of(term.reduction), operands);
+    case TermKind::scan:
+      return fmt::format("{}({}) along {}", scan_name(term.reduction, term.immediate), operands,
+                         dim(term.along));
+    case TermKind::placed:
+      return fmt::format("{}, {} {} * {} bytes on", name(term.operands[0]),
+                         term.op == Op::add ? "added" : "put", name(term.operands[1]),
+                         affine(term.affine, 1));
     case TermKind::load: {
       std::string text = element(term.buffer, term.affine);
       if (term.period != 0) text += fmt::format(" with {} % {}", dim(stage_.periodic), term.period);
@@ -310,6 +332,7 @@ std::string to_string(const Plan& plan, const Request& request) {
     const Quantity tasks = plan.launch.stages[at].tasks;
     text += fmt::format("stage {}: {} task{}", at, quantity_text(tasks, plan),
                         tasks == Quantity{1} ? "" : "s");
+    if (stage.copied >= 0) text += ", or none in place";
     if (stage.is_on_gpu()) {
       text +=
           fmt::format(", teams of {} threads with {} x {} {}lanes each", stage.team.threads,
@@ -320,6 +343,7 @@ std::string to_string(const Plan& plan, const Request& request) {
                           stage.is_on_gpu() ? "task" : "thread");
     }
     text += '\n';
+    if (stage.sort) text += sort_text(*stage.sort, plan, request.graph);
     StagePrinter(plan, stage, request, text).print(stage.body, {}, kNoDim, 1);
   }
   const auto inputs = static_cast<int>(request.graph.inputs.size());

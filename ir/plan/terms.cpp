@@ -169,9 +169,9 @@ bool may_stop_early(const Loop& loop, const Stage& stage) {
     return term.operands[0] == first.operands[0] &&
            info(term.reduction).combine == info(first.reduction).combine;
   };
-  // A bad index must fail the call wherever it stands.
+  // A bad index must fail the call wherever it stands, and a scan must keep all its states.
   const auto checks = [&](const Step& step) {
-    return stage.terms[step.term].kind == TermKind::check;
+    return stage.terms[step.term].kind == TermKind::check || step.state >= 0;
   };
   const Term& operand = stage.terms[first.operands[0]];
   return is_idempotent(first.reduction) && is_integer(operand.type) && size_of(operand.type) < 8 &&

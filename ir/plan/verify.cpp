@@ -92,7 +92,9 @@ class StageVerifier {
       if (stage_.skips(inner.dim, open)) require(stage_.live.bounds);
       ensure(inner.dim != kNoDim && !open.has(inner.dim), "a loop is inside one over the same dim");
       ensure(inner.unroll >= 1 && !(has_lanes && inner.lanes), "a loop has lanes within lanes");
+      path_.push_back(&inner);
       verify_loop(inner, open | DimSet{inner.dim}, has_lanes || inner.lanes);
+      path_.pop_back();
       for (const TermId id : inner.reductions) {
         ensure(stage_.terms[id].free.within(open), "a reduction runs outside its own loops");
         if (!stage_.terms[id].bound.meets(open)) define_reduction(id);
@@ -126,9 +128,18 @@ class StageVerifier {
       } else {
         ensure(term.kind != TermKind::reduce, "a reduction is needed before its loop has run");
         require(term.operands);
+        if (term.kind == TermKind::scan) verify_scan(term);
       }
       define(step.term);
     }
+  }
+
+  void verify_scan(const Term& scan) const {
+    const auto own = std::ranges::find(path_, scan.along, &Loop::dim);
+    ensure(!(*own)->lanes && !stage_.dims[scan.along].is_blocked(), "a scan's loop is divided");
+    ensure(
+        std::all_of(own, path_.end(), [&](const Loop* loop) { return scan.free.has(loop->dim); }),
+        "a scan takes a step twice");
   }
 
   void require(std::span<const TermId> terms) const {
@@ -156,6 +167,7 @@ class StageVerifier {
   std::vector<char> reduced_;
   std::vector<char> filled_;
   std::vector<int> runs_;
+  std::vector<const Loop*> path_;
 };
 
 }  // namespace
@@ -170,6 +182,7 @@ void verify(const Plan& plan, const Graph& graph) {
              "a stage reads what no earlier one wrote");
     }
     for (const Store& store : stage.stores) written[store.buffer] = 1;
+    if (stage.sort) written[stage.sort->result] = written[stage.sort->keys];
   }
 }
 

@@ -20,6 +20,10 @@ std::vector<std::optional<Lifetime>> find_lifetimes(const Plan& plan) {
     };
     for (const Term& term : plan.stages[at].terms) use(term.buffer);
     for (const Store& store : plan.stages[at].stores) use(store.buffer);
+    if (const std::optional<Sort>& sort = plan.stages[at].sort) {
+      use(sort->keys);
+      use(sort->result);
+    }
   }
   return lifetimes;
 }

@@ -34,6 +34,14 @@ class Votes {
     }
   }
 
+  void add_accesses(std::span<const Buffer> buffers) {
+    for (const Term& term : stage_.terms) {
+      if (term.kind == TermKind::load) add(term.affine, size_of(term.type));
+    }
+    for (const Store& store : stage_.stores)
+      add(store.address, tuning::kStoreTraffic * size_of(buffers[store.buffer].element));
+  }
+
   bool prefer_outside(DimId outer, DimId inner) {
     return between(outer, inner) > between(inner, outer);
   }
@@ -50,13 +58,7 @@ class Votes {
 void order_dims(Draft& draft) {
   const Stage& stage = draft.stage();
   Votes votes(stage);
-  for (const Term& term : stage.terms) {
-    if (term.kind == TermKind::load) votes.add(term.affine, size_of(term.type));
-  }
-  for (const Store& store : stage.stores) {
-    votes.add(store.address,
-              tuning::kStoreTraffic * size_of(draft.buffers()[store.buffer].element));
-  }
+  votes.add_accesses(draft.buffers());
 
   Reorder reorder;
   for (const DimSet group : {stage.parallel, ~stage.parallel - stage.in_sequence}) {
@@ -69,7 +71,41 @@ void order_dims(Draft& draft) {
     reorder.order.insert(reorder.order.end(), dims.begin(), dims.end());
   }
   for (const DimId dim : stage.in_sequence) reorder.order.push_back(dim);
+  DimSet scattered = stage.scattered;
+  for (DimId& dim : reorder.order) {
+    if (!stage.scattered.has(dim)) continue;
+    dim = *scattered;
+    ++scattered;
+  }
   draft.apply(std::move(reorder));
+}
+
+void keep_rows_whole(Draft& draft) {
+  const Stage& stage = draft.stage();
+  const DimSet serial = stage.scanned | stage.scattered;
+  const DimId column = stage.innermost(stage.parallel);
+  if (serial.empty() || column == kNoDim || stage.pieces > 0) return;
+  Votes votes(stage);
+  votes.add_accesses(draft.buffers());
+  const DimId row = stage.innermost(serial);
+  const Store& store = stage.stores[0];
+  const bool is_inside =
+      stage.scatters()
+          ? store.address.along(column).steps_by(size_of(draft.buffers()[store.buffer].element))
+          : votes.prefer_outside(row, column);
+  // Inner loops would spend the time that a strip waits for memory.
+  if (!is_inside || stage.order.back() != row ||
+      stage.nominal_length(column) <= tuning::kWidestStrip)
+    return;
+  const std::int64_t length = stage.nominal_length(column);
+  const std::int64_t span = divide_up(length, divide_up(length, tuning::kSerialRow));
+  const Split split{column, divide_up(span, tuning::kWidestStrip) * tuning::kWidestStrip};
+  if (draft.allows(split)) draft.apply(split);
+  draft.apply(Serialise{column});
+  Reorder reorder{stage.order};
+  const auto at = std::ranges::find(reorder.order, column);
+  std::rotate(at, at + 1, reorder.order.end());
+  if (draft.allows(reorder)) draft.apply(std::move(reorder));
 }
 
 void block_for_cache(Draft& draft) {

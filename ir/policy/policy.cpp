@@ -13,7 +13,10 @@ void schedule_native(Draft& draft) {
   // Which loops there are.
   order_dims(draft);
   merge_dims(draft);
-  if (stream_words(draft) || tile_products(draft)) {
+  // Tiles would unroll the indices of a scatter, and those of a split sum would cut a scan.
+  const Stage& stage = draft.stage();
+  const bool may_tile = !stage.scatters() && (stage.scanned.empty() || stage.pieces == 0);
+  if (may_tile && (stream_words(draft) || tile_products(draft))) {
     divide_tasks(draft);
     choose_accumulators(draft);
     return plan_prefetches(draft);
@@ -23,6 +26,7 @@ void schedule_native(Draft& draft) {
                        return period % lanes != 0 && pattern_suits(period, lanes, machine);
                      });
   block_for_cache(draft);
+  keep_rows_whole(draft);
   place_pieces(draft);
   // Their tree and lanes, and then their steps, since those depend on what each body holds.
   choose_lane_count(draft);

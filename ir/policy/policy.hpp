@@ -20,6 +20,8 @@ void schedule_for_gpu(Draft& draft);
 
 /// Orders the dims by the traffic that each order would cause, and never by how they were written.
 void order_dims(Draft& draft);
+/// Has a scan down columns, or a scatter of rows, take a long piece of each row in turn.
+void keep_rows_whole(Draft& draft);
 /// Splits a dim along which each turn of an outer loop would read a large array anew.
 void block_for_cache(Draft& draft);
 

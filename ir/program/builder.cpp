@@ -46,6 +46,27 @@ std::int64_t evaluate(Opcode opcode, std::int64_t a, std::int64_t b) {
   }
 }
 
+/// A choice of the lesser or the greater of two floats, or a look at whether either is NaN.
+std::optional<ValueId> as_one_instruction(ProgramBuilder& builder, const Program& program,
+                                          Opcode opcode, Kind kind, std::span<const ValueId> in) {
+  if (builder.machine().gpu || (opcode != Opcode::select && opcode != Opcode::bit_or))
+    return std::nullopt;
+  const Instruction& first = program[in[0]];
+  const std::span<const ValueId> compared = program.operands_of(first);
+  if (opcode == Opcode::select && is_float(kind) && first.opcode == Opcode::lt) {
+    const bool is_min = compared[0] == in[1] && compared[1] == in[2];
+    if (is_min || (compared[0] == in[2] && compared[1] == in[1]))
+      return builder.emit(is_min ? Opcode::min : Opcode::max, kind, {in[1], in[2]});
+  }
+  const auto tested = [&](ValueId mask) {
+    const std::span<const ValueId> own = program.operands_of(program[mask]);
+    return program[mask].opcode == Opcode::unordered && own[0] == own[1] ? own[0] : -1;
+  };
+  if (opcode == Opcode::bit_or && tested(in[0]) >= 0 && tested(in[1]) >= 0)
+    return builder.emit(Opcode::unordered, kind, {tested(in[0]), tested(in[1])});
+  return std::nullopt;
+}
+
 }  // namespace
 
 ProgramBuilder::ProgramBuilder(const Machine& machine, int lanes)
@@ -90,6 +111,8 @@ ValueId ProgramBuilder::emit(Opcode opcode, Kind kind, std::span<const ValueId> 
     if (source.opcode == Opcode::splat && is_wide(source.kind))
       return program_.operands_of(source)[0];
   }
+  if (const auto shorter = as_one_instruction(*this, program_, opcode, kind, operands))
+    return *shorter;
   if (opcode == Opcode::splat) {
     if (const auto bits = known(operands[0])) return constant(kind, *bits);
   }
@@ -166,6 +189,15 @@ void ProgramBuilder::store_tile(Type element, const Address& address, std::int64
           .element = element,
           .columns = static_cast<std::uint8_t>(columns.size())},
          address, operands, Memory::changing);
+}
+
+void ProgramBuilder::add_each(Type element, ValueId table, Type index, ValueId indices,
+                              ValueId updates, int count) {
+  place({.opcode = Opcode::add_each,
+         .element = element,
+         .columns = static_cast<std::uint8_t>(size_of(index)),
+         .immediate = count},
+        std::array{table, indices, updates});
 }
 
 void ProgramBuilder::prefetch(const Address& address, bool for_writing) {

@@ -65,6 +65,8 @@ class ProgramBuilder {
   void stream(Type element, const Address& address, ValueId value);
   void store_tile(Type element, const Address& address, std::int64_t stride,
                   std::span<const ValueId> columns);
+  void add_each(Type element, ValueId table, Type index, ValueId indices, ValueId updates,
+                int count);
   void prefetch(const Address& address, bool for_writing);
   void fail_if(ValueId mask);
   void stop_if(ValueId flag_address);

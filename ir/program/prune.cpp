@@ -9,7 +9,7 @@ namespace {
 bool has_effect(Opcode opcode) {
   return opcode == Opcode::store || opcode == Opcode::stream || opcode == Opcode::store_tile ||
          opcode == Opcode::prefetch || opcode == Opcode::fail_if || opcode == Opcode::stop_if ||
-         opcode == Opcode::call || opcode == Opcode::sync;
+         opcode == Opcode::call || opcode == Opcode::sync || opcode == Opcode::add_each;
 }
 
 /// What an instruction needs besides its operands.

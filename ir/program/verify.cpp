@@ -53,6 +53,7 @@ std::string_view signature_of(Opcode opcode) {
     case table: return "vi";
     case load_tile: return "-sss";
     case column: return "v-";
+    case add_each: return "-sss";
     case prefetch: return "-ss";
     case fail_if: return "-m";
     case stop_if: return "-s";
@@ -106,6 +107,7 @@ bool is_offered(Opcode opcode, const Machine& machine) {
     case Opcode::usaturate:
     case Opcode::tally:
     case Opcode::dot:
+    case Opcode::add_each:
     case Opcode::load_table:
     case Opcode::pick:
     case Opcode::dot_bytes:

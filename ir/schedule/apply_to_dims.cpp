@@ -33,13 +33,14 @@ void change_dim_sets(Stage& stage, const Change& change) {
   }
   change(stage.parallel);
   change(stage.crossed);
+  change(stage.scattered);
 }
 
 /// Whether the dims of the stage may still change, and this is one that is whole.
 bool is_free_to_change(const Stage& stage, DimId dim) {
   return stage.piece_dim == kNoDim && stage.periodic == kNoDim &&
          std::ranges::count(stage.order, dim) == 1 && !stage.dims[dim].is_blocked() &&
-         !(stage.counters | stage.in_sequence).has(dim) && dim != stage.live.dim;
+         !(stage.counters | stage.in_sequence | stage.scanned).has(dim) && dim != stage.live.dim;
 }
 
 /// Whether a stage that computes partials could do so with only these parallel dims.
@@ -63,9 +64,10 @@ bool Draft::is_legal(const Reorder& reorder) const {
     const DimId counter = stage_.dims[dim].counter;
     if (counter != kNoDim && !outside.has(counter)) return false;
     if (!stage_.parallel.has(dim) && !stage_.parallel.within(outside)) return false;
-    const DimId last = stage_.in_sequence.has(dim) ? dim : kMaxDims;
-    for (const DimId other : outside& stage_.in_sequence) {
-      if (other > last) return false;
+    for (const DimSet by_number : {stage_.in_sequence, stage_.scattered}) {
+      for (const DimId other : (outside & by_number)) {
+        if (by_number.has(dim) && other > dim) return false;
+      }
     }
     outside |= {dim};
   }
@@ -82,12 +84,17 @@ bool Draft::is_legal(const Merge& merge) const {
     return false;
   const std::int64_t length = stage_.dims[inner].length.constant;
   const auto together = [&](DimSet set) { return set.has(outer) == set.has(inner); };
+  if (!together(stage_.scattered) || (stage_.scatters() && merge.repeats_row)) return false;
+  for (const DimId dim : stage_.scattered) {
+    if (stage_.scattered.has(inner) && (outer > inner || (outer < dim && dim < inner)))
+      return false;
+  }
   const auto store_agrees = [&](const Store& store) {
     return together(store.dims) && together(store.combines) &&
            steps_as_one(store.address, outer, inner, length);
   };
   const auto term_agrees = [&](const Term& term) {
-    if (term.kind == TermKind::reduce) {
+    if (term.kind == TermKind::reduce || term.kind == TermKind::scan) {
       return together(term.free) && together(term.bound) && !merge.repeats_row;
     }
     return steps_as_one(term.affine, outer, inner, length) ||
@@ -160,7 +167,7 @@ void Draft::perform(const MergeIfPacked& merge) {
 bool Draft::is_legal(const Split& split) const {
   if (is_nested() || !is_free_to_change(stage_, split.dim)) return false;
   const Dim& dim = stage_.dims[split.dim];
-  return stage_.dims.size() < kMaxDims && split.span > 1 &&
+  return stage_.dims.size() < kMaxDims && split.span > 1 && !stage_.scattered.has(split.dim) &&
          (dim.is_dynamic() || split.span < dim.length.constant);
 }
 

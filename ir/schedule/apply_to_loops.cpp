@@ -86,7 +86,9 @@ bool Draft::is_legal(const Unroll& unroll) const {
   if (!has_loop(unroll.loop) || is_distributed_) return false;
   const Loop& loop = *loops_[unroll.loop];
   if (stage_.in_sequence.has(loop.dim)) return false;
-  const int most = stage_.counters.has(loop.dim) || loop.predicated ? 1 : machine_.tile_columns;
+  const bool is_single =
+      (stage_.counters | stage_.outer_scattered()).has(loop.dim) || loop.predicated;
+  const int most = is_single ? 1 : machine_.tile_columns;
   return unroll.copies >= loop.accumulation.ways && unroll.copies <= most;
 }
 
@@ -162,7 +164,7 @@ bool Draft::is_legal(const Stream& stream) const {
   return std::ranges::any_of(loops_, [&](const Loop* loop) {
     if (!loop->lanes || std::ranges::count(loop->stores, stream.store) == 0) return false;
     const Store& store = stage_.stores[stream.store];
-    return !store.is_partial() && !buffers_[store.buffer].may_be_ring &&
+    return !store.is_partial() && !stage_.scatters(store) && !buffers_[store.buffer].may_be_ring &&
            store.address.along(loop->dim).steps_by(size_of(buffers_[store.buffer].element));
   });
 }

@@ -24,7 +24,7 @@ void note_use(KeepUse& use, Keep& keep, Path path, const Stage& stage) {
   std::int64_t copies = 1;
   DimId lane = kNoDim;
   for (const Loop* loop : path) {
-    if (!free.has(loop->dim)) continue;
+    if (!free.has(loop->dim) || loop->dim == keep.along) continue;
     if (loop->lanes) lane = loop->dim;
     if (keep.inner.has(loop->dim)) {
       use.flat = use.flat && stage.is_flat(*loop);
@@ -49,7 +49,7 @@ std::optional<std::size_t> find_spent(std::size_t id, const Stage& stage,
                       keep.whole_vectors, keep.padded, uses[at].level, uses[at].copies);
   };
   // Elsewhere a tail that was moved back reads elements again.
-  if (stage.is_on_gpu() || !(stage.keeps[id].whole_vectors || stage.keeps[id].padded))
+  if (stage.is_on_gpu() || uses[id].filler == nullptr || !(stage.keeps[id].whole_vectors || stage.keeps[id].padded))
     return std::nullopt;
   for (std::size_t at = 0; at < uses.size(); ++at) {
     if (uses[at].last_reader == uses[id].filler && layout(at) == layout(id)) return at;
@@ -60,6 +60,8 @@ std::optional<std::size_t> find_spent(std::size_t id, const Stage& stage,
 }  // namespace
 
 void place_keeps(Stage& stage, Quantities& quantities) {
+  // A scatter takes its vectors of indices and of updates apart there.
+  if (stage.scatters()) stage.scratch_bytes = {std::int64_t{2} * 8 * stage.lanes};
   if (stage.keeps.empty()) return;
   std::vector<KeepUse> uses(stage.keeps.size());
   std::vector<std::size_t> filled;  // In order of time.
@@ -73,6 +75,10 @@ void place_keeps(Stage& stage, Quantities& quantities) {
     }
     const auto note_reads = [&](const std::vector<Step>& steps) {
       for (const Step& step : steps) {
+        if (step.state >= 0) {
+          note_use(uses[step.state], stage.keeps[step.state], path, stage);
+          filled.push_back(step.state);
+        }
         if (step.keep < 0) continue;
         note_use(uses[step.keep], stage.keeps[step.keep], path, stage);
         uses[step.keep].last_reader = &loop;
@@ -84,8 +90,9 @@ void place_keeps(Stage& stage, Quantities& quantities) {
 
   for (const std::size_t at : filled) {
     Keep& keep = stage.keeps[at];
-    keep.in_registers = uses[at].flat && uses[at].same_lanes;
-    keep.padded = uses[at].same_lanes && uses[at].lane == stage.innermost(keep.inner) &&
+    keep.in_registers = uses[at].flat && uses[at].same_lanes && keep.along == kNoDim;
+    keep.padded = uses[at].same_lanes && !keep.inner.empty() &&
+                  uses[at].lane == stage.innermost(keep.inner) &&
                   stage.dims[stage.innermost(keep.inner)].counter == kNoDim;
     if (keep.in_registers) continue;
     if (const auto spent = find_spent(at, stage, uses)) {

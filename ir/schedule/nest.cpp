@@ -151,7 +151,7 @@ class Nester {
           term.free.within(level.open)
               ? term.kind == TermKind::reduce
               : has_scratch && !term.free.has(next) &&
-                    (term.is_packed ||
+                    (term.is_packed || level.open.has(term.along) ||
                      is_worth_keeping(id, level.open, level.lane, tuning::kWorthAPass,
                                       [](TermId) { return false; }));
       if (made_before) earlier.push_back(maker_of(level, id));
@@ -211,14 +211,19 @@ class Nester {
       terms.pop_back();
       return false;
     });
-    DimSet candidates = shared - stage_.counters - stage_.in_sequence;
+    DimSet serial = stage_.outer_scattered();
+    for (const TermId id : terms) {
+      if (stage_.terms[id].kind == TermKind::scan) serial |= {stage_.terms[id].along};
+    }
+    DimSet candidates = shared - stage_.counters - stage_.in_sequence - serial;
     // Lanes cannot all accumulate into one place in memory.
     for (const int store : stores) candidates -= stage_.stores[store].combines;
     for (const DimId dim : shared) {
       const std::int64_t band = stage_.dims[dim].band;
       if (band != 0 && band < tuning::kCopies * machine_.lanes) candidates -= {dim};
     }
-    return choose_({terms, stores, level.open, shared, candidates});
+    // The nests inside cannot have their lanes along a serial dim either.
+    return choose_({terms, stores, level.open, shared | serial, candidates});
   }
 
   /// Has the first pass that computes a costly term keep it for the later ones.
@@ -278,7 +283,9 @@ class Nester {
       inside.sinks.push_back({sink.kind, sink.id, sink.dims});
       if (sink.kind == Sink::Kind::reduction) loop.reductions.push_back(sink.id);
     }
+    path_.push_back(nest.dim);
     fill(loop, std::move(inside));
+    path_.pop_back();
     for (const Sink& sink : nest.sinks) {
       if (sink.starts_here && sink.kind == Sink::Kind::reduction) make_available(sink.id);
     }
@@ -292,6 +299,8 @@ class Nester {
     const auto add_step = [&](TermId id) {
       if (!stage_.terms[id].free.within(open)) return;
       steps.push_back({id, keep_of_[id]});
+      if (keep_of_[id] < 0 && stage_.terms[id].kind == TermKind::scan)
+        steps.back().state = new_state(id);
       make_available(id);
     };
     const auto enter = [&](TermId id) {
@@ -300,6 +309,14 @@ class Nester {
     };
     walker_.walk(terms, enter, add_step);
     return steps;
+  }
+
+  /// A scan has a state for each turn of the loops inside its own.
+  int new_state(TermId id) {
+    Keep state{.term = id, .along = stage_.terms[id].along};
+    for (auto dim = path_.rbegin(); *dim != state.along; ++dim) state.inner |= {*dim};
+    keeps_.push_back(state);
+    return static_cast<int>(keeps_.size()) - 1;
   }
 
   void make_available(TermId id) {
@@ -324,6 +341,7 @@ class Nester {
   std::vector<char> available_;  ///< The terms computed in the open loops.
   std::vector<TermId> made_available_;
   std::vector<int> keep_of_;
+  std::vector<DimId> path_;  ///< Of the open loops, outermost first.
 };
 
 }  // namespace

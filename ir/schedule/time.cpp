@@ -19,6 +19,10 @@ void for_each_cost(const Stage& stage, const Machine& machine, const Add& add) {
     const Loop& loop = *path.back();
     const Loop* lanes = lane_loop(path);
     auto cost = static_cast<double>((1 + kMemoryWait) * loop.stores.size() + loop.keeps.size());
+    if (lanes != nullptr && !loop.stores.empty() && stage.scatters() &&
+        stage.terms[stage.terms[stage.stores[0].value].operands[1]].free.has(lanes->dim)) {
+      cost += tuning::kIndexCheckCost * stage.lanes;  // Each lane makes its own update.
+    }
     const auto count = [&](const std::vector<Step>& steps) {
       for (const Step& step : steps) {
         const Term& term = stage.terms[step.term];

@@ -180,6 +180,7 @@ std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr
   } else {
     executable = ir::in_bands(generate(target, compiled.programs, name_for_perf(kernel, signature)),
                               std::move(compiled.pipelines));
+    executable = ir::with_sorts(std::move(executable), std::move(compiled.sorts));
   }
   const std::uint64_t rounding = rounding_of(trace->traced.graph, compiled);
   auto code = std::make_shared<Code>(std::move(trace), signature, std::move(compiled.launch),

@@ -254,6 +254,71 @@ def stack(arrays: Sequence[Operand], axis: int = 0) -> Expr:
     return call("stack", arrays, axis)
 
 
+def cumsum(x: Operand, axis: int | None = None) -> Expr:
+    """The running sums along an axis, or of all the elements in C order."""
+    return call("cumsum", x, axis)
+
+
+def cumprod(x: Operand, axis: int | None = None) -> Expr:
+    """The running products."""
+    return call("cumprod", x, axis)
+
+
+def cummax(x: Operand, axis: int | None = None) -> Expr:
+    """The running maxima, which are NaN from the first NaN on."""
+    return call("cummax", x, axis)
+
+
+def cummin(x: Operand, axis: int | None = None) -> Expr:
+    """The running minima, which are NaN from the first NaN on."""
+    return call("cummin", x, axis)
+
+
+def linear_scan(a: Operand, b: Operand, axis: int = -1) -> Expr:
+    """y[i] = a[i] * y[i - 1] + b[i], from y[-1] = 0."""
+    return call("linear_scan", a, b, axis)
+
+
+def scatter(x: Operand, indices: Operand, updates: Operand, axis: int = 0) -> Expr:
+    """x after x[indices] = updates along an axis. Of equal indices, the last wins."""
+    return call("scatter", x, indices, updates, axis)
+
+
+def scatter_add(x: Operand, indices: Operand, updates: Operand, axis: int = 0) -> Expr:
+    """x with each update added at its index along an axis."""
+    return call("scatter_add", x, indices, updates, axis)
+
+
+def bincount(x: Operand, weights: Operand | None = None, *, length: int | Expr) -> Expr:
+    """For each number below the length, its count in x, or the sum of its weights."""
+    return call("bincount", x, weights, length)
+
+
+def sort(x: Operand, axis: int | None = -1) -> Expr:
+    """The elements from the least on, with NaN last."""
+    return call("sort", x, axis)
+
+
+def argsort(x: Operand, axis: int | None = -1) -> Expr:
+    """The positions that sort x. Equal elements keep their order."""
+    return call("argsort", x, axis)
+
+
+def topk(x: Operand, k: int, axis: int | None = -1) -> Expr:
+    """The k greatest elements, from the greatest on. NaN is greater than all."""
+    return call("topk", x, k, axis)
+
+
+def argtopk(x: Operand, k: int, axis: int | None = -1) -> Expr:
+    """The positions of the k greatest elements. Of equal ones, the earlier comes first."""
+    return call("argtopk", x, k, axis)
+
+
+def median(x: Operand, axis: Axes = None, keepdims: bool = False) -> Expr:
+    """The middle element, or the mean of the two; NaN if there is one."""
+    return call("median", x, axis, keepdims)
+
+
 def take(x: Operand, indices: Operand, axis: int | None = None, mode: str = "raise") -> Expr:
     """The slices of x at the indices along an axis.
 

@@ -161,7 +161,6 @@ TEST(Text, BadTypesAndShapesAreRefused) {
       {"concatenate(x)", "a list"},
       {"stack([x, wide])", "shapes differ"},
       {"take_along_axis(x, i)", "same rank"},
-      {"grad(x[i], x)", "table"},
       {"grad(x * s, s)", "float tensor"},
       {"grad(x > 0, x)", "float tensor"},
   });

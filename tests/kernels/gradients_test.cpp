@@ -35,7 +35,20 @@ constexpr std::array kFunctions = {
     "broadcast_to(x[:, None], (2, 3, 4, 5)) ** 2", "concatenate([x * x, y, x[:1], x[:0]]) ** 2",
     "stack([x, y * x], 1) ** 2", "take_along_axis(x * x, i, 1)",
     "take_along_axis(x, i[:, :1]) ** 2", "take_along_axis(x[:1], i, 1) ** 2",
-    "y[i % 3] * x[0] ** 2"};
+    "y[i % 3] * x[0] ** 2", "x[i % 3] ** 2", "take(x * y, i, 1) ** 2"};
+
+/// Scans, scatters and sorts, most of which a GPU refuses.
+constexpr std::array kSerialFunctions = {"cumsum(x * x, 1)",
+                                         "cumprod(x, 1)",
+                                         "cummax(x * x, 1) + cummin(x, 0) ** 2",
+                                         "linear_scan(x, y * x, 1)",
+                                         "linear_scan(x[:, :1], y, 1)",
+                                         "scatter_add(x * x, i, x[0, :4] ** 2, 1)",
+                                         "scatter(x * x, i, x[:, None, 1:] ** 3, 1)",
+                                         "bincount(i % 3, x[:, 1:] ** 2, 4)",
+                                         "sort(x, 1) ** 2",
+                                         "topk(x, 2, 0) ** 2",
+                                         "median(x, 1) ** 2 + median(x[:, 1:], 1)"};
 
 /// Evaluates `text` with the oracle, after adding `step * direction` to `x`.
 Tensor moved(const std::vector<Input>& inputs, const std::string& text, Real step,
@@ -65,8 +78,11 @@ Tensor differenced(const std::vector<Input>& inputs, const std::string& scalar) 
 TEST_P(Gradients, AgreeWithFiniteDifferencesToTheSecondOrder) {
   const Case loose = {.text = "", .ulps = 1e9, .floor = 1};  // About 2e-7.
   const int stride = is_slow() ? 12 : 1;
-  for (std::size_t at = random_.between(0, stride); at < kFunctions.size(); at += stride) {
-    const char* function = kFunctions[at];
+  std::vector<const char*> functions(kFunctions.begin(), kFunctions.end());
+  if (GetParam() != Target::cuda)
+    functions.insert(functions.end(), kSerialFunctions.begin(), kSerialFunctions.end());
+  for (std::size_t at = random_.between(0, stride); at < functions.size(); at += stride) {
+    const char* function = functions[at];
     std::vector<Input> inputs = {{"x", random_.uniform(f64, {3, 5}, 0.2, 0.8)},
                                  {"y", random_.uniform(f64, {3, 5}, 0.2, 0.8)},
                                  {"i", random_.whole(i32, {3, 4}, -5, 5)},

@@ -35,5 +35,10 @@ TEST_P(RandomPrograms, WithWindowsAgreeWithTheOracle) {
   check_programs(Theme::windows, is_slow() ? 5 : 120, GetParam());
 }
 
+TEST_P(RandomPrograms, WithScansScattersAndSortsAgreeWithTheOracle) {
+  if (GetParam() == Target::cuda) GTEST_SKIP() << "it refuses most of these";
+  check_programs(Theme::serial, is_slow() ? 8 : 150, GetParam());
+}
+
 }  // namespace
 }  // namespace kiln::test

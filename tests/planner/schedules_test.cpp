@@ -51,7 +51,8 @@ std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
   const auto value_of = [&](ir::Quantity quantity) {
     return quantity.is_constant() ? quantity.constant : formulas[quantity.formula];
   };
-  const auto executable = ir::in_bands(backend.compile(compiled.programs, ""), compiled.pipelines);
+  const auto executable = ir::with_sorts(
+      ir::in_bands(backend.compile(compiled.programs, ""), compiled.pipelines), compiled.sorts);
   const auto frame = static_cast<std::int64_t>(executable->frame_bytes());
   const Array workspace = lines_for(value_of(compiled.launch.workspace_bytes));
   const Array scratch = lines_for(frame + value_of(compiled.launch.scratch_bytes));
@@ -108,6 +109,14 @@ TEST_P(Schedules, RandomOnesAgreeWithTheOracle) {
   const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 15 : 500);
   for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
     check_program(seed, exact_program(seed), GetParam(), true);
+  }
+}
+
+TEST_P(Schedules, OfScansAndScattersAgreeWithTheOracle) {
+  const std::int64_t first = setting("KILN_TEST_SEED", 1);
+  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 5 : 150);
+  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+    check_program(seed, exact_program(seed, Theme::serial), GetParam(), true);
   }
 }
 

@@ -61,6 +61,7 @@ class Proposer {
       if (count_of(shape) * length <= most) shape.push_back(length);
     }
     if (theme_ == Theme::windows && !random_.one_in(4)) shape = image_shape();
+    if (theme_ == Theme::serial && random_.one_in(4)) shape = long_rows();
     size_limit_ = 4 * std::max(most, count_of(shape));
     const DType usual = random_.one_in(2) ? f32 : random_.pick(kTypes);
     const std::int64_t dynamic_axes = dynamic_ ? random_.between(1, 32) : 0;
@@ -90,6 +91,14 @@ class Proposer {
     Ints shape = {random_.between(4, 60), random_.between(4, 80)};
     if (random_.one_in(4)) shape.insert(shape.begin(), 2);
     if (random_.one_in(3)) shape.push_back(random_.pick(std::array{2, 3, 9}));
+    return shape;
+  }
+
+  /// Few enough to be cut into pieces.
+  Ints long_rows() {
+    Ints shape = {random_.pick(std::array{512, 768, 1000, 1531})};
+    if (random_.one_in(2))
+      shape.insert(shape.begin() + random_.between(0, 2), random_.between(2, 5));
     return shape;
   }
 
@@ -278,12 +287,57 @@ class Proposer {
     }  // clang-format on
   }
 
+  std::string scatter(const std::string& x, const Tensor& value, std::int64_t axis) {
+    const std::string picks = operand();
+    const Ints places = oracle_.variable(picks).shape;
+    if (places.size() + value.shape.size() > 6 ||
+        count_of(places) * count_of(value.shape) > 40 * size_limit_)
+      return fmt::format("scatter_add({0}, arange(19) % {1}, 2, {2})", x, value.shape.begin()[axis],
+                         axis);
+    const std::int64_t length = value.shape.begin()[axis];
+    const std::string indices = fmt::format("({}.astype({}) * 3) % {}",
+                                            picks + random_.pick(std::array{"", "[0]", "[..., 0]"}),
+                                            random_.pick(std::array{"i32", "i64", "u32"}), length);
+    if (random_.one_in(4))
+      return fmt::format("bincount({}, {}, {})", indices, random_.one_in(2) ? "None" : operand(),
+                         length);
+    const std::string updates = random_.one_in(2)
+                                    ? operand_or_number()
+                                    : fmt::format("take({} * 2, {} // 2, {})", x, indices, axis);
+    return fmt::format("scatter{}({}, {}, {}, {})", random_.one_in(2) ? "_add" : "", x, indices,
+                       updates, axis);
+  }
+
+  std::string serial(const std::string& x, const Tensor& value) {
+    const std::int64_t axis = random_.between(0, std::ssize(value.shape));
+    const std::int64_t length = value.shape.begin()[axis];
+    const std::int64_t k = std::min(random_.between(1, 5), length);
+    const auto one_of = [&](const char* a, const char* b) { return random_.one_in(2) ? a : b; };
+    Real size = 0;
+    for (const Real term : value.values) size += std::isfinite(term) ? std::abs(term) : 0;
+    if (is_float(value.type) && size > 0x1p19L) throw Invalid("a sum might round");
+    switch (random_.between(0, 13)) {  // clang-format off
+      case 0:
+      case 1:
+      case 2:  return fmt::format("cumsum({}, {})", x, axis);
+      case 3:  return fmt::format("{}({}, {})", one_of("cummax", "cummin"), x, axis);
+      case 4:  return fmt::format("cumprod({}, {})", is_float(value.type) ? "sign(" + x + " + 0.25)" : x, axis);
+      case 5:  return fmt::format("linear_scan(where({} > 1, -1, 1), {}, {})", operand(), x, axis);
+      case 6:  return fmt::format("{}({}, {})", one_of("sort", "argsort"), x, axis);
+      case 7:  return fmt::format("{}({}, {}, {})", one_of("topk", "argtopk"), x, k, axis);
+      case 8:  return fmt::format("median({}, {})", x, axis);
+      default: return scatter(x, value, axis);
+    }  // clang-format on
+  }
+
   std::string expression() {
     const std::string x = operand();
     const Tensor& value = oracle_.variable(x);
     const std::int64_t kind = value.shape.empty() ? 0 : random_.between(0, 10);
     if (theme_ == Theme::windows && !value.shape.empty() && random_.one_in(2))
       return window(x, value);
+    if (theme_ == Theme::serial && !value.shape.empty() && random_.one_in(2))
+      return random_.one_in(8) ? window(x, value) : serial(x, value);
     if (kind < 4) return map(x);
     if (kind >= 7) return view(x, value.shape);
     Real size = 0;

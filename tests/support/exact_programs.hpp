@@ -10,6 +10,7 @@ namespace kiln::test {
 enum class Theme : std::uint8_t {
   any,
   windows,  ///< Mostly images, and pads, windows and filters among the other operations.
+  serial,   ///< Scans, scatters and sorts among them, often along a long axis.
 };
 
 /// A random program of maps, reductions and views over random types and layouts. Nothing in it

@@ -66,6 +66,16 @@ class Oracle {
                               bool keepdims) const;
   [[nodiscard]] Tensor concatenate(const Value& parts, std::int64_t axis, bool new_axis) const;
 
+  // oracle_serial.cpp
+  /// Nothing for a name that is no scan, scatter or sort. All their arguments come by position.
+  [[nodiscard]] std::optional<Tensor> serial(const std::string& name,
+                                             const std::vector<Value>& arguments) const;
+  [[nodiscard]] Tensor scan(const std::string& combine, const Tensor& x, const Tensor* factors,
+                            std::int64_t axis) const;
+  [[nodiscard]] Tensor scatter(bool adds, const Tensor& x, const Tensor& indices,
+                               const Tensor& updates, std::int64_t axis) const;
+  [[nodiscard]] Tensor median(const Tensor& x, std::int64_t axis) const;
+
   Precision precision_;
   std::map<std::string, Value> variables_;
   std::string_view rest_;

@@ -188,6 +188,7 @@ Value Oracle::call(const std::string& name, const std::vector<Value>& arguments,
   if (name == "astype") return of(cast(x, arguments[1].tensor.type));
   if (name == "bitcast") return of(bitcast(x, arguments[1].tensor.type));
   if (const std::optional<Tensor> moved = rearrange(name, arguments)) return of(*moved);
+  if (const std::optional<Tensor> made = serial(name, arguments)) return of(*made);
   if (name == "broadcast_to") {
     return of(broadcast_to(as(x, common_type({x})), integers_of(arguments[1])));
   }

@@ -249,6 +249,36 @@ inline Expr rms_norm(const Expr& x, const Arg& axis = -1, const Expr& eps = 1e-5
   return call("rms_norm", {x, axis, eps});
 }
 
+inline Expr cumsum(const Expr& x, const Arg& axis = none) { return call("cumsum", {x, axis}); }
+inline Expr cumprod(const Expr& x, const Arg& axis = none) { return call("cumprod", {x, axis}); }
+inline Expr cummax(const Expr& x, const Arg& axis = none) { return call("cummax", {x, axis}); }
+inline Expr cummin(const Expr& x, const Arg& axis = none) { return call("cummin", {x, axis}); }
+inline Expr linear_scan(const Expr& a, const Expr& b, const Arg& axis = -1) {
+  return call("linear_scan", {a, b, axis});
+}
+inline Expr scatter(const Expr& x, const Expr& indices, const Expr& updates, const Arg& axis = 0) {
+  return call("scatter", {x, indices, updates, axis});
+}
+inline Expr scatter_add(const Expr& x, const Expr& indices, const Expr& updates,
+                        const Arg& axis = 0) {
+  return call("scatter_add", {x, indices, updates, axis});
+}
+/// `weights` may be `none`.
+inline Expr bincount(const Expr& x, const Arg& weights, const Expr& length) {
+  return call("bincount", {x, weights, length});
+}
+inline Expr sort(const Expr& x, const Arg& axis = -1) { return call("sort", {x, axis}); }
+inline Expr argsort(const Expr& x, const Arg& axis = -1) { return call("argsort", {x, axis}); }
+inline Expr topk(const Expr& x, const Expr& k, const Arg& axis = -1) {
+  return call("topk", {x, k, axis});
+}
+inline Expr argtopk(const Expr& x, const Expr& k, const Arg& axis = -1) {
+  return call("argtopk", {x, k, axis});
+}
+inline Expr median(const Expr& x, const Arg& axis = none, bool keepdims = false) {
+  return call("median", {x, axis, keepdims});
+}
+
 inline Expr transpose(const Expr& x, const Arg& axes = none) {
   return call("transpose", {x, axes});
 }

@@ -1,0 +1,352 @@
+// Sorts, top-k and medians. Short rows go through networks of comparisons, which are plain maps, so
+// the lanes run across the rows. Long ones take a `sort` node.
+
+#include "ir/lang/order.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "ir/index/quantities.hpp"
+#include "ir/lang/definitions.hpp"
+#include "ir/lang/networks.hpp"
+#include "ir/lang/refuse.hpp"
+#include "ir/lang/serial.hpp"
+
+namespace kiln::ir::lang {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+Tensor integer(Tensor like, std::int64_t value) {
+  return like.tape->constant(Number::of_integer(value), like.type());
+}
+
+// Keys: signed integers of 32 or 64 bits that are in the order of the elements.
+
+Type key_type(Type type) { return size_of(type) == 8 ? Type::i64 : Type::i32; }
+
+std::int64_t greatest_key(Type keys) { return keys == Type::i64 ? INT64_MAX : INT32_MAX; }
+
+/// The bits of negative floats run the wrong way. This is its own inverse.
+Tensor with_negatives_turned(Tensor bits) {
+  const Tensor sign = map(Op::right_shift, bits, integer(bits, 8 * size_of(bits.type()) - 1));
+  return map(Op::bitwise_xor, bits,
+             map(Op::bitwise_and, sign, integer(bits, greatest_key(bits.type()))));
+}
+
+/// Subtracting this wraps the NaNs that have a sign round to the top.
+Tensor count_of_negative_nans(Tensor keys) {
+  return integer(keys, (std::int64_t{1} << (keys.type() == Type::i64 ? 52 : 23)) - 1);
+}
+
+Tensor flip_top_bit(Tensor keys) {
+  return map(Op::bitwise_xor, keys, integer(keys, -greatest_key(keys.type()) - 1));
+}
+
+/// No two floats share a key, so `elements_of` gives back their very bits.
+Tensor keys_of(Tensor x) {
+  const Type keys = key_type(x.type());
+  if (is_float(x.type())) {
+    const Tensor bits = x.tape->convert(Op::bitcast, promote(x, compute_type(x.type())), keys);
+    return with_negatives_turned(bits) - count_of_negative_nans(bits);
+  }
+  const Tensor same = x.tape->convert(Op::cast, x, keys);
+  return is_unsigned(x.type()) && size_of(x.type()) >= 4 ? flip_top_bit(same) : same;
+}
+
+Tensor elements_of(Tensor keys, Type type) {
+  if (is_float(type)) {
+    const Tensor bits = with_negatives_turned(keys + count_of_negative_nans(keys));
+    return promote(keys.tape->convert(Op::bitcast, bits, compute_type(type)), type);
+  }
+  const bool flips = is_unsigned(type) && size_of(type) >= 4;
+  return keys.tape->convert(Op::cast, flips ? flip_top_bit(keys) : keys, type);
+}
+
+/// Keys in which the two zeros tie, and so do all NaNs.
+Tensor tied_keys_of(Tensor x) {
+  if (!is_float(x.type())) return keys_of(x);
+  const Tensor bits =
+      x.tape->convert(Op::bitcast, promote(x, compute_type(x.type())) + 0.0, key_type(x.type()));
+  return where(map(Op::isnan, x), integer(bits, greatest_key(bits.type())),
+               with_negatives_turned(bits));
+}
+
+// Short rows
+
+bool suits_a_network(const Shape& shape, AxisSet axes) {
+  std::int64_t length = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (contains(axes, axis)) length *= nominal(shape[axis]);
+    if (length > 2 * tuning::kLongestNetwork) return false;
+  }
+  return length <= tuning::kLongestNetwork ||
+         nominal_size(shape) >= tuning::kRowsToRepayANetwork * static_cast<double>(length);
+}
+
+AxisSet last_axis(Tensor x) { return AxisSet{1} << (x.rank() - 1); }
+
+/// The slices at each place along the axes, in C order.
+Tensors wires_of(Tensor x, AxisSet axes) {
+  Tensors wires = {x};
+  for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+    if (!contains(axes, axis)) continue;
+    for (const Tensor wider : std::exchange(wires, {})) {
+      for (std::int64_t at = 0; at < x.shape()[axis].length(); ++at)
+        wires.push_back(narrow(wider, axis, at, 1));
+    }
+  }
+  return wires;
+}
+
+Tensors outputs_of(const Network& network, const Tensors& wires) {
+  Tensors outputs;
+  for (const std::size_t wire : network.outputs) outputs.push_back(wires[wire]);
+  return outputs;
+}
+
+/// A NaN leaves the order unspecified.
+Tensors run(const Network& network, Tensors wires) {
+  for (const auto [low, high] : network.comparators) {
+    const Tensor a = wires[low];
+    const Tensor b = wires[high];
+    // Of floats, `minimum` and `maximum` would take two more instructions each to keep a NaN.
+    wires[low] = is_float(a.type()) ? where(less(a, b), a, b) : map(Op::minimum, a, b);
+    wires[high] = is_float(a.type()) ? where(less(a, b), b, a) : map(Op::maximum, a, b);
+  }
+  return outputs_of(network, wires);
+}
+
+Tensor positions_by_network(Tensor keys, std::size_t count) {
+  Tensors wires = wires_of(keys, last_axis(keys));
+  Tensors places;
+  while (places.size() < wires.size())
+    places.push_back(broadcast(integer(keys, std::ssize(places)), wires[0].shape()));
+  const Network network = selection_network(1, wires.size(), 0, count);
+  for (const auto [low, high] : network.comparators) {
+    // An earlier place wins a tie.
+    const Tensor swaps =
+        where(less(places[high], places[low]), map(Op::less_equal, wires[high], wires[low]),
+              less(wires[high], wires[low]));
+    for (Tensors* each : {&wires, &places}) {
+      const Tensor lesser = where(swaps, (*each)[high], (*each)[low]);
+      (*each)[high] = where(swaps, (*each)[low], (*each)[high]);
+      (*each)[low] = lesser;
+    }
+  }
+  Tensors picked = outputs_of(network, places);
+  for (Tensor& each : picked) each = promote(each, Type::i64);
+  return define::joined(picked, keys.rank() - 1);
+}
+
+// Long rows
+
+/// The `count` least keys lie in the `count` blocks whose own least are least, or after the last
+/// whole block. So one reduction, which fuses with what makes the keys, rules out most of a row.
+Tensor positions_by_blocks(Tensor keys, std::int64_t count) {
+  Tape& tape = *keys.tape;
+  const std::size_t last = keys.rank() - 1;
+  const std::int64_t length = keys.shape()[last].length();
+  const auto size = static_cast<std::int64_t>(
+      std::bit_ceil(static_cast<std::uint64_t>(std::sqrt(static_cast<double>(length / count)))));
+  const std::int64_t covered = length / size * size;
+  Shape shape = keys.shape();
+  shape[last] = length / size;
+  shape.push_back(size);
+  const Tensor blocks = tape.reshape(narrow(keys, last, 0, covered), shape);
+  const Tensor leaders =
+      drop_axes(tape.reduce(Reduction::min, blocks, last_axis(blocks)), last_axis(blocks));
+  // In the row's own order, so that ties still go to the earlier.
+  const Tensor chosen =
+      tape.sort(Reduction::min, tape.sort(Reduction::argmin, leaders, 0, count), 0, count);
+
+  shape[last] = count;
+  const Tensor best =
+      tape.gather(blocks, broadcast(insert_axis(chosen, last + 1), shape), last, Tape::Rule::own);
+  shape.pop_back();
+  shape[last] = count * size;
+  const Tensor candidates =
+      tape.concat(tape.reshape(best, shape), narrow(keys, last, covered, length - covered), last);
+  const Tensor places = tape.sort(Reduction::argmin, candidates, 0, count);
+
+  const Tensor slot = map(Op::right_shift, places,
+                          integer(places, std::countr_zero(static_cast<std::uint64_t>(size))));
+  const Tensor own =
+      tape.gather(chosen, map(Op::minimum, slot, integer(slot, count - 1)), last, Tape::Rule::own);
+  const Tensor block = where(less(slot, integer(slot, count)), own, integer(slot, length / size));
+  return places + ((block - slot) * integer(slot, size));
+}
+
+Tensor positions_of_least(Tensor keys, Extent count) {
+  Tape& tape = *keys.tape;
+  const Extent length = keys.shape().back();
+  if (count == 1) return tape.reduce(Reduction::argmin, keys, last_axis(keys));
+  if (suits_a_network(keys.shape(), last_axis(keys)))
+    return positions_by_network(keys, static_cast<std::size_t>(count.length()));
+  if (!length.is_symbolic() && keys.rank() < kMaxRank &&
+      length.length() / count.length() >= tuning::kElementsToRepayBlocks) {
+    return positions_by_blocks(keys, count.length());
+  }
+  return tape.sort(Reduction::argmin, keys, 0, count);
+}
+
+Tensor elements_by_network(Tensor x, std::size_t count, bool greatest) {
+  const bool are_keys = is_integer(x.type());
+  const Tensors wires = wires_of(are_keys ? x : keys_of(x), last_axis(x));
+  Tensors picked =
+      run(selection_network(1, wires.size(), greatest ? wires.size() - count : 0, count), wires);
+  if (greatest) std::ranges::reverse(picked);
+  for (Tensor& each : picked) each = are_keys ? each : elements_of(each, x.type());
+  return define::joined(picked, x.rank() - 1);
+}
+
+Tensor first_elements(Tensor x, Extent count, bool greatest) {
+  Tape& tape = *x.tape;
+  const Tape::Rule rule = greatest ? Tape::Rule::greatest : Tape::Rule::least;
+  if (suits_a_network(x.shape(), last_axis(x)))
+    return tape.with_rule(
+        elements_by_network(x, static_cast<std::size_t>(count.length()), greatest), rule, {x});
+  if (count != x.shape().back())
+    return tape.gather(x, first_positions(x, count, greatest), x.rank() - 1, Tape::Rule::own);
+  const auto turned = [&](Tensor keys) { return greatest ? map(Op::invert, keys) : keys; };
+  const Tensor keys = turned(tape.sort(Reduction::min, turned(keys_of(x)), 0, count));
+  return tape.with_rule(elements_of(keys, x.type()), rule, {x});
+}
+
+/// `sort` and its kin, along any axis.
+Object in_order(const Call& call, bool greatest, bool gives_positions) {
+  const std::size_t at = greatest ? 2 : 1;
+  const Tensor given =
+      call[at].kind == Object::Kind::none ? define::flattened(call.tensor(0)) : call.tensor(0);
+  const std::size_t axis =
+      call.axis(call[at].is_given() ? call[at] : Number::of_integer(-1), given.rank());
+  const Tensor x = swapped(given, axis, given.rank() - 1);
+  Shape shape = x.shape();
+  if (greatest) {
+    const std::int64_t k = call.integer(call[1], "k");
+    if (k < 0 || (!shape.back().is_symbolic() && k > shape.back().length())) {
+      refuse(Error::Kind::value, "{} cannot take {} elements along axis {} of {}",
+             call.function.name, k, axis, describe(given));
+    }
+    shape.back() = k;
+  }
+  const Tensor result = is_empty(shape)
+                            ? x.tape->constant({}, gives_positions ? Type::i64 : x.type(), shape)
+                        : gives_positions ? first_positions(x, shape.back(), greatest)
+                                          : first_elements(x, shape.back(), greatest);
+  return swapped(result, axis, given.rank() - 1);
+}
+
+// Medians
+
+Tensor any_nan(std::span<const Tensor> wires) {
+  if (wires.size() == 1) return map(Op::isnan, wires[0]);
+  const std::size_t half = std::bit_ceil(wires.size()) / 2;
+  const Tensor first = any_nan(wires.first(half));
+  return map(Op::bitwise_or, first, any_nan(wires.subspan(half)));
+}
+
+Tensors with_nan(Tensors middle, Tensor has_nan) {
+  for (Tensor& each : middle) {
+    if (is_float(each.type()))
+      each = where(has_nan, std::numeric_limits<double>::quiet_NaN(), each);
+  }
+  return middle;
+}
+
+/// The one or two elements in the middle, with the axes left at length 1.
+Tensors middle_by_network(Tensor x, AxisSet axes) {
+  const Tensors wires = wires_of(x, axes);
+  const std::size_t length = wires.size();
+  const std::size_t columns = axes == 0 ? 1 : x.shape()[std::bit_width(axes) - 1].length();
+  const Network network =
+      selection_network(length / columns, columns, (length - 1) / 2, 2 - length % 2);
+  return with_nan(run(network, wires), any_nan(wires));
+}
+
+/// With the elements along the axes laid out along a new last one.
+Tensor as_rows(const Call& call, Tensor x, AxisSet axes) {
+  Permutation order;
+  Shape shape;
+  for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+    if (contains(axes, axis)) continue;
+    order.push_back(axis);
+    shape.push_back(x.shape()[axis]);
+  }
+  std::int64_t length = 1;
+  for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+    if (!contains(axes, axis)) continue;
+    order.push_back(axis);
+    if (!std::has_single_bit(axes)) length *= call.fixed_length(x, axis);
+  }
+  shape.push_back(length);
+  return std::has_single_bit(axes) ? permuted(x, order)
+                                   : x.tape->reshape(permuted(x, order), shape);
+}
+
+Tensors middle_by_sort(const Call& call, Tensor x, AxisSet axes, const Shape& kept) {
+  Tape& tape = *x.tape;
+  const Tensor keys = keys_of(as_rows(call, x, axes));
+  const std::size_t last = keys.rank() - 1;
+  const Extent length = keys.shape()[last];
+  Tensors middle;
+  if (length.is_symbolic()) {
+    const Tensor all = tape.sort(Reduction::min, keys, 0, length);
+    const Tensor count = call.tracer.tensor(call.tracer.object_of(length), Type::i64);
+    for (const Tensor twice : {count - 1, count}) {
+      const Tensor place =
+          broadcast(map(Op::right_shift, twice, 1), narrow(all, last, 0, 1).shape());
+      middle.push_back(tape.gather(all, place, last, Tape::Rule::own));
+    }
+  } else {
+    const std::int64_t count = length.length();
+    middle =
+        wires_of(tape.sort(Reduction::min, keys, (count - 1) / 2, 2 - count % 2), last_axis(keys));
+  }
+  for (Tensor& each : middle) each = tape.reshape(elements_of(each, x.type()), kept);
+  return with_nan(middle, tape.reduce(Reduction::max, map(Op::isnan, x), axes));
+}
+
+}  // namespace
+
+Tensor first_positions(Tensor x, Extent count, bool greatest) {
+  const Tensor keys = tied_keys_of(x);
+  return positions_of_least(greatest ? map(Op::invert, keys) : keys, count);
+}
+
+namespace define {
+
+Object sort(const Call& call) { return in_order(call, false, false); }
+Object argsort(const Call& call) { return in_order(call, false, true); }
+Object topk(const Call& call) { return in_order(call, true, false); }
+Object argtopk(const Call& call) { return in_order(call, true, true); }
+
+Object median(const Call& call) {
+  const Tensor x = call.tensor(0);
+  const AxisSet axes = call.axes(1, x.rank());
+  const Type type = float_type(x.type());
+  Shape kept = x.shape();
+  for (std::size_t axis = 0; axis < kept.size(); ++axis) {
+    if (contains(axes, axis)) kept[axis] = 1;
+  }
+  Tensor result =
+      x.tape->constant(Number::of_real(std::numeric_limits<double>::quiet_NaN()), type, kept);
+  if (!is_empty(x.shape())) {
+    Tensors middle = suits_a_network(x.shape(), axes) ? middle_by_network(x, axes)
+                                                      : middle_by_sort(call, x, axes, kept);
+    for (Tensor& each : middle)
+      each = promote(x.tape->with_rule(each, Tape::Rule::one_of, {x}, axes), type);
+    // Halves cannot overflow, and two equal elements must not lose a last bit.
+    result = middle.size() == 1 ? middle[0]
+                                : lang::where(equal(middle[0], middle[1]), middle[0],
+                                              (middle[0] * 0.5) + (middle[1] * 0.5));
+  }
+  return call.flag(2) ? result : drop_axes(result, axes);
+}
+
+}  // namespace define
+}  // namespace kiln::ir::lang

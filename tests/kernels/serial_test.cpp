@@ -1,0 +1,222 @@
+// Scans, scatters and sorts, at the sizes where each takes another way.
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <array>
+#include <cmath>
+#include <string>
+
+#include "tests/support/check.hpp"
+#include "tests/support/oracle.hpp"
+
+namespace kiln::test {
+namespace {
+
+using enum DType;
+using testing::HasSubstr;
+using testing::Not;
+
+KILN_TEST_ON_EVERY_TARGET(Scans);
+KILN_TEST_ON_EVERY_TARGET(Scatters);
+KILN_TEST_ON_EVERY_TARGET(Sorts);
+KILN_TEST_ON_EVERY_TARGET(SerialGradients);
+KILN_TEST_ON_TARGETS(SerialOnCuda, Target::cuda);
+
+std::string plan_of(const std::string& text, const std::vector<Argument>& inputs) {
+  return compile(text).dump(inputs, Level::plan, Target::avx2);
+}
+
+auto throws(Error::Kind kind, const std::string& words) {
+  return testing::Throws<Error>(testing::AllOf(testing::Property(&Error::kind, kind),
+                                               testing::Property(&Error::what, HasSubstr(words))));
+}
+
+TEST_P(Scans, OfEveryTypeAlongEachAxisInPlace) {
+  for (const DType type : kTypes) {
+    for (const int axis : {0, 1}) {
+      check_in_family({.text = fmt::format("cummax(x, {0}), cummin(x, {0}), cumsum(x, {0})", axis),
+                       .inputs = {{"x", random_.whole(type, {19, 75}, -2, 3), Layout::random}},
+                       .stored_over = {"x"}});
+    }
+  }
+}
+
+TEST_P(Scans, OfLongRowsAndWideColumns) {
+  for (const char* text : {"cumsum(x, 0)", "cummax(x, 0)", "linear_scan(sign(x + 0.5), x, 0)",
+                           "c = cumsum(pad(x, 1), 0); c[2:] - c[:-2]"}) {
+    for (const Ints& shape : {Ints{4099}, {1200, 3}, {5, 2100}}) {
+      check_in_family({.text = text, .inputs = {{"x", random_.whole(f32, shape, -9, 10)}}});
+    }
+  }
+  if (is_slow()) return;
+  // So long that the scan of its pieces is cut too.
+  check({.text = "cumsum(x, 0), linear_scan(-1, x, 0)",
+         .inputs = {{"x", random_.whole(f64, {130'001}, -9, 10)}}});
+}
+
+TEST_P(Scans, StayWithinTheirBoundOnRealNumbers) {
+  check({.text = "cumsum(x, 0), linear_scan(0.9, x, 0)",
+         .inputs = {{"x", random_.uniform(f32, {5000}, 0, 1)}},
+         .ulps = 200});
+  // In any order, each factor rounds a product once.
+  check({.text = "cumprod(x, 0)",
+         .inputs = {{"x", random_.uniform(f32, {1000}, 0.9, 1.1)}},
+         .ulps = 1000});
+}
+
+TEST_P(Scans, OverflowOnlyWhereTheRecurrenceDoes) {
+  Tensor late = filled(f32, {3000}, 0);
+  late.values[2990] = 1;
+  check({.text = "linear_scan(16.0, x, 0), cumprod(where(arange(3000) > 0, 16, x), 0)",
+         .inputs = {{"x", late}}});
+  Tensor early = filled(f32, {3000}, 0);
+  early.values[5] = HUGE_VALL;
+  check({.text = "linear_scan(0.0625, x, 0)", .inputs = {{"x", early}}});
+}
+
+TEST_P(Scans, FuseWithTheirUsers) {
+  const std::string text = "sum(linear_scan(a, x[..., None] * b, 0) * b, -1)";
+  EXPECT_THAT(plan_of(text, {View(f32, {21, 5}), View(f32, {30, 21}), View(f32, {30, 1, 5})}),
+              Not(HasSubstr("temporary")));
+  for (const Ints& symbols : {Ints{}, {0, -1}}) {
+    check({.text = text,
+           .inputs = {{"a", random_.whole(f32, {21, 5}, -1, 2)},
+                      {"x", random_.whole(f32, {30, 21}, -3, 4), Layout::c, symbols},
+                      {"b", random_.whole(f32, {30, 1, 5}, -3, 4), Layout::c,
+                       symbols.empty() ? Ints{} : Ints{0, -1, -1}}}});
+  }
+}
+
+TEST_P(Scatters, OfRowsAndOfElementsWithRepeats) {
+  for (const DType type : kTypes) {
+    for (const auto& [shape, axis] : {std::pair(Ints{7}, 0), {{7, 77}, 0}, {{11, 7, 3}, 1}}) {
+      Ints picked = shape;
+      picked.begin()[axis] = 13;
+      picked.insert(picked.begin() + axis, 3);
+      check_in_family(
+          {.text = fmt::format("scatter{}(x, i, u, {})", random_.one_in(2) ? "_add" : "", axis),
+           .inputs = {{"x", random_.whole(type, shape, -3, 4), Layout::random},
+                      {"i", random_.whole(random_.one_in(2) ? i8 : i64, {3, 13}, -7, 7),
+                       Layout::random},
+                      {"u", random_.whole(type, picked, -3, 4)}},
+           .stored_over = {"x"}});
+    }
+  }
+}
+
+TEST_P(Scatters, CountInPieces) {
+  const std::string text = "bincount(i, None, 9), bincount(i, w, 10)";
+  ASSERT_THAT(plan_of(text, {View(u8, {65'539}), View(f32, {65'539})}), HasSubstr(": 2 tasks"));
+  check({.text = text,
+         .inputs = {{"i", random_.whole(u8, {65'539}, 0, 9)},
+                    {"w", random_.whole(f32, {65'539}, -9, 9)}}});
+}
+
+TEST_P(Scatters, FailOnABadIndexAndLeaveTheTableAsItWas) {
+  const Kernel kernel = compiled("scatter_add(x, i, 1)");
+  for (const std::int64_t bad : {std::int64_t{4}, std::int64_t{-5}, INT64_MAX, INT64_MIN}) {
+    std::array<float, 12> x{};
+    std::array<std::int64_t, 21> i{};
+    i.begin()[random_.between(0, 21)] = bad;
+    const View table(x.data(), {4, 3});
+    EXPECT_THAT([&] { kernel(table, View(i.data(), {21}), table); },
+                throws(Error::Kind::index, "out of range"));
+    EXPECT_THAT(x, testing::Each(0));
+  }
+  for (const DType type : {i8, i32, i64}) {
+    EXPECT_THAT([&] { run(compiled("bincount(i, length=300)"), {{"i", filled(type, {40}, -1)}}); },
+                throws(Error::Kind::index, "out of range"));
+  }
+}
+
+TEST_P(Sorts, OfEveryTypeAtItsEdges) {
+  for (const DType type : kTypes) {
+    const Tensor edges = edge_values(type);
+    for (const std::int64_t length : {7, 90, 700}) {
+      Tensor x = filled(type, {length > 90 ? 2 : 19, length}, 0);
+      for (Real& value : x.values) value = random_.pick(edges.values);
+      check_in_family({.text = "sort(x, 1), argsort(x, 1), topk(x, 3, 1), argtopk(x, 3, 1)",
+                       .inputs = {{"x", x, Layout::random}}});
+    }
+  }
+}
+
+TEST_P(Sorts, NetworksOfEveryLength) {
+  for (std::int64_t length = 1; length <= 33; ++length) {
+    check_in_family({.text = "sort(x, 0), median(x, 0)",
+                     .inputs = {{"x", random_.whole(i32, {length, 100}, -20, 20)}}});
+  }
+  for (const Ints& window : {Ints{3, 3}, {2, 4}, {5, 5}, {3, 7}, {6, 6}}) {
+    check_in_family({.text = "median(x, (1, 2))",
+                     .inputs = {{"x", random_.whole(u8, {200, window[0], window[1]}, 0, 50)}},
+                     .same_as = "median(x.reshape(200, -1), 1)"});
+  }
+}
+
+TEST_P(Sorts, OfLongRowsOfRealNumbers) {
+  for (const DType type : {f32, f64}) {
+    for (const Ints& symbols : {Ints{}, {-1, 0}}) {
+      Tensor x = random_.uniform(type, {2, 5001}, -1, 1);
+      // A crowd that agrees in its leading bits, and a NaN.
+      for (std::size_t at = 0; at < 3000; ++at)
+        x.values[at] = rounded(0.5 + x.values[at] / 4096, type);
+      x.values[7000] = std::nanl("");
+      check_in_family(
+          {.text = "sort(x, 1), argsort(x, 1), median(x, 1), topk(x, 20, 1), argtopk(-x, 900, 1)",
+           .inputs = {{"x", x, Layout::c, symbols}}});
+    }
+  }
+}
+
+TEST_P(Sorts, RefuseMoreElementsThanThereAre) {
+  const Kernel kernel = compiled("topk(x, 5)");
+  EXPECT_THAT([&] { run(kernel, {{"x", filled(f32, {4}, 0)}}); },
+              throws(Error::Kind::value, "cannot take 5"));
+  EXPECT_THAT([&] { run(kernel, {{"x", filled(f32, {4}, 0), Layout::c, {0}}}); },
+              throws(Error::Kind::index, "out of range"));
+}
+
+TEST(Sort, ForTheFewGreatestStoresOnlyCandidates) {
+  const std::string plan = plan_of("argtopk(x * 2 + 1, 8)", {View(f32, {1 << 20})});
+  EXPECT_THAT(plan, HasSubstr("of 1 rows of 2048"));
+  EXPECT_THAT(plan, Not(HasSubstr("4194304 bytes")));
+}
+
+TEST_P(SerialGradients, OfLookUpsAlongDynamicAxesAndOfScans) {
+  for (const Ints& symbols : {Ints{}, {0, -1}}) {
+    const std::vector<Input> inputs = {
+        {"x", random_.whole(f32, {40, 9}, -2, 3), Layout::c, symbols},
+        {"i", random_.whole(i32, {5, 6}, -40, 40)}};
+    check({.text = "grad(x[i] ** 2, x), grad(cumsum(x, 0), x, x)",
+           .inputs = inputs,
+           .same_as = "scatter_add(x * 0, i, 2 * x[i], 0), cumsum(x[::-1], 0)[::-1]"});
+  }
+}
+
+TEST_P(SerialGradients, OfAProductWithZeros) {
+  check({.text = "grad(cumprod(x, 0), x)",
+         .inputs = {{"x", {f32, {5}, {2, 3, 0, 5, 0}}}},
+         .same_as = "where(arange(5) == 2, 36.0, where(arange(5) == 0, 4, (arange(5) == 1) * 2))"});
+}
+
+TEST(SerialGradient, OfALookUpNeedsNoTableForEachIndex) {
+  const std::string plan =
+      plan_of("grad(x[i] ** 2, x)", {View(f32, {1000, 8}), View(i64, {500, 30})});
+  EXPECT_THAT(plan, HasSubstr("added"));
+  EXPECT_THAT(plan, Not(HasSubstr("temporary")));
+}
+
+TEST_P(SerialOnCuda, IsRightOrRefused) {
+  const std::vector<Input> inputs = {{"x", random_.whole(f32, {70, 5}, -9, 9)},
+                                     {"i", random_.whole(i32, {3, 4}, 0, 70)}};
+  check({.text = "sort(x, 1), argtopk(x, 2, 1), median(x, 1)", .inputs = inputs});
+  check({.text = "scatter_add(x, i, x[i // 2], 0), bincount(i, None, 80)", .inputs = inputs});
+  for (const char* text : {"cumsum(x, 0)", "sort(x, 0)", "scatter(x, 3, 1)"}) {
+    EXPECT_THAT([&] { run(compiled(text), {inputs[0]}); },
+                throws(Error::Kind::target, "cuda target cannot run"));
+  }
+}
+
+}  // namespace
+}  // namespace kiln::test
