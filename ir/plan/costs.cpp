@@ -153,6 +153,8 @@ int cost_of(const Term& term) {
       return tuning::kIndexCheckCost;
     case TermKind::reduce:
       return info(term.reduction).cost;
+    case TermKind::scan:  // Each step waits for the last.
+      return info(term.reduction).cost + 3;
     default:
       return 0;
   }
