@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "ir/lang/tracer.hpp"
 
@@ -28,6 +29,11 @@ Tensor pull_back_scatter(Tracer& tracer, Tensor y, std::size_t operand, Tensor g
 /// The same for the table, if `y` is a gather; but summed over the axes `repeats`, which stay, with
 /// length 1.
 Tensor pull_back_gather(Tracer& tracer, Tensor y, AxisSet repeats, Tensor gradient);
+
+/// The `result` of looking up along several axes in turn, from `axis` on, with the gradient of one
+/// look-up in those axes merged. Its own would take a whole row for each index.
+Tensor with_flat_gradient(Tensor result, Tensor table, std::span<const Tensor> indices,
+                          std::size_t axis);
 
 /// A gradient in another float type, rounded no more than to that type's compute type.
 Tensor gradient_as(Tensor gradient, Type type);

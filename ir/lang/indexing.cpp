@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ir/lang/definitions.hpp"
+#include "ir/lang/derivatives.hpp"
 #include "ir/lang/dynamic.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
@@ -202,7 +203,8 @@ Tensor look_up_all(const Call& call, const Sliced& sliced) {
     order.insert(order.begin() + sliced.place + at, picked[at]);
 
   const Shape common = broadcast_shape(indices);
-  Tensor x = look_up(permuted(sliced.tensor, order), broadcast(indices[0], common), sliced.place);
+  const Tensor table = permuted(sliced.tensor, order);
+  Tensor x = look_up(table, broadcast(indices[0], common), sliced.place);
   const std::size_t axis = sliced.place + common.size();
   for (const Tensor next : std::span(indices).subspan(1)) {
     Shape shape = x.shape();
@@ -212,7 +214,7 @@ Tensor look_up_all(const Call& call, const Sliced& sliced) {
     const Tensor spread = x.tape->view(broadcast(next, common), sources, shape);
     x = drop_axes(gather(x, spread, axis, Tape::Rule::table), AxisSet{1} << axis);
   }
-  return x;
+  return with_flat_gradient(x, table, indices, sliced.place);
 }
 
 /// The indices brought within the axis, by `clip` or else by wrapping around.

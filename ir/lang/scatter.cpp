@@ -113,6 +113,38 @@ Tensor pull_back_gather(Tracer& tracer, Tensor y, AxisSet repeats, Tensor gradie
   return tape.reshape(sums, shape);
 }
 
+Tensor with_flat_gradient(Tensor result, Tensor table, std::span<const Tensor> indices,
+                          std::size_t axis) {
+  Tape& tape = *table.tape;
+  const Shape from = table.shape();
+  const Shape common = broadcast_shape(indices);
+  const auto is_countable = [](Extent extent) {
+    return !extent.is_symbolic() && extent.length() <= INT32_MAX;
+  };
+  if (indices.size() < 2 || !is_float(result.type()) || common.empty() ||
+      is_empty(result.shape()) || tape.is_untyped(result) ||
+      !std::ranges::all_of(std::span(from).subspan(axis, indices.size()), is_countable)) {
+    return result;
+  }
+  Shape merged(from.begin(), from.begin() + axis);
+  merged.push_back(1);
+  Tensor flat = tape.constant({}, Type::i64);
+  for (std::size_t at = 0; at < indices.size(); ++at) {
+    const std::int64_t length = from[axis + at].length();
+    // Looking an index up among the positions checks it, and counts it from the start.
+    const Tensor place = updated_elements(tape.iota(length), broadcast(indices[at], common), 0);
+    flat = (flat * static_cast<double>(length)) + promote(place, Type::i64);
+    merged[axis] = merged[axis].length() * length;
+  }
+  for (const Extent extent : std::span(from).subspan(axis + indices.size()))
+    merged.push_back(extent);
+  ViewMap sources = identity_sources(common.size());
+  for (AxisSource& source : sources) source.axis += static_cast<int>(axis);
+  const Tensor same =
+      updated_elements(tape.reshape(table, merged), tape.view(flat, sources, result.shape()), axis);
+  return tape.with_rule(result, Tape::Rule::alike, {same});
+}
+
 Tensor pull_back_scatter(Tracer& tracer, Tensor y, std::size_t operand, Tensor gradient) {
   Tape& tape = tracer.tape();
   const Tape::Record record = tape[y.position];

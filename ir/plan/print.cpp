@@ -113,11 +113,10 @@ std::string_view remark_on(const Access& access) {
 }
 
 std::string sort_text(const Sort& sort, const Plan& plan, const Graph& graph) {
-  return fmt::format(
-      "  {} = {}sort({}): {} from rank {}, of {} rows of {}  # a radix sort, in C++\n",
-      buffer_name(sort.result, plan, graph), sort.gives_positions ? "arg" : "",
-      buffer_name(sort.keys, plan, graph), quantity_text(sort.count, plan), sort.first,
-      quantity_text(sort.rows, plan), quantity_text(sort.length, plan));
+  return fmt::format("  {} = {}sort({}): {} from rank {}, of {} rows of {}  # in C++\n",
+                     buffer_name(sort.result, plan, graph), sort.gives_positions ? "arg" : "",
+                     buffer_name(sort.keys, plan, graph), quantity_text(sort.count, plan),
+                     sort.first, quantity_text(sort.rows, plan), quantity_text(sort.length, plan));
 }
 
 class StagePrinter {

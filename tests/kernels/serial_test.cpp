@@ -133,8 +133,8 @@ TEST_P(Scatters, FailOnABadIndexAndLeaveTheTableAsItWas) {
 TEST_P(Sorts, OfEveryTypeAtItsEdges) {
   for (const DType type : kTypes) {
     const Tensor edges = edge_values(type);
-    for (const std::int64_t length : {7, 90, 700}) {
-      Tensor x = filled(type, {length > 90 ? 2 : 19, length}, 0);
+    for (const std::int64_t length : {7, 40, 130, 700}) {
+      Tensor x = filled(type, {length > 40 ? 2 : 19, length}, 0);
       for (Real& value : x.values) value = random_.pick(edges.values);
       check_in_family({.text = "sort(x, 1), argsort(x, 1), topk(x, 3, 1), argtopk(x, 3, 1)",
                        .inputs = {{"x", x, Layout::random}}});
@@ -194,6 +194,14 @@ TEST_P(SerialGradients, OfLookUpsAlongDynamicAxesAndOfScans) {
   }
 }
 
+TEST_P(SerialGradients, OfALookUpAlongTwoAxes) {
+  check({.text = "grad(x[:, i, j] ** 2, x)",
+         .inputs = {{"x", random_.whole(f32, {2, 5, 7}, -9, 9), Layout::random},
+                    {"i", random_.whole(i32, {20, 1}, -5, 5)},
+                    {"j", random_.whole(i64, {3}, -7, 7)}},
+         .same_as = "2 * x * bincount(i % 5 * 7 + j % 7, None, 35).reshape(5, 7)"});
+}
+
 TEST_P(SerialGradients, OfAProductWithZeros) {
   check({.text = "grad(cumprod(x, 0), x)",
          .inputs = {{"x", {f32, {5}, {2, 3, 0, 5, 0}}}},
@@ -204,6 +212,8 @@ TEST(SerialGradient, OfALookUpNeedsNoTableForEachIndex) {
   const std::string plan =
       plan_of("grad(x[i] ** 2, x)", {View(f32, {1000, 8}), View(i64, {500, 30})});
   EXPECT_THAT(plan, HasSubstr("added"));
+  EXPECT_THAT(plan_of("grad(x[i, i], x)", {View(f32, {70, 90}), View(i64, {500})}),
+              Not(HasSubstr(" in 90")));
   EXPECT_THAT(plan, Not(HasSubstr("temporary")));
 }
 
