@@ -211,6 +211,7 @@ void survey_stored(const Node& node, Traits& traits) {
   traits.is_stored = true;
   if (!has_own_stages(node)) return;
   traits.has_seams = false;
+  traits.outer_product = -1;
   traits.strides = c_strides(node.shape);
   traits.footprint = traits.work = nominal_size(node.shape);
   traits.cost = 1;
