@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -301,6 +302,42 @@ Complex narrow(Complex z, std::size_t axis, std::int64_t start, std::int64_t cou
   return {lang::narrow(z.re, axis, start, count), lang::narrow(z.im, axis, start, count)};
 }
 
+/// `z` with its elements from `start` on replaced by `rest`.
+Complex continued(Complex z, std::size_t axis, std::int64_t start, Complex rest) {
+  const Complex head = narrow(z, axis, 0, start);
+  return {define::joined({head.re, rest.re}, axis), define::joined({head.im, rest.im}, axis)};
+}
+
+/// Of y[i] = a[i] * y[i - 1] + b[i], or without `b` the running product of `a`. Each step doubles
+/// the stretch that an element sums up.
+Complex scanned(const Call& call, Complex a, std::optional<Complex> b, std::size_t axis) {
+  const std::int64_t length = call.fixed_length(a.re, axis);
+  for (std::int64_t reach = 1; reach < length; reach *= 2) {
+    const auto early = [&](Complex z) { return narrow(z, axis, 0, length - reach); };
+    const auto late = [&](Complex z) { return narrow(z, axis, reach, length - reach); };
+    if (b) b = continued(*b, axis, reach, (late(a) * early(*b)) + late(*b));
+    a = continued(a, axis, reach, late(a) * early(a));
+  }
+  return b.value_or(a);
+}
+
+Object cumprod(const Call& call) {
+  const Complex z = operand(call);
+  if (call[1].is_given())
+    return result(call, scanned(call, z, {}, call.axis(call[1], z.re.rank())));
+  return result(call, scanned(call, {define::flattened(z.re), define::flattened(z.im)}, {}, 0));
+}
+
+Object linear_scan(const Call& call) {
+  if (!is_complex(call[0])) return on_each_part(call, 0b10);
+  const auto [a, b] = operands<2>(call);
+  const Shape shape = broadcast_shape(std::array{a.re, b.re});
+  const auto whole = [&](Complex z) {
+    return Complex{broadcast(z.re, shape), broadcast(z.im, shape)};
+  };
+  return result(call, scanned(call, whole(a), whole(b), call.axis_or(2, -1, shape.size())));
+}
+
 Object prod(const Call& call) {
   Complex z = operand(call);
   const AxisSet axes = call.axes(1, z.re.rank());
@@ -370,6 +407,8 @@ constexpr auto kRows = std::to_array<Row>({
     {vecdot,          " vecdot "},
     {einsum,          " einsum "},
     {prod,            " prod "},
+    {cumprod,         " cumprod "},
+    {linear_scan,     " linear_scan "},
     {grad,            " grad "},
 });
 // clang-format on

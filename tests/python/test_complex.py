@@ -142,6 +142,30 @@ def test_powers_and_moments(run):
         assert_allclose(got, numpy(text, z=z, g=gaps), rtol=1e-13, strict=True, err_msg=text)
 
 
+def test_scans_and_scatters(target):
+    def recurrence(a, b):
+        a, y = (x.copy() for x in np.broadcast_arrays(a, b))
+        for at in range(1, len(y)):
+            y[at] += a[at] * y[at - 1]
+        return y
+
+    b, i = whole(77, 5), np.array([3, 0, 3])
+    a = np.exp(1j * b.real - 0.01)
+    added, replaced = b.copy(), b.copy()
+    np.add.at(added, i, a[:3])
+    replaced[i] = a[:3]
+    cases = {
+        "cumsum(b, 1), cumprod(a, 0), cumprod(a)": (b.cumsum(1), a.cumprod(0), a.cumprod()),
+        "linear_scan(0.5, b, 0), linear_scan(a, b, 0)": (recurrence(0.5, b), recurrence(a, b)),
+        "linear_scan(a[0, 0], b.T.real),": (recurrence(a[0, 0], b.real + 0j).T,),
+        "scatter_add(b, i, a[:3]), scatter(b, i, a[:3])": (added, replaced),
+    }
+    for text, wanted in cases.items():
+        results = kiln.evaluate(text, dict(a=a, b=b, i=i), target=target)
+        for got, want in zip(results if len(wanted) > 1 else [results], wanted, strict=True):
+            assert_allclose(got, want, rtol=1e-12, atol=1e-12, strict=True, err_msg=text)
+
+
 def test_numbers_are_weak_and_lose_no_digits(compiles):
     kernel = kiln.compile("x * exp(k * pi * arange(9) / 9) + 0.1j")
     for dtype, result, rtol in [("f2", "c8", 1e-6), ("f8", "c16", 1e-14), ("i8", "c16", 1e-14)]:

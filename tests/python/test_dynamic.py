@@ -128,3 +128,13 @@ def test_a_traced_function_sees_derived_lengths(compiles):
     with compiles(1):
         for v in (np.arange(3.0) ** 2, np.arange(40.0) ** 2):
             assert_array_equal(kernel(v), np.diff(v, append=v[-1]) * len(v) + np.arange(len(v)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["v[1:] * v[:-1] * v[-1]", 'pad(v, 2, "reflect")[::2] ** 2', "concatenate([v, v * v])[1:]"],
+)
+def test_gradients_are_those_at_a_fixed_length(text):
+    text = f"grad({text}, v)"
+    for v in (np.arange(5.0), np.arange(40.0)):
+        assert_allclose(dynamic_kernel(text)(v), kiln.compile(text)(v))
