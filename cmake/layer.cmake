@@ -1,3 +1,8 @@
+# Parsing these anew for each file would take a third of the build.
+set(KILN_COMMON_HEADERS
+    <algorithm> <array> <bit> <cmath> <functional> <map> <memory> <numeric> <optional> <span> <string>
+    <unordered_map> <variant> <vector> <fmt/core.h>)
+
 # kiln_layer(NAME SOURCE...) makes one layer of the compiler. The library takes the layers' objects,
 # and the tests link to them one by one, which also holds each to the dependencies that it declares.
 function(kiln_layer name)
@@ -9,4 +14,8 @@ function(kiln_layer name)
   target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
   target_link_libraries(${name} PUBLIC kiln_fmt)
   set_property(GLOBAL APPEND PROPERTY KILN_LAYERS ${name})
+  list(LENGTH ARGN files)
+  if(files GREATER 8)
+    target_precompile_headers(${name} PRIVATE ${KILN_COMMON_HEADERS})
+  endif()
 endfunction()

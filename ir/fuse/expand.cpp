@@ -140,10 +140,12 @@ class Expander {
     const Type type = compute_type(buffer.element);
     expand(sketch_.look_ups[write.look_up].indices);
     if (is_integer(type) && terms_[value].type != type) value = terms_.map(Op::cast, type, {value});
+    // With all the store's dims it is never kept, which would part the value from its place.
     Term term{.kind = TermKind::placed,
               .type = type,
               .op = node.op,
-              .operands = {value, check(write.look_up)}};
+              .operands = {value, check(write.look_up)},
+              .free = write.dims};
     term.affine.add(Affine::kOne, buffer.strides[node.axis]);
     return terms_.add(std::move(term));
   }

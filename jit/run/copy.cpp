@@ -66,8 +66,10 @@ View with_gaps(const View& layout, Gaps gaps) {
     const std::int64_t old_step = std::abs(axis.stride);
     if (old_step == 0) continue;
     std::int64_t step = span;
-    if (gaps == Gaps::narrowed && old_step != old_span) {
-      step = static_cast<std::int64_t>(aligned(span + kAlignment + 1));
+    if (gaps != Gaps::closed && old_step != old_span) {
+      constexpr std::int64_t kPage = 4096;
+      step = gaps == Gaps::narrowed ? static_cast<std::int64_t>(aligned(span + kAlignment + 1))
+                                    : (span / kPage + 1) * kPage + old_step % kPage;
       if (span == old_span) step = std::min(step, old_step);
     }
     strides[axis.position] = axis.stride < 0 ? -step : step;

@@ -19,6 +19,7 @@ bool is_sparse(const View& layout) noexcept;
 enum class Gaps : std::uint8_t {
   closed,
   narrowed,  ///< To a cache line or two, which the planner treats as it does a wider gap.
+  paged,     ///< By whole pages, so that the rows still fall in the same sets of the cache.
 };
 
 /// A layout without data, which keeps the order, direction, broadcasts and marks of the axes.

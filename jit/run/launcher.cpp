@@ -71,7 +71,7 @@ int run_stages(const Code& code, const Binding& binding, int threads, std::byte*
 std::shared_ptr<const Code> tighten(const KernelState& kernel, const Code& code,
                                     std::span<const std::size_t> copied,
                                     std::vector<Argument>& arguments) {
-  for (const Gaps gaps : {Gaps::closed, Gaps::narrowed}) {
+  for (const Gaps gaps : {Gaps::closed, Gaps::narrowed, Gaps::paged}) {
     std::vector<Argument> tighter = arguments;
     for (const std::size_t input : copied) {
       const View& view = arguments[input].view();

@@ -80,7 +80,7 @@ TEST(Exit, IsCleanWithALivePoolAndCallsStillComing) {
   KILN_SKIP_IF_EMULATED();
   in_fresh_process([] {
     last_words = new Kernel(compile("softmax(x)", {.threads = 3}));
-    EXPECT_TRUE(run_long_softmax(*last_words));
+    EXPECT_TRUE(run_long_softmax(*last_words, 4000));
     EXPECT_GE(threads_in_process(), 3);
     std::thread([] {
       while (run_long_softmax(*last_words)) {
