@@ -7,6 +7,6 @@ namespace kiln::x86 {
 
 /// Scalar additions to memory, since the lanes of a vector's could meet.
 void add_each(CodeBuilder& code, const ir::Instruction& instruction, Value table, Value indices,
-              Value updates);
+              Value updates, int stride);
 
 }  // namespace kiln::x86

@@ -179,7 +179,7 @@ class Selector {
       }
       case Opcode::add_each:
         return add_each(code_, instruction, value(operands[0]), value(operands[1]),
-                        value(operands[2]));
+                        value(operands[2]), static_cast<int>(program_[operands[3]].immediate));
       case Opcode::fail_if:
         return fail_if(operands[0]);
       case Opcode::stop_if:

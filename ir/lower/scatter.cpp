@@ -1,9 +1,14 @@
 #include "ir/lower/scatter.hpp"
 
+#include <utility>
 #include <vector>
 
 #include "ir/lower/look_ups.hpp"
+#include "ir/math/control.hpp"
 #include "ir/math/math.hpp"
+#include "ir/plan/idioms.hpp"
+#include "ir/plan/terms.hpp"
+#include "ir/plan/widths.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -93,36 +98,86 @@ class Scatterer {
            builder_.known(row_bytes_) == size_of(element_) && builder_.known(lane_bytes_) == 0;
   }
 
-  /// A vector whose lanes may meet, and so go one by one, by way of the start of the scratch.
-  void update_lanes(Copy copy) {
-    const ValueId indices = index(copy);
-    const Type index_type = is_wide(builder_.kind(indices)) ? Type::i64 : Type::i32;
-    const Type update_type = compute_type(element_);
-    const std::int64_t updates_start = std::int64_t{8} * builder_.lanes();
-    const ValueId scratch = builder_.emit(Opcode::scratch, Kind::scalar, {});
-    const ValueId all = builder_.scalar(builder_.lanes());
-    const auto spill = [&](Type type, std::int64_t start, ValueId vector) {
-      builder_.store(type, {.base = scratch, .displacement = start}, builder_.scalar(size_of(type)),
-                     all, vector);
-    };
-    spill(index_type, 0, indices);
-    spill(update_type, updates_start, update(copy));
+  [[nodiscard]] Type type_of_indices(ValueId indices) const {
+    return is_wide(builder_.kind(indices)) ? Type::i64 : Type::i32;
+  }
 
-    if (is_plain_sum() && position_.count(copy) == all && position_.overlap(copy) == 0) {
-      const Address table = position_.address(position_.base(store_.buffer), store_.address, copy);
-      return builder_.add_each(element_, position_.pointer(table), index_type, scratch,
-                               scalar(Opcode::add, scratch, builder_.scalar(updates_start)),
-                               builder_.lanes());
-    }
+  /// The start of the scratch has room for a vector of indices, and then for one of updates.
+  ValueId spill(Type type, ValueId vector, bool are_updates) {
+    const Address place{.base = builder_.emit(Opcode::scratch, Kind::scalar, {}),
+                        .displacement = are_updates ? std::int64_t{8} * builder_.lanes() : 0};
+    builder_.store(type, place, builder_.scalar(size_of(type)), builder_.scalar(builder_.lanes()),
+                   vector);
+    return position_.pointer(place);
+  }
+
+  [[nodiscard]] bool is_contiguous_load(const Term& term) const {
+    return term.kind == TermKind::load && term.operands.empty() && term.period == 0 &&
+           term.affine.along(position_.lane()).steps_by(size_of(term.type));
+  }
+
+  Address address_of(const Term& load, Copy copy) {
+    return position_.address(position_.base(load.buffer), load.affine, copy);
+  }
+
+  /// Their address, and their type there. Reading what was just spilled is slow, so they are read
+  /// from the array that they came from, unless the check has changed one of them.
+  std::pair<ValueId, Type> indices_in_memory(Copy copy) {
+    const Idioms idioms(stage_.terms);
+    const Term& check = stage_.terms[idioms.without_casts(term_.operands[1])];
+    const ValueId indices = index(copy);
+    const bool is_check = check.kind == TermKind::check;
+    const Term* const value =
+        is_check ? &stage_.terms[idioms.without_casts(check.operands[0])] : &check;
+    const Term* source = value;
+    while (source->kind == TermKind::map && source->op == Op::cast)
+      source = &stage_.terms[source->operands[0]];
+    const Type type = integer_type(Family::unsigned_integer, size_of(source->type));
+    if (!is_integer(source->type) || !is_contiguous_load(*source) || !holds(type, check.range))
+      return {spill(type_of_indices(indices), indices, false), type_of_indices(indices)};
+    const Address address = address_of(*source, copy);
+    Value start{&builder_, {position_.pointer(address)}};
+    if (source == value && is_check && is_proved(*value, stage_.terms[check.operands[1]]))
+      return {start[0], type};
+    const Value given{&builder_,
+                      {builder_.load(type, address, builder_.scalar(size_of(type)),
+                                     builder_.scalar(builder_.lanes()), Memory::fixed)}};
+    const Value checked =
+        math::resize({&builder_, {indices}}, check.range, type_of_indices(indices), type);
+    math::if_any(math::operator!=(given, checked), {&start},
+                 [&] { start.copies[0] = spill(type, checked[0], false); });
+    return {start[0], type};
+  }
+
+  void add_lanes(Copy copy) {
+    const auto [indices, index_type] = indices_in_memory(copy);
+    const Term& value = stage_.terms[term_.operands[0]];
+    const ValueId updates = is_contiguous_load(value) && value.type == element_
+                                ? position_.pointer(address_of(value, copy))
+                                : spill(element_, update(copy), true);
+    const Address table = position_.address(position_.base(store_.buffer), store_.address, copy);
+    builder_.add_each(element_, position_.pointer(table), index_type, indices, updates,
+                      value.free.has(position_.lane()) ? size_of(element_) : 0);
+  }
+
+  /// A vector whose lanes may meet, and so go one by one.
+  void update_lanes(Copy copy) {
+    const ValueId all = builder_.scalar(builder_.lanes());
+    if (is_plain_sum() && position_.count(copy) == all && position_.overlap(copy) == 0)
+      return add_lanes(copy);
+    const Type index_type = type_of_indices(index(copy));
+    const Type update_type = compute_type(element_);
+    const ValueId indices = spill(index_type, index(copy), false);
+    const ValueId updates = spill(update_type, update(copy), true);
     const ValueId lane =
         builder_.open_loop(builder_.scalar(position_.overlap(copy)), position_.count(copy), 1, {});
-    const auto reload = [&](Type type, std::int64_t start) {
-      return builder_.load(type, {scratch, lane, size_of(type), start}, builder_.scalar(0), all,
+    const auto reload = [&](Type type, ValueId start) {
+      return builder_.load(type, {start, lane, size_of(type)}, builder_.scalar(0), all,
                            Memory::changing);
     };
-    Address address = locate(copy, reload(index_type, 0));
+    Address address = locate(copy, reload(index_type, indices));
     address.base = scalar(Opcode::add, address.base, scalar(Opcode::mul, lane, lane_bytes_));
-    update_element(address, reload(update_type, updates_start));
+    update_element(address, reload(update_type, updates));
     builder_.close({});
   }
 

@@ -267,7 +267,8 @@ WordSum as_word_sum(const Stage& stage, TermId id) {
     const Term& each = stage.terms[inside];
     if (!each.free.has(sum.dim)) return false;
     if (each.kind == TermKind::load && each.affine.dims().has(sum.dim)) sum.loads.push_back(inside);
-    is_plain = is_plain && each.kind != TermKind::reduce && ++terms <= kMostTerms;
+    is_plain = is_plain && each.kind != TermKind::reduce && each.kind != TermKind::scan &&
+               ++terms <= kMostTerms;
     return is_plain;
   });
   return is_plain ? sum : WordSum{};

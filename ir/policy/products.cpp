@@ -156,7 +156,8 @@ std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId 
   const auto is_stored_along = [&](const Store& store) {
     return store.address.along(column).steps_by(size_of(draft.buffers()[store.buffer].element));
   };
-  product.merit = {false, sides.cost_beyond_loads(row, column) == 0,
+  // Words were formed for the columns along which the results are stored.
+  product.merit = {false, sides.takes_words() || sides.cost_beyond_loads(row, column) == 0,
                    std::ranges::all_of(stage.stores, is_stored_along), stage.nominal_length(row),
                    columns};
   return product;

@@ -192,6 +192,8 @@ class Unroller {
     // Two vectors of 64-bit lanes use up the line that the first brings in.
     if (loop.inner.empty() && loop.interleave > 1)
       room = std::max(room, machine_.lanes / stage_.lanes);
+    // The lanes of a scatter go one by one, so more copies would only crowd the scalar registers.
+    if (stage_.scattered.has(loop.dim)) room = std::min(room, 2);
     if (loop.dim == stage_.periodic) {
       const std::int64_t period = stage_.period();
       const auto vectors = static_cast<int>(period / std::gcd(period, stage_.lanes));
@@ -212,7 +214,9 @@ class Unroller {
       copies = length <= (room > 1 ? tuning::kCopies : 2) ? static_cast<int>(length) : room;
     } else if (stage_.accumulates_in_memory(loop)) {
       copies = loop.inner.size() == 1 ? std::min<int>(2 * room, kMaxCopies) : std::min(room, 2);
-    } else if (could_share_loads(loop) || loop.dim == rows_that_share_loads(stage_)) {
+    } else if (loop.dim == rows_that_share_loads(stage_)) {
+      copies = tuning::kCopies;  // What they share outweighs what they may spill.
+    } else if (could_share_loads(loop)) {
       copies = std::min(room, tuning::kCopies);
     } else if (!has_lanes) {
       copies = std::min(room, rows_to_hide_latency(loop));

@@ -192,12 +192,12 @@ void ProgramBuilder::store_tile(Type element, const Address& address, std::int64
 }
 
 void ProgramBuilder::add_each(Type element, ValueId table, Type index, ValueId indices,
-                              ValueId updates, int count) {
+                              ValueId updates, int stride) {
   place({.opcode = Opcode::add_each,
          .element = element,
          .columns = static_cast<std::uint8_t>(size_of(index)),
-         .immediate = count},
-        std::array{table, indices, updates});
+         .immediate = lanes()},
+        std::array{table, indices, updates, scalar(stride)});
 }
 
 void ProgramBuilder::prefetch(const Address& address, bool for_writing) {

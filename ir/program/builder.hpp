@@ -66,7 +66,7 @@ class ProgramBuilder {
   void store_tile(Type element, const Address& address, std::int64_t stride,
                   std::span<const ValueId> columns);
   void add_each(Type element, ValueId table, Type index, ValueId indices, ValueId updates,
-                int count);
+                int stride);
   void prefetch(const Address& address, bool for_writing);
   void fail_if(ValueId mask);
   void stop_if(ValueId flag_address);

@@ -160,8 +160,8 @@ constexpr Kind kind_of(Type type, int lane_bytes = 4) {
   X(tally)        /* (i8): the total of its lanes, unsigned */                                     \
   X(dot)          /* (i16, i16): t32, the total of their products, signed. Totals are constants    \
                      0, are carried and added, and `fold` makes an integer of one */               \
-  X(add_each)     /* (three addresses: a table, indices of `columns` bytes, and updates): each of  \
-                     `immediate` updates in turn is added to its `element`, of 4 or 8 bytes */     \
+  X(add_each)     /* (a table, unsigned indices of `columns` bytes, updates, their constant        \
+                     stride): adds `immediate` updates in turn, each to its `element` of 4 or 8 */ \
   X(load_table)   /* (ADDRESS, constant count): i8, i32 or f32, which holds up to `table_length`   \
                      consecutive elements, for `pick` alone */                                     \
   X(pick)         /* (load_table, integer of its width, from 0 to below its count): that one */    \

@@ -53,7 +53,7 @@ std::string_view signature_of(Opcode opcode) {
     case table: return "vi";
     case load_tile: return "-sss";
     case column: return "v-";
-    case add_each: return "-sss";
+    case add_each: return "-ssss";
     case prefetch: return "-ss";
     case fail_if: return "-m";
     case stop_if: return "-s";

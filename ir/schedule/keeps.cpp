@@ -49,7 +49,8 @@ std::optional<std::size_t> find_spent(std::size_t id, const Stage& stage,
                       keep.whole_vectors, keep.padded, uses[at].level, uses[at].copies);
   };
   // Elsewhere a tail that was moved back reads elements again.
-  if (stage.is_on_gpu() || uses[id].filler == nullptr || !(stage.keeps[id].whole_vectors || stage.keeps[id].padded))
+  if (stage.is_on_gpu() || uses[id].filler == nullptr ||
+      !(stage.keeps[id].whole_vectors || stage.keeps[id].padded))
     return std::nullopt;
   for (std::size_t at = 0; at < uses.size(); ++at) {
     if (uses[at].last_reader == uses[id].filler && layout(at) == layout(id)) return at;

@@ -218,7 +218,8 @@ class Nester {
     DimSet candidates = shared - stage_.counters - stage_.in_sequence - serial;
     // Lanes cannot all accumulate into one place in memory.
     for (const int store : stores) candidates -= stage_.stores[store].combines;
-    for (const DimId dim : shared) {
+    // A band has too few rows for them, unless a scan leaves them nowhere else to go.
+    for (const DimId dim : serial.empty() ? shared : DimSet{}) {
       const std::int64_t band = stage_.dims[dim].band;
       if (band != 0 && band < tuning::kCopies * machine_.lanes) candidates -= {dim};
     }

@@ -113,6 +113,21 @@ TEST_P(Scatters, CountInPieces) {
                     {"w", random_.whole(f32, {65'539}, -9, 9)}}});
 }
 
+TEST_P(Scatters, TakeIndicesOfEveryWidthFromEitherEnd) {
+  for (const DType index : {i8, u8, i16, i32, i64}) {
+    for (const std::int64_t length : {100, 300}) {
+      Tensor i = random_.whole(index, {333}, 0, 100);
+      if (index != u8) i.values[random_.between(0, 300)] = -7;
+      const DType type = random_.pick(std::array{i32, i64, f32, f64});
+      check_in_family(
+          {.text = "scatter_add(x, i, u), scatter_add(x, i, 2), scatter_add(x, i, u * u)",
+           .inputs = {{"x", random_.whole(type, {length}, -3, 4)},
+                      {"i", i},
+                      {"u", random_.whole(type, {333}, -3, 4)}}});
+    }
+  }
+}
+
 TEST_P(Scatters, FailOnABadIndexAndLeaveTheTableAsItWas) {
   const Kernel kernel = compiled("scatter_add(x, i, 1)");
   for (const std::int64_t bad : {std::int64_t{4}, std::int64_t{-5}, INT64_MAX, INT64_MIN}) {
