@@ -8,6 +8,7 @@ import functools
 import json
 import sys
 import timeit
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,20 @@ ATTEND = """
     softmax(where(arange(k.shape[1]) <= i[:, None], scores, -inf)) @ v"""
 EXPAND = f"gelu_tanh({PROJECT})"
 ADD = "x + (h @ w + b)"
-CHOOSE = "argmax(table @ (layer_norm(x, eps=eps) * gain + shift))"
+LOGITS = "logits = table @ (layer_norm(x, eps=eps) * gain + shift)"
+# Of the best `k` tokens, the fewest that hold `top_p` of their probability take part in the draw.
+DRAW = """
+    p = softmax(topk(logits, {k}) / temperature)
+    total = cumsum(where(cumsum(p) - p < top_p, p, 0))
+    argtopk(logits, {k})[sum(total < random_uniform(seed, ()) * total[-1])]"""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float
+    top_k: int
+    top_p: float
+    seed: int
 
 
 class Kernels:
@@ -46,10 +60,18 @@ class Kernels:
 
 
 class Gpt2:
-    def __init__(self, config: dict[str, Any], weights: dict[str, np.ndarray]) -> None:
-        self.config, self.weights = config, weights
+    """Without `sampling`, it always takes the likeliest token."""
+
+    def __init__(
+        self,
+        config: dict[str, Any],
+        weights: dict[str, np.ndarray],
+        sampling: Sampling | None = None,
+    ) -> None:
+        self.config, self.weights, self.sampling = config, weights, sampling
         self.one, self.many = Kernels(many=False), Kernels(many=True)
-        self.choose = kiln.compile(CHOOSE)
+        choice = DRAW.format(k=sampling.top_k) if sampling else "argmax(logits)"
+        self.choose = kiln.compile(f"{LOGITS}\n{choice}")
         # For each layer and position: the queries, keys and values.
         shape = (config["n_layer"], config["n_positions"], 3 * config["n_embd"])
         self.cache = np.zeros(shape, np.float32)
@@ -64,6 +86,12 @@ class Gpt2:
     def heads(self, x: np.ndarray) -> np.ndarray:
         depth = self.config["n_embd"] // self.config["n_head"]
         return x.reshape(len(x), -1, depth).swapaxes(0, 1)
+
+    def draw(self, position: int) -> dict[str, Any]:
+        if self.sampling is None:
+            return {}
+        seed = self.sampling.seed * self.config["n_positions"] + position
+        return {"temperature": self.sampling.temperature, "top_p": self.sampling.top_p, "seed": seed}
 
     def next_token(self, tokens: list[int], start: int) -> int:
         """Reads `tokens`, which follow the `start` that are in the cache already."""
@@ -81,7 +109,7 @@ class Gpt2:
             norm, linear = self.norm(f"h.{layer}.ln_2"), self.linear(f"h.{layer}.mlp.c_fc")
             h = kernels.expand(x=x, **norm, **linear)
             kernels.add(x=x, h=h, **self.linear(f"h.{layer}.mlp.c_proj"), out=x)
-        return int(self.choose(table=table, x=x[-1], **self.norm("ln_f")))
+        return int(self.choose(table=table, x=x[-1], **self.norm("ln_f"), **self.draw(end)))
 
     def generate(self, prompt: list[int], count: int) -> list[int]:
         tokens, start = list(prompt), 0
@@ -151,6 +179,10 @@ def main() -> None:
     parser.add_argument("prompt", nargs="?", default="The kiln was still warm when")
     parser.add_argument("--model", default="distilbert/distilgpt2", help="on the Hub, or a folder")
     parser.add_argument("--tokens", type=int, default=40, help="how many to generate")
+    parser.add_argument("--temperature", type=float, default=0.8, help="0 takes the likeliest token")
+    parser.add_argument("--top-k", type=int, default=40, help="how many tokens may be drawn")
+    parser.add_argument("--top-p", type=float, default=0.95, help="their share of the probability")
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--time", action="store_true", help="compare kiln's time with PyTorch's")
     arguments = parser.parse_args()
 
@@ -164,7 +196,12 @@ def main() -> None:
         for name, weight in load_file(folder / "model.safetensors").items()
     }
     config = json.loads((folder / "config.json").read_text())
-    model = Gpt2(config, weights)
+    sampling = Sampling(arguments.temperature, arguments.top_k, arguments.top_p, arguments.seed)
+    if not (sampling.temperature >= 0 and sampling.top_p > 0):
+        parser.error("the temperature cannot be negative, and top-p must be above 0")
+    if not 0 < sampling.top_k <= config["vocab_size"]:
+        parser.error(f"top-k must be from 1 to {config['vocab_size']}")
+    model = Gpt2(config, weights, sampling if sampling.temperature > 0 else None)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
     prompt = tokenizer.encode(arguments.prompt).ids
     if not 0 < len(prompt) < len(prompt) + arguments.tokens <= config["n_positions"]:
@@ -174,7 +211,8 @@ def main() -> None:
     print(tokenizer.decode(tokens))
     print(f"({kiln.cache_statistics().compiles} kernels compiled)", file=sys.stderr)
     if arguments.time:
-        compare({"kiln": model, "PyTorch": TorchGpt2(config, weights)}, tokens, len(prompt))
+        models = {"kiln": Gpt2(config, weights), "PyTorch": TorchGpt2(config, weights)}
+        compare(models, tokens, len(prompt))
 
 
 if __name__ == "__main__":

@@ -159,11 +159,11 @@ Tensor index_tensor(const Call& call, const Object& object) {
   return call.tracer.tensor(object, object.is_weak() ? Type::i64 : type);
 }
 
-Tensor gather(Tensor table, Tensor indices, std::size_t axis, Tape::Rule rule) {
+Tensor gather(Tensor table, Tensor indices, std::size_t axis) {
   if (table.shape()[axis] == 0 && !is_empty(indices.shape())) {
     refuse(Error::Kind::index, "every index is out of range: the table's axis is empty");
   }
-  return table.tape->gather(table, indices, axis, rule);
+  return table.tape->gather(table, indices, axis);
 }
 
 /// Replaces `axis` of the table by the axes of the indices, of which there is at least one.
@@ -182,8 +182,7 @@ Tensor look_up_ranked(Tensor table, Tensor indices, std::size_t axis) {
   for (AxisSource& source : index_sources) source.axis += static_cast<int>(axis);
   const Tensor spread_indices = table.tape->view(indices, index_sources, shape);
   shape[axis] = from[axis];
-  return gather(table.tape->view(table, table_sources, shape), spread_indices, axis,
-                Tape::Rule::table);
+  return gather(table.tape->view(table, table_sources, shape), spread_indices, axis);
 }
 
 /// Looks up along several axes at once, by indices that broadcast against each other. The first
@@ -212,7 +211,7 @@ Tensor look_up_all(const Call& call, const Sliced& sliced) {
     ViewMap sources = identity_sources(common.size());
     for (AxisSource& source : sources) source.axis += static_cast<int>(sliced.place);
     const Tensor spread = x.tape->view(broadcast(next, common), sources, shape);
-    x = drop_axes(gather(x, spread, axis, Tape::Rule::table), AxisSet{1} << axis);
+    x = drop_axes(gather(x, spread, axis), AxisSet{1} << axis);
   }
   return with_flat_gradient(x, table, indices, sliced.place);
 }
@@ -281,7 +280,7 @@ Object take_along_axis(const Call& call) {
            describe(x), describe(indices), axis);
   }
   const Tensor table = broadcast(x, table_shape);
-  return gather(table, broadcast(indices, shape), axis, Tape::Rule::own);
+  return gather(table, broadcast(indices, shape), axis);
 }
 
 }  // namespace kiln::ir::lang::define

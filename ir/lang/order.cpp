@@ -165,8 +165,7 @@ Tensor positions_by_blocks(Tensor keys, std::int64_t count) {
       tape.sort(Reduction::min, tape.sort(Reduction::argmin, leaders, 0, count), 0, count);
 
   shape[last] = count;
-  const Tensor best =
-      tape.gather(blocks, broadcast(insert_axis(chosen, last + 1), shape), last, Tape::Rule::own);
+  const Tensor best = tape.gather(blocks, broadcast(insert_axis(chosen, last + 1), shape), last);
   shape.pop_back();
   shape[last] = count * size;
   const Tensor candidates =
@@ -175,8 +174,7 @@ Tensor positions_by_blocks(Tensor keys, std::int64_t count) {
 
   const Tensor slot = map(Op::right_shift, places,
                           integer(places, std::countr_zero(static_cast<std::uint64_t>(size))));
-  const Tensor own =
-      tape.gather(chosen, map(Op::minimum, slot, integer(slot, count - 1)), last, Tape::Rule::own);
+  const Tensor own = tape.gather(chosen, map(Op::minimum, slot, integer(slot, count - 1)), last);
   const Tensor block = where(less(slot, integer(slot, count)), own, integer(slot, length / size));
   return places + ((block - slot) * integer(slot, size));
 }
@@ -211,7 +209,7 @@ Tensor first_elements(Tensor x, Extent count, bool greatest) {
     return tape.with_rule(
         elements_by_network(x, static_cast<std::size_t>(count.length()), greatest), rule, {x});
   if (count != x.shape().back())
-    return tape.gather(x, first_positions(x, count, greatest), x.rank() - 1, Tape::Rule::own);
+    return tape.gather(x, first_positions(x, count, greatest), x.rank() - 1);
   const auto turned = [&](Tensor keys) { return greatest ? map(Op::invert, keys) : keys; };
   const Tensor keys = turned(tape.sort(Reduction::min, turned(keys_of(x)), 0, count));
   return tape.with_rule(elements_of(keys, x.type()), rule, {x});
@@ -300,7 +298,7 @@ Tensors middle_by_sort(const Call& call, Tensor x, AxisSet axes, const Shape& ke
     for (const Tensor twice : {count - 1, count}) {
       const Tensor place =
           broadcast(map(Op::right_shift, twice, 1), narrow(all, last, 0, 1).shape());
-      middle.push_back(tape.gather(all, place, last, Tape::Rule::own));
+      middle.push_back(tape.gather(all, place, last));
     }
   } else {
     const std::int64_t count = length.length();

@@ -16,7 +16,7 @@ Tensor backwards(Tracer& tracer, Tensor x, std::size_t axis) {
   if (!length.is_symbolic()) return reversed(x, axis);
   const Tensor last = tracer.tensor(tracer.object_of(length), Type::i32) - 1;
   const Tensor places = broadcast(last - counting(*x.tape, length, axis, x.rank()), x.shape());
-  return x.tape->gather(x, places, axis, Tape::Rule::own);
+  return x.tape->gather(x, places, axis);
 }
 
 }  // namespace

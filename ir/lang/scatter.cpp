@@ -20,8 +20,7 @@ Tensor updated_elements(Tensor table, Tensor indices, std::size_t axis) {
     sources[after].axis += static_cast<int>(indices.rank() - table.rank());
   Shape shape = indices.shape();
   shape[axis] = table.shape()[axis];
-  return table.tape->gather(table.tape->view(table, sources, shape), indices, axis,
-                            Tape::Rule::own);
+  return table.tape->gather(table.tape->view(table, sources, shape), indices, axis);
 }
 
 /// With one index for each row of the table, a comparison finds its place, and fuses with the rest.

@@ -125,9 +125,8 @@ Tensor Tape::reshape(Tensor operand, const Shape& shape) {
                 builder_.reshape(id(operand), shape));
 }
 
-Tensor Tape::gather(Tensor table, Tensor indices, std::size_t axis, Rule rule) {
+Tensor Tape::gather(Tensor table, Tensor indices, std::size_t axis) {
   return derive({.kind = NodeKind::gather,
-                 .rule = rule,
                  .immediate = static_cast<std::uint32_t>(axis),
                  .operands = {table.position, indices.position}},
                 builder_.gather(id(table), id(indices), static_cast<int>(axis)));

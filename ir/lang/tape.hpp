@@ -42,7 +42,6 @@ class Tape {
     alike,       ///< As operand 0, another formula with the same slopes.
     layer_norm,  ///< Of operand 0 over the axes in `immediate`. Then come `eps` and the scale.
     squares,     ///< The sum of those of operand 1, which is operand 0 less its mean.
-    table,       ///< A gather that `take` made.
     least,       ///< The first of operand 0 in order, along the last axis.
     greatest,    ///< The same from the other end.
     one_of,      ///< One of the elements of operand 0 along the axes in `immediate`.
@@ -75,7 +74,7 @@ class Tape {
   Tensor convert(Op op, Tensor operand, Type type);
   Tensor view(Tensor operand, const ViewMap& sources, const Shape& shape);
   Tensor reshape(Tensor operand, const Shape& shape);
-  Tensor gather(Tensor table, Tensor indices, std::size_t axis, Rule rule);
+  Tensor gather(Tensor table, Tensor indices, std::size_t axis);
   Tensor concat(Tensor first, Tensor second, std::size_t axis);
   /// `fill` is for the mode `constant` alone, and has the shape of the result.
   Tensor pad(Tensor operand, const Padding& padding, std::optional<Tensor> fill = {});
