@@ -91,7 +91,11 @@ class Gpt2:
         if self.sampling is None:
             return {}
         seed = self.sampling.seed * self.config["n_positions"] + position
-        return {"temperature": self.sampling.temperature, "top_p": self.sampling.top_p, "seed": seed}
+        return {
+            "temperature": self.sampling.temperature,
+            "top_p": self.sampling.top_p,
+            "seed": seed,
+        }
 
     def next_token(self, tokens: list[int], start: int) -> int:
         """Reads `tokens`, which follow the `start` that are in the cache already."""
@@ -179,7 +183,9 @@ def main() -> None:
     parser.add_argument("prompt", nargs="?", default="The kiln was still warm when")
     parser.add_argument("--model", default="distilbert/distilgpt2", help="on the Hub, or a folder")
     parser.add_argument("--tokens", type=int, default=40, help="how many to generate")
-    parser.add_argument("--temperature", type=float, default=0.8, help="0 takes the likeliest token")
+    parser.add_argument(
+        "--temperature", type=float, default=0.8, help="0 takes the likeliest token"
+    )
     parser.add_argument("--top-k", type=int, default=40, help="how many tokens may be drawn")
     parser.add_argument("--top-p", type=float, default=0.95, help="their share of the probability")
     parser.add_argument("--seed", type=int, default=0)

@@ -151,8 +151,9 @@ Tensor positions_by_blocks(Tensor keys, std::int64_t count) {
   Tape& tape = *keys.tape;
   const std::size_t last = keys.rank() - 1;
   const std::int64_t length = keys.shape()[last].length();
-  const auto size = static_cast<std::int64_t>(
-      std::bit_ceil(static_cast<std::uint64_t>(std::sqrt(static_cast<double>(length / count)))));
+  const std::int64_t share = length / count;
+  const auto size =
+      static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::sqrt(share))));
   const std::int64_t covered = length / size * size;
   Shape shape = keys.shape();
   shape[last] = length / size;

@@ -104,17 +104,25 @@ class Evaluator {
 
 }  // namespace
 
-Graph evaluate(const Source& source, lang::Tracer& tracer, std::span<const Object> inputs) {
+std::vector<Object> results_of(const Source& source, lang::Tracer& tracer,
+                               std::span<const Object> inputs) {
   Evaluator evaluator(source, tracer, inputs);
-  std::uint32_t position = 0;
-  try {
-    for (const Instruction& instruction : source.code) {
-      position = instruction.position;
+  for (const Instruction& instruction : source.code) {
+    try {
       evaluator.run(instruction);
+    } catch (const Error& error) {
+      throw located(error, source.text, instruction.position);
     }
-    return tracer.finish(evaluator.results());
+  }
+  return {evaluator.results().begin(), evaluator.results().end()};
+}
+
+Graph evaluate(const Source& source, lang::Tracer& tracer, std::span<const Object> inputs) {
+  const std::vector<Object> results = results_of(source, tracer, inputs);
+  try {
+    return tracer.finish(results);
   } catch (const Error& error) {
-    throw located(error, source.text, position);
+    throw located(error, source.text, source.code.back().position);
   }
 }
 

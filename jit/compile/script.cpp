@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "ir/text/evaluate.hpp"
+
 namespace kiln::detail {
 namespace {
 
@@ -26,6 +28,7 @@ enum class Verb : std::uint8_t {
   call,
   keep,
   word,  ///< And then by that many characters.
+  text,  ///< Likewise.
 };
 
 void write(std::string& bytes, Verb verb, std::uint64_t operand = 0) {
@@ -67,6 +70,11 @@ void ScriptWriter::keep() { write(bytes_, Verb::keep); }
 void ScriptWriter::word(std::string_view text) {
   write(bytes_, Verb::word, text.size());
   bytes_ += text;
+}
+
+void ScriptWriter::text(std::string_view kernel) {
+  write(bytes_, Verb::text, kernel.size());
+  bytes_ += kernel;
 }
 
 void ScriptWriter::number(Number number) {
@@ -113,6 +121,10 @@ std::span<const Object> ScriptPlayer::play(std::string_view script) {
         break;
       case Verb::word:
         stack_.push_back(tracer_.word(script.substr(0, operand)));
+        script.remove_prefix(operand);
+        break;
+      case Verb::text:
+        stack_ = ir::text::results_of(ir::text::parse(script.substr(0, operand)), tracer_, stack_);
         script.remove_prefix(operand);
         break;
       case Verb::call:

@@ -31,6 +31,8 @@ class ScriptWriter {
   /// Takes the whole stack. `named` has the parameter of each of the last arguments.
   void call(const ir::lang::Function& function, std::span<const std::size_t> named);
 
+  /// Takes the whole stack as the inputs of a kernel's text, and leaves its results.
+  void text(std::string_view kernel);
   /// Pops into the next variable.
   void keep();
 

@@ -95,6 +95,20 @@ class Session {
     return perform(step);
   }
 
+  std::vector<Expr> call_text(std::string_view text, std::span<const Expr> inputs) {
+    ir::ensure(ir::text::parse(text).inputs.size() == inputs.size(), "a text lacks an input");
+    ScriptWriter step;
+    for (const Expr& input : inputs) push(input, step);
+    step.text(text);
+    std::vector<Expr> results(player_.play(step.bytes()).size());
+    for (auto result = results.rbegin(); result != results.rend(); ++result) {
+      step.keep();
+      *result = variable(player_.keep());
+    }
+    script_ += step.bytes();
+    return results;
+  }
+
   DType type_of(const Expr& expr) {
     const Object object = object_of(expr);
     const ir::Type type = tracer_.common_type(std::array{real_part(object)});
@@ -214,6 +228,10 @@ std::string record(const TracedFunction& function, std::span<const Parameter> pa
     inputs.push_back(session.variable(at));
   const std::vector<Expr> results = function(inputs);
   return std::move(session).finish(results);
+}
+
+std::vector<Expr> call_text(std::string_view text, std::span<const Expr> inputs) {
+  return with_public_errors([&] { return Session::current().call_text(text, inputs); });
 }
 
 Traced replay(std::string_view script, std::span<const Parameter> parameters) {

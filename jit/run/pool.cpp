@@ -5,7 +5,9 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <kiln/process.hpp>
 #include <span>
+#include <utility>
 
 #include "jit/os/bell.hpp"
 #include "jit/os/float_state.hpp"
@@ -247,6 +249,24 @@ class Pool {
 };
 
 constinit Pool pool;
+constinit thread_local HostThreads host_threads;
+
+/// The whole team is asked, even for a few seats, since OpenMP ends the threads that a team lacks.
+int run_on_host_threads(const Work& work, int seats, HostThreads host) {
+  struct Meeting {
+    Job job;
+    int seats;
+    std::atomic<int> arrived = 0;
+    std::atomic<int> failed = 0;
+  } meeting{Job(work, seats), seats};
+  const auto attend = [](void* data) {
+    const DefaultFloatControl float_control;
+    auto& own = *static_cast<Meeting*>(data);
+    if (const int seat = own.arrived++; seat < own.seats) own.failed |= own.job.run(seat);
+  };
+  host.run(attend, &meeting, host.count);
+  return meeting.failed;
+}
 
 /// Ties the pool to `fork`, to exit and to `dlclose`.
 const struct Lifetime {
@@ -259,8 +279,15 @@ const struct Lifetime {
 }  // namespace
 
 int run_in_parallel(const Work& work, int threads) noexcept {
+  const HostThreads host = host_threads;
+  if (host.count > 0) threads = std::min(threads, host.count);
   threads = useful_threads(work.tasks, work.nanoseconds, threads);
-  return threads > 1 ? pool.run(work, threads) : run_alone(work);
+  if (threads == 1) return run_alone(work);
+  return host.run != nullptr ? run_on_host_threads(work, threads, host) : pool.run(work, threads);
+}
+
+HostThreads use_host_threads(HostThreads threads) noexcept {
+  return std::exchange(host_threads, threads);
 }
 
 }  // namespace kiln::detail

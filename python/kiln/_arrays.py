@@ -11,7 +11,6 @@ import numpy as np
 from . import _cupy, _data, _dlpack, _torch
 from ._errors import Detour, Error, KilnTypeError, KilnValueError
 from ._subclasses import check_subclass as check_subclass
-from ._torch import announce_write as announce_write
 
 NUMPY_NAMES = {
     "bool": "bool",
@@ -99,6 +98,10 @@ def _check_not_a_stand_in(name: str, value: object) -> None:
             f"{name} is a {kind.__name__}, which has its own __array_ufunc__, and kiln would "
             "ignore that: pass the array that it wraps"
         )
+
+
+def torch_parts() -> _torch.Parts:
+    return _torch.parts(NUMPY_NAMES)
 
 
 def new_tensor(type_name: str, shape: list[int], byte_strides: list[int], device: int) -> object:

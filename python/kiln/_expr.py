@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -44,6 +45,8 @@ STRUCTURAL = {
 WORDED = {"pad", "take", "einsum", "searchsorted"}
 # They take tuples of tuples.
 PAIRED = {"pad", "tensordot"}
+# Besides the reductions, PyTorch has these methods too, with other arguments.
+_SHARED_METHODS = "cumsum cumprod sort argsort squeeze flatten view transpose"
 
 
 def call(function: str, /, *args: object, **kwargs: object) -> Expr:
@@ -230,6 +233,29 @@ def _reduction(name: str) -> Callable[..., Expr]:
 
 def _as_numpy(name: str) -> Callable[..., Expr]:
     return lambda self, *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
+
+
+def _tensor_method(name: str) -> Callable[..., Any] | None:
+    """Whoever writes PyTorch's names has imported it."""
+    method = getattr(getattr(sys.modules.get("torch"), "Tensor", None), name, None)
+    return method if callable(method) else None
+
+
+def _or_pytorch_s(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    """A method that both have is PyTorch's where only PyTorch takes its arguments."""
+
+    @functools.wraps(method)
+    def either(self: Expr, *args: Any, **kwargs: Any) -> Any:
+        counts = bool(args) and all(isinstance(each, int) for each in args)
+        is_theirs = kwargs.keys() & {"dim", "keepdim", "dim0", "start_dim", "unbiased"} or (
+            (name in ("view", "flatten") and args and isinstance(args[0], int | tuple | list))
+            or (name == "transpose" and counts and len(args) == 2 != self.ndim)
+        )
+        if is_theirs and (theirs := _tensor_method(name)):
+            return self.__torch_function__(theirs, (), (self, *args), kwargs)
+        return method(self, *args, **kwargs)
+
+    return either
 
 
 class Expr:
@@ -486,6 +512,21 @@ class Expr:
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return _numpy.trace_function(call, function, args, kwargs)
 
+    @classmethod
+    def __torch_function__(cls, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        from ._aten import functions
+
+        return functions.call(function, args, kwargs or {})
+
+    if not TYPE_CHECKING:  # Or else every misspelling would pass.
+
+        def __getattr__(self, name: str) -> Callable[..., Any]:
+            if name.startswith("_") or (method := _tensor_method(name)) is None:
+                raise AttributeError(f"a kiln.Expr has no attribute {name!r}")
+            return lambda *args, **kwargs: self.__torch_function__(
+                method, (), (self, *args), kwargs
+            )
+
     def __bool__(self) -> NoReturn:
         raise KilnTypeError(
             "a traced value is not known until the kernel runs, so Python cannot branch on it: "
@@ -508,6 +549,9 @@ class Expr:
         extents = ("?" if isinstance(extent, Expr) else str(extent) for extent in self.shape)
         return f"<kiln.Expr {self._value.dtype()} ({', '.join(extents)})>"
 
+
+for _name in (*_numpy.REDUCTIONS, *_SHARED_METHODS.split()):
+    setattr(Expr, _name, _or_pytorch_s(_name, getattr(Expr, _name)))
 
 Operand: TypeAlias = Expr | complex | np.generic
 Shape: TypeAlias = int | Expr | Sequence[int | Expr]

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import operator
+import os
 import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -12,9 +13,9 @@ from typing import Any, Literal, SupportsIndex, TypedDict, overload
 
 import numpy as np
 
-from . import _data, _native
+from . import _data, _native, _torch
 from ._errors import Detour, KilnTypeError, KilnValueError
-from ._expr import Expr, result_values
+from ._expr import Expr, result_values, traced
 from ._tracing import effects, staging
 from ._tracing.stand_in import with_stand_in
 
@@ -68,8 +69,54 @@ class Kernel(_native.Callable):
         self._settings = settings
         self._flows = _data.Flows(caller)
         self._staging: staging.Staging | None = None
+        self._pure_forms: dict[tuple[str, ...], Any] = {}
+        self._token = os.urandom(8).hex()
+        _torch.KERNELS[self._token] = self
         if not isinstance(source, str) and staging.is_needed(self._parameters, settings["static"]):
             self._stage()
+
+    def __call__(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        """A real call goes straight to the extension. This is what `torch.compile` reads."""
+        if _torch.is_being_compiled() and out is None and self._staging is None:
+            from ._torch import dynamo
+
+            values = (*args, *kwargs.values())
+            if dynamo.takes(values):
+                return dynamo.call(self._token, tuple(kwargs), *values)
+        return super().__call__(*args, out=out, **kwargs)
+
+    def foreach(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        """Calls the kernel for each item of the inputs that are lists. The others go to every call.
+
+        It returns a list for each result, or writes to `out`: a list, or a tuple of them.
+        """
+        outs = () if out is None else out if isinstance(out, tuple) else (out,)
+        if not all(isinstance(each, list) for each in outs):
+            raise KilnTypeError("out must be a list of arrays, or a tuple of such lists")
+        given = (*args, *kwargs.values(), *outs)
+        counts = {len(each) for each in given if isinstance(each, list | tuple)}
+        if len(counts) != 1:
+            raise KilnValueError(f"foreach needs lists of one length, and got {sorted(counts)}")
+        (count,) = counts
+        args = tuple(tuple(x) if isinstance(x, list | tuple) else x for x in args)
+        kwargs = {
+            name: tuple(x) if isinstance(x, list | tuple) else x for name, x in kwargs.items()
+        }
+        targets = tuple(zip(*outs, strict=True)) if outs else None
+        if targets and self._staging is None:
+            with contextlib.suppress(Detour):
+                self._caller.call_each(count, args, kwargs | {"out": targets})
+                return out
+
+        def nth(at: int) -> Any:
+            positional = (x[at] if isinstance(x, tuple) else x for x in args)
+            named = {name: x[at] if isinstance(x, tuple) else x for name, x in kwargs.items()}
+            return self(*positional, **named, out=targets and targets[at])
+
+        results = [nth(at) for at in range(count)]
+        if out is None and results and isinstance(results[0], tuple):
+            return tuple(map(list, zip(*results, strict=True)))
+        return results if out is None else out
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         """Only a function whose first parameter is `self` is a method."""
@@ -99,7 +146,9 @@ class Kernel(_native.Callable):
                 return self._caller.dump(levels[level], args, kwargs)
         out = kwargs.pop("out", None)
         if self._staging is None:
-            return self.dump(level, **_data.plain(self._by_name(args, kwargs)), out=out)
+            return self.dump(
+                level, **_data.plain(self._bind(args, kwargs)), out=_torch.stand_in(out)
+            )
         stage, inputs = self._staging.stage(args, kwargs)
         return stage.dump(level, inputs)
 
@@ -118,18 +167,15 @@ class Kernel(_native.Callable):
         self, handles: Sequence[_native.Handle | None], objects: Sequence[object]
     ) -> tuple[list[_native.Handle], bool]:
         assert callable(self._source)
-        positional, named, arrays = [], {}, {}
+        inputs, arrays = {}, {}
         for parameter, handle, given in zip(self._parameters, handles, objects, strict=True):
-            argument = parameter.default if handle is None else Expr(handle)
-            if handle is not None and not isinstance(given, int | float | np.generic):
-                arrays[parameter.name] = argument._witness()
-            if parameter.kind is parameter.KEYWORD_ONLY:
-                named[parameter.name] = argument
-            else:
-                positional.append(argument)
+            if handle is not None:
+                inputs[parameter.name] = Expr(handle)
+                if not isinstance(given, int | float | np.generic):
+                    arrays[parameter.name] = inputs[parameter.name]._witness()
         try:
             with effects.reporting_to(None):
-                results = self._source(*positional, **named)
+                results = self._apply(inputs)
                 if any(witness._hold_memory().writes for witness in arrays.values()):
                     raise effects.NeedsStaging("it writes to an argument")
                 values = result_values(results)
@@ -151,23 +197,64 @@ class Kernel(_native.Callable):
     def _call_indirectly(self, /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         """What a call does if the extension cannot take its arguments as they are."""
         if self._staging is None:
+            inputs = self._bind(args, kwargs)
             try:
-                return _data.call(self, self._flows, self._by_name(args, kwargs), out)
+                if out is not None:
+                    outs = out if isinstance(out, tuple) else (out,)
+                    _torch.check_no_writes([*inputs.items(), *(("out", x) for x in outs)])
+                elif _torch.needs_autograd(inputs.values()):
+                    from ._torch import autograd
+
+                    return autograd.apply(*self._as_pure(inputs))
+                return _data.call(self, self._flows, inputs, out)
             except Detour:  # Its first trace has just found that it must be staged.
                 assert self._staging is not None
         stage, inputs = self._staging.stage(args, kwargs)
         return stage(inputs, out)
 
-    def _by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(zip(self.inputs, args, strict=False), **kwargs)
+    def _as_pure(self, inputs: Mapping[str, Any]) -> tuple[Any, list[Any]]:
+        """The function of just those inputs that a call has, and their values."""
+        from ._torch.derivatives import Pure
+
+        names = tuple(inputs)
+        if names not in self._pure_forms:
+
+            def run(*values: Any) -> Any:
+                return self(**dict(zip(names, values, strict=True)))
+
+            def trace(*values: Expr) -> Any:
+                return self._apply(dict(zip(names, values, strict=True)))
+
+            self._pure_forms[names] = Pure(trace, names, self._settings, run)
+        return self._pure_forms[names], list(inputs.values())
+
+    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The inputs in order, but for those that are left to a constant default."""
+        defaults = {} if isinstance(self._source, str) else _defaults(self._parameters)
+        names = self.inputs
+        given = dict(zip(names, args, strict=False), **kwargs)
+        inputs = defaults | given
+        if len(given) < len(args) + len(kwargs) or inputs.keys() != set(names):
+            raise KilnTypeError(f"the kernel takes ({', '.join(names)})")
+        omitted = {name for name, x in defaults.items() if inputs[name] is x and not _is_array(x)}
+        return {name: inputs[name] for name in names if name not in omitted}
+
+    def _apply(self, inputs: Mapping[str, Any]) -> Any:
+        """The results in the trace that is going on. An input that is missing takes its default."""
+        if isinstance(self._source, str):
+            handles = [traced(inputs[name])._use() for name in self.inputs]
+            results = tuple(map(Expr, _native.call_text(self._source, handles)))
+            return results if len(results) > 1 else results[0]
+        values = [(p, inputs.get(p.name, p.default)) for p in self._parameters]
+        return self._source(
+            *(x for p, x in values if p.kind is not p.KEYWORD_ONLY),
+            **{p.name: x for p, x in values if p.kind is p.KEYWORD_ONLY},
+        )
 
     def _inline(self, /, *args: Any, **kwargs: Any) -> Any:
         """What a call does when it comes from a function that is being traced."""
         if isinstance(self._source, str):
-            raise KilnTypeError(
-                "a kernel made from text cannot be called while a function is traced: "
-                "write it as a function, or call one kernel after the other"
-            )
+            return self._apply(self._bind(args, kwargs))
         report = effects.current.get()
         function = with_stand_in(self._source) if report and report.uses_stand_in else self._source
         return function(*args, **kwargs)
@@ -323,10 +410,14 @@ def of_inputs(trace: Function, names: Sequence[str], settings: Settings) -> Kern
     return Kernel(function, settings | {"dynamic": dynamic, "static": ()})
 
 
+def _is_array(value: object) -> bool:
+    return hasattr(value, "__dlpack__")
+
+
 def _defaults(parameters: Sequence[inspect.Parameter]) -> dict[str, object]:
     """An array or None stands for itself, and `...` for a constant left to the function."""
     return {
-        p.name: p.default if p.default is None or hasattr(p.default, "__dlpack__") else ...
+        p.name: p.default if p.default is None or _is_array(p.default) else ...
         for p in parameters
         if p.default is not p.empty
     }

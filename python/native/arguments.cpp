@@ -22,6 +22,7 @@
 #include <utility>
 
 #include "helpers.hpp"
+#include "torch.hpp"
 
 namespace kiln::python {
 namespace {
@@ -147,6 +148,8 @@ void ArgumentList::add_input(nb::handle name, nb::handle object) {
   PyObject* const raw = object.ptr();
   if (PyArray_CheckExact(raw)) {
     add_array(name, object);
+  } else if (add_plain_tensor(name, object, false)) {
+    return;
   } else if (PyArray_IsScalar(raw, Generic)) {  // First, because numpy.float64 is also a float.
     if (!PyArray_CheckAnyScalarExact(raw)) helper("check_subclass")(name, object);
     PyObject* const boxed = PyArray_FromScalar(raw, nullptr);
@@ -171,7 +174,7 @@ void ArgumentList::add_input(nb::handle name, nb::handle object) {
 void ArgumentList::add_output(nb::handle object) {
   if (PyArray_CheckExact(object.ptr())) {
     add_array(name_of_outputs(), object);
-  } else {
+  } else if (!add_plain_tensor(name_of_outputs(), object, true)) {
     add_foreign(name_of_outputs(), object, true);
   }
 }
@@ -183,6 +186,14 @@ nb::object ArgumentList::add_new_output(const View& layout) {
     return array;
   }
   if (library_ == Library::other) return add_device_buffer(layout);
+  if (has_tensors() && is_watched_ == false && Torch::loaded()->is_plain_class(model_)) {
+    nb::object tensor =
+        Torch::loaded()->new_tensor(layout, model_, arguments_[model_position_].view());
+    nb::dlpack::dltensor view;
+    if (Torch::loaded()->table().view(tensor.ptr(), &view) != 0) throw nb::python_error();
+    add_exchanged(name_of_outputs(), tensor, view, Torch::loaded()->table());
+    return tensor;
+  }
   nb::object array = helper(library_ == Library::torch ? "new_tensor" : "new_cupy_array")(
       name_of(layout.type()), as_list(layout.shape()), as_list(layout.byte_strides()),
       layout.device());
@@ -217,10 +228,6 @@ nb::object ArgumentList::add_device_buffer(const View& layout) {
       .cast();
 }
 
-void ArgumentList::announce_writes() const {
-  for (const nb::handle tensor : torch_outputs_) helper("announce_write")(tensor);
-}
-
 void ArgumentList::add_array(nb::handle name, nb::handle array) {
   auto* const raw = reinterpret_cast<PyArrayObject*>(array.ptr());
   const std::optional<DType> type = element_type(PyArray_DESCR(raw));
@@ -237,26 +244,48 @@ void ArgumentList::add_foreign(nb::handle name, nb::handle object, bool is_outpu
   if (PyArray_Check(object.ptr())) return add_array(name, object);
 
   const auto library = static_cast<Library>(nb::cast<int>(admitted[0]));
-  if (library == Library::torch && is_output) torch_outputs_.push_back(object);
-  if (library > library_) {
-    library_ = library;
-    model_ = object;
-  }
+  if (library == Library::torch && Torch::loaded() == nullptr) Torch::load(helper("torch_parts")());
+  note_library(library, object, is_output);
   add_shared(name, object, admitted[1]);
+}
+
+bool ArgumentList::add_plain_tensor(nb::handle name, nb::handle tensor, bool is_output) {
+  const Torch* const torch = Torch::loaded();
+  if (torch == nullptr || !torch->is_plain_class(tensor)) return false;
+  if (!is_watched_) is_watched_ = torch->is_watched();
+  if (*is_watched_) return false;
+  const std::optional<nb::dlpack::dltensor> view = torch->view(tensor);
+  if (!view) return false;
+  if (torch->needs_autograd(tensor)) throw Detour();
+  note_library(Library::torch, tensor, is_output);
+  add_exchanged(name, tensor, *view, torch->table());
+  return true;
+}
+
+void ArgumentList::note_library(Library library, nb::handle object, bool is_output) {
+  if (library == Library::torch && is_output) torch_outputs_.push_back(object);
+  if (library <= library_) return;
+  library_ = library;
+  model_ = object;
+  model_position_ = arguments_.size();
 }
 
 void ArgumentList::add_shared(nb::handle name, nb::handle object, nb::handle shared) {
   if (!shared.is_none()) return add_capsule(name, object, shared);
-  const ExchangeTable* const table = exchange_table_of(object);
+  const ExchangeTable* const table = exchange_table_of(object.type());
   ManagedTensor* managed = nullptr;
   if (table == nullptr || table->share(object.ptr(), &managed) != 0) {
     PyErr_Clear();  // The slow way fails too, and says why.
     return add_capsule(name, object, helper("share")(name, object));
   }
-  const nb::dlpack::dltensor& tensor = exchanged_.emplace_back(OwnedTensor(managed))->tensor;
+  add_exchanged(name, object, exchanged_.emplace_back(OwnedTensor(managed))->tensor, *table);
+}
+
+void ArgumentList::add_exchanged(nb::handle name, nb::handle object,
+                                 const nb::dlpack::dltensor& tensor, const ExchangeTable& table) {
   void* stream = nullptr;
   if (is_on_card(tensor) &&
-      table->current_stream(tensor.device.device_type, tensor.device.device_id, &stream) != 0) {
+      table.current_stream(tensor.device.device_type, tensor.device.device_id, &stream) != 0) {
     throw nb::python_error();
   }
   add_tensor(name, object, tensor, stream);

@@ -28,6 +28,7 @@ class ArgumentList {
 
   void add_input(nb::handle name, nb::handle object);
   void add_output(nb::handle object);
+  void add_layout(const View& layout) { arguments_.emplace_back(layout); }
   /// Adds an unwritten output, of the kind that the inputs call for.
   nb::object add_new_output(const View& layout);
   /// What the user gets for one of those, or a tuple of them, once the call has written them.
@@ -36,9 +37,9 @@ class ArgumentList {
   [[nodiscard]] std::span<Argument> list() { return arguments_; }
   [[nodiscard]] const Streams& streams() const { return streams_; }
 
-  /// Whether autograd may have saved the old contents of an output, and how to tell it otherwise.
-  [[nodiscard]] bool must_announce_writes() const { return !torch_outputs_.empty(); }
-  void announce_writes() const;
+  /// Autograd may have saved the old contents of these outputs.
+  [[nodiscard]] std::span<const nb::handle> written_tensors() const { return torch_outputs_; }
+  [[nodiscard]] bool has_tensors() const { return library_ == Library::torch; }
 
  private:
   /// Whose arrays the results are: the last of these that any input has. They are numbered as in
@@ -47,6 +48,11 @@ class ArgumentList {
 
   void add_array(nb::handle name, nb::handle array);
   void add_foreign(nb::handle name, nb::handle object, bool is_output);
+  /// False if the tensor needs the checks of `add_foreign`.
+  bool add_plain_tensor(nb::handle name, nb::handle tensor, bool is_output);
+  void note_library(Library library, nb::handle object, bool is_output);
+  void add_exchanged(nb::handle name, nb::handle object, const nb::dlpack::dltensor& tensor,
+                     const ExchangeTable& table);
   /// `shared` is a DLPack capsule and a stream, or else None to try the class's exchange table.
   void add_shared(nb::handle name, nb::handle object, nb::handle shared);
   void add_capsule(nb::handle name, nb::handle object, nb::handle shared);
@@ -62,6 +68,8 @@ class ArgumentList {
   Streams streams_;
   Library library_ = Library::numpy;
   nb::handle model_;  ///< The first array of `library_`.
+  std::size_t model_position_ = 0;
+  std::optional<bool> is_watched_;  ///< As `Torch` has it, once that has been asked.
 };
 
 }  // namespace kiln::python

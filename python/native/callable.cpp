@@ -9,6 +9,7 @@
 
 #include "caller.hpp"
 #include "errors.hpp"
+#include "torch.hpp"
 
 namespace kiln::python {
 namespace {
@@ -28,6 +29,8 @@ Callable& callable(PyObject* self) { return *reinterpret_cast<Callable*>(self); 
 PyObject* call_directly(Caller& caller, const Call& call) {
   try {
     return caller.call(call).release().ptr();
+  } catch (const Detour&) {
+    return nullptr;
   } catch (const nb::python_error& error) {
     if (!error.matches(nb::module_::import_("kiln._errors").attr("Detour"))) throw;
     return nullptr;
@@ -75,9 +78,8 @@ int initialise(PyObject* self, PyObject* arguments, PyObject* /*keywords*/) noex
   object.caller = nb::inst_ptr<Caller>(owner);
   object.traced_type = traced_type;
   object.vectorcall = vectorcall;
-  // Before Python 3.12, a class written in Python does not inherit the flag.
-  PyTypeObject* const type = Py_TYPE(self);
-  if (type->tp_call == PyVectorcall_Call) type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+  // `kiln.Kernel` has a `__call__` for `torch.compile` to read, which real calls need not enter.
+  Py_TYPE(self)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
   return 0;
 }
 

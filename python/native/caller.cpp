@@ -2,9 +2,11 @@
 
 #include <cxxabi.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <iterator>
 #include <kiln/jit.hpp>
 #include <tuple>
 #include <utility>
@@ -12,6 +14,7 @@
 #include "gil.hpp"
 #include "helpers.hpp"
 #include "run.hpp"
+#include "torch.hpp"
 
 namespace kiln::python {
 namespace {
@@ -28,7 +31,8 @@ void check(const Kernel& kernel, std::span<const Argument> arguments) {
 
 void run_in_order(const Kernel& kernel, ArgumentList& arguments) {
   arguments.streams().before_call();
-  run(kernel, arguments.list());
+  run(kernel, arguments.list(),
+      arguments.has_tensors() ? Torch::loaded()->threads() : detail::HostThreads());
   arguments.streams().after_call();
 }
 
@@ -79,9 +83,9 @@ nb::object Caller::call(const Call& call) {
   ArgumentList arguments = read(bound);
   const Occasion occasion(bound, arguments.list(), variant);
   if (bound.out.is_valid()) {
-    if (arguments.must_announce_writes()) {
+    if (!arguments.written_tensors().empty()) {
       check(kernel, arguments.list());
-      arguments.announce_writes();
+      Torch::loaded()->announce_writes(arguments.written_tensors());
     }
     run_in_order(kernel, arguments);
     return bound.out;
@@ -98,6 +102,49 @@ nb::object Caller::call(const Call& call) {
   }
   run_in_order(kernel, arguments);
   return arguments.delivered(std::move(results));
+}
+
+void Caller::call_each(const Call& call, std::size_t count) {
+  const Bound lists = bind(call);
+  Variant& variant = variant_without(lists.omitted);
+  const auto item = [](PyObject* given, std::size_t at) {
+    return PyTuple_CheckExact(given) ? nb::handle(given)[at].ptr() : given;
+  };
+  std::vector<ArgumentList> calls;
+  std::vector<nb::handle> written;
+  calls.reserve(count);
+  for (Bound bound = lists; calls.size() < count;) {
+    for (std::size_t input = 0; input < inputs_.size(); ++input)
+      bound.inputs[input] = item(lists.inputs[input], calls.size());
+    bound.out = nb::borrow(item(lists.out.ptr(), calls.size()));
+    ArgumentList& arguments = calls.emplace_back(read(bound));
+    const Occasion occasion(bound, arguments.list(), variant);
+    check(variant.kernel, arguments.list());
+    std::ranges::copy(arguments.written_tensors(), std::back_inserter(written));
+  }
+  if (!written.empty()) Torch::loaded()->announce_writes(written);
+  for (ArgumentList& arguments : calls) run_in_order(variant.kernel, arguments);
+}
+
+nb::object Caller::results(const nb::list& inputs) {
+  Bound bound;  // NOLINT(*-member-init)
+  ArgumentList arguments(inputs_.size());
+  for (std::size_t at = 0; at < inputs_.size(); ++at) {
+    const nb::handle input = bound.inputs[at] = inputs[at].ptr();
+    if (PyTuple_Check(input.ptr())) {
+      const auto shape = nb::cast<std::vector<std::int64_t>>(input[1]);
+      arguments.add_layout(View(parse_dtype(nb::cast<std::string_view>(input[0])), shape));
+    } else {
+      arguments.add_input(inputs_[at].name, input);
+    }
+  }
+  const Occasion occasion(bound, arguments.list(), complete_);
+  nb::list results;
+  for (const View& result : complete_.kernel.results(arguments.list())) {
+    results.append(nb::make_tuple(name_of(result.type()),
+                                  std::vector(result.shape().begin(), result.shape().end())));
+  }
+  return nb::make_tuple(results, results.size() > 1 || complete_.forms.is_tuple(arguments.list()));
 }
 
 std::string Caller::dump(const Call& call, Level level) {

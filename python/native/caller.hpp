@@ -41,6 +41,12 @@ class Caller {
 
   /// Gives the results, or `out`.
   nb::object call(const Call& call);
+  /// Makes `count` calls, none of them unless all pass their checks. `out`, and any input that is a
+  /// tuple, has an item for each.
+  void call_each(const Call& call, std::size_t count);
+  /// The results, and whether they come as a tuple. Each array, here and among the inputs, is only
+  /// a type's name and a shape.
+  nb::object results(const nb::list& inputs);
   std::string dump(const Call& call, Level level);
 
   void make_dynamic(std::size_t input, int axis, int symbol);

@@ -2,10 +2,10 @@
 
 namespace kiln::python {
 
-const ExchangeTable* exchange_table_of(nb::handle array) {
+const ExchangeTable* exchange_table_of(nb::handle type) {
   constexpr const char* kCapsuleName = "dlpack_exchange_api";
   static const nb::handle attribute = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
-  const nb::object capsule = nb::getattr(array.type(), attribute, nb::none());
+  const nb::object capsule = nb::getattr(type, attribute, nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), kCapsuleName) == 0) return nullptr;
   const auto* table =
       static_cast<const ExchangeTable*>(PyCapsule_GetPointer(capsule.ptr(), kCapsuleName));

@@ -35,12 +35,12 @@ struct ExchangeTable {
   void* allocate;
   int (*share)(void* array, ManagedTensor** shared);
   void* adopt;
-  void* view;
+  int (*view)(void* array, nb::dlpack::dltensor* borrowed);
   int (*current_stream)(std::int32_t device_type, std::int32_t device, void** stream);
 };
 
-/// That of the array's class, or null if it has none in a version that is known here.
-const ExchangeTable* exchange_table_of(nb::handle array);
+/// Null if the class has none in a version that is known here.
+const ExchangeTable* exchange_table_of(nb::handle type);
 
 bool is_on_card(const nb::dlpack::dltensor& tensor);
 

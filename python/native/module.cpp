@@ -16,21 +16,26 @@
 #include "caller.hpp"
 #include "errors.hpp"
 #include "gil.hpp"
+#include "torch.hpp"
 #include "tracing.hpp"
 
 namespace kiln::python {
 namespace {
 
-std::string dump(Caller& caller, Level level, const nb::tuple& positional, const nb::dict& named) {
-  std::vector<PyObject*> keywords;
-  std::vector<PyObject*> values;
-  for (const auto [keyword, value] : named) {
-    keywords.push_back(keyword.ptr());
-    values.push_back(value.ptr());
-  }
-  const Call call{
-      {PySequence_Fast_ITEMS(positional.ptr()), positional.size()}, keywords, values.data()};
-  return caller.dump(call, level);
+/// A method that takes a `Call` and one more argument, as one that takes a tuple and a dict.
+template <class Result, class Extra>
+auto with_call(Result (Caller::*method)(const Call&, Extra)) {
+  return [method](Caller& caller, Extra extra, const nb::tuple& positional, const nb::dict& named) {
+    std::vector<PyObject*> keywords;
+    std::vector<PyObject*> values;
+    for (const auto [keyword, value] : named) {
+      keywords.push_back(keyword.ptr());
+      values.push_back(value.ptr());
+    }
+    const Call call{
+        {PySequence_Fast_ITEMS(positional.ptr()), positional.size()}, keywords, values.data()};
+    return (caller.*method)(call, extra);
+  };
 }
 
 void bind_kernels(nb::module_& module) {
@@ -58,7 +63,9 @@ void bind_kernels(nb::module_& module) {
   nb::class_<Caller>(module, "Caller")
       .def(nb::init<std::string_view, const Options&>())
       .def(nb::init<nb::object, const std::vector<std::string>&, const nb::dict&, const Options&>())
-      .def("dump", dump)
+      .def("dump", with_call(&Caller::dump))
+      .def("call_each", with_call(&Caller::call_each))
+      .def("results", &Caller::results)
       .def("make_dynamic", &Caller::make_dynamic)
       .def_prop_ro("input_names", &Caller::input_names)
       .def_prop_ro("options", &Caller::options);
@@ -93,6 +100,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     set_python_error(error);
+  } catch (const Detour&) {
+    PyErr_SetNone(nb::module_::import_("kiln._errors").attr("Detour").ptr());
   }
 }
 

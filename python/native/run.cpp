@@ -7,6 +7,7 @@
 #include <chrono>
 #include <future>
 #include <memory>
+#include <optional>
 #include <system_error>
 #include <tuple>
 
@@ -19,6 +20,8 @@ namespace nb = nanobind;
 
 /// Starting a thread costs about a hundredth of this, and an estimate may be far too low.
 constexpr std::chrono::milliseconds kLongCall{5};
+/// A thread of its own cannot use the host's, so there a call must be longer to be worth one.
+constexpr std::chrono::milliseconds kLongCallOfAHost{100};
 constexpr std::chrono::milliseconds kBetweenPolls{20};
 
 bool runs_signal_handlers() {
@@ -26,12 +29,30 @@ bool runs_signal_handlers() {
   return threading.attr("get_ident")().equal(threading.attr("main_thread")().attr("ident"));
 }
 
+class HostThreadsInUse {
+ public:
+  explicit HostThreadsInUse(detail::HostThreads threads) {
+    if (threads.count > 0) before_ = detail::use_host_threads(threads);
+  }
+  HostThreadsInUse(const HostThreadsInUse&) = delete;
+  HostThreadsInUse& operator=(const HostThreadsInUse&) = delete;
+  ~HostThreadsInUse() {
+    if (before_) detail::use_host_threads(*before_);
+  }
+
+ private:
+  std::optional<detail::HostThreads> before_;
+};
+
 /// A call on a thread of its own, which is stopped if it is left before its end.
 class BackgroundCall {
  public:
-  BackgroundCall(const Kernel& kernel, std::span<const Argument> arguments)
+  BackgroundCall(const Kernel& kernel, std::span<const Argument> arguments, int threads)
       : outcome_(std::make_unique<std::future<void>>()) {
-    const auto call = [this, &kernel, arguments] { kernel.call(arguments, stop_); };
+    const auto call = [this, &kernel, arguments, threads] {
+      const HostThreadsInUse limit({.count = threads});
+      kernel.call(arguments, stop_);
+    };
     try {
       *outcome_ = std::async(std::launch::async, call);
     } catch (const std::system_error&) {  // No thread can be started, so `finish` does the work.
@@ -68,18 +89,20 @@ class BackgroundCall {
 
 }  // namespace
 
-void run(const Kernel& kernel, std::span<const Argument> arguments) {
+void run(const Kernel& kernel, std::span<const Argument> arguments, detail::HostThreads threads) {
+  const HostThreadsInUse in_use(threads);
   if (kernel.call_if_brief(arguments)) return;
   {
     const GilReleased released;
-    if (kernel.estimate(arguments) < kLongCall) return kernel.call(arguments);
+    if (kernel.estimate(arguments) < (threads.count > 0 ? kLongCallOfAHost : kLongCall))
+      return kernel.call(arguments);
   }
   if (!runs_signal_handlers()) {
     const GilReleased released;
     return kernel.call(arguments);
   }
   // Python runs handlers only on its main thread, so that one has to be free for them.
-  BackgroundCall call(kernel, arguments);
+  BackgroundCall call(kernel, arguments, threads.count);
   while (!call.finish()) {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }

@@ -5,7 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
-#include <kiln/expr.hpp>
+#include <kiln/jit.hpp>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -65,6 +65,9 @@ void bind_tracing(nb::module_& module) {
       .def("as_integer", &Expr::as_integer);
   module.def("literal", literal);
   module.def("call", call_by_name);
+  module.def("call_text", [](std::string_view text, const std::vector<Expr>& inputs) {
+    return detail::call_text(text, inputs);
+  });
   module.def("function_names", [] {
     const std::span<const std::string_view> names = function_names();
     return std::vector(names.begin(), names.end());

@@ -46,10 +46,8 @@ def test_autograd_notices_an_overwritten_tensor():
         loss.backward()
 
 
-def test_parameters_work_only_where_autograd_is_off(refused):
+def test_a_parameter_can_be_written_where_autograd_is_off():
     weight = torch.nn.Parameter(torch.ones(3))
-    with refused(TypeError, "requires grad", "x.detach()"):
-        double(weight)
     with torch.no_grad():
         double(weight, out=weight)
     assert weight.tolist() == [2, 2, 2]
@@ -91,6 +89,31 @@ def test_the_version_moves_only_when_a_tensor_is_written(refused):
     assert (x._version, out._version) == (0, 2)
 
 
+def test_foreach_moves_every_version():
+    tensors = [torch.ones(3), torch.ones(2, 2)]
+    double.foreach(tensors, out=tensors)
+    assert [(x._version, x.sum()) for x in tensors] == [(1, 6), (1, 8)]
+
+
+def test_calls_on_tensors_take_pytorch_s_threads(python):
+    script = """if True:
+        import glob, os, torch, kiln
+        def names():
+            return [open(name).read().strip() for name in glob.glob("/proc/self/task/*/comm")]
+        kernel, x = kiln.compile("sum(exp(x), 1)", threads=3), torch.randn(2000, 1000)
+        torch.set_num_threads(1)
+        before, alone = len(names()), kernel(x)
+        assert len(names()) == before
+        torch.set_num_threads(3)
+        assert torch.equal(kernel(x), alone)
+        assert ("kiln" not in names()) == torch.backends.openmp.is_available()
+        if os.fork() == 0:
+            os._exit(kernel(x).tolist() != alone.tolist())
+        assert os.wait()[1] == 0
+    """
+    python("-c", script)
+
+
 def test_a_bfloat16_output_through_dlpack():
     class Foreign:
         tensor = torch.zeros(2, dtype=torch.bfloat16)
@@ -103,11 +126,6 @@ def test_a_bfloat16_output_through_dlpack():
 class Doubling(torch.nn.Module):
     def forward(self, x):
         return double(x) + 1
-
-
-def with_tangent(x):
-    with forward_ad.dual_level():
-        return double(forward_ad.make_dual(x, x))
 
 
 def under(mode):
@@ -144,12 +162,7 @@ UNSEEN = [
     ("FakeTensorMode", under(FakeTensorMode)),
     ("FakeTensor", lambda x: double(FakeTensorMode().from_tensor(x))),
     ("Watching", under(Watching)),
-    ("vmap", torch.func.vmap(double)),
-    ("grad", torch.func.grad(lambda x: double(x).sum())),
-    ("new result", lambda x: torch.func.grad(lambda y: (double(x) * y).sum())(x)),
     ("functionalize", torch.func.functionalize(double)),
-    ("torch.func", lambda x: torch.func.jvp(double, (x,), (x,))),
-    ("dual", with_tangent),
     ("__torch_function__", lambda x: double(x.as_subclass(Logged))),
     ("quantized", lambda x: double(torch.quantize_per_tensor(x, 0.5, 0, torch.qint8))),
     ("nested", lambda x: double(torch.nested.nested_tensor([x, x[:1]]))),

@@ -112,6 +112,7 @@ def test_rules_on_pytorch_s_own_samples(dtype, monkeypatch, caplog):
     monkeypatch.setattr(groups, "_FEWEST_OPERATIONS", 1)
     names = {name.split(".")[1].strip("_") for name in rules._RULES}
     names |= {"layer_norm", "batch_norm", "nll_loss", "cross_entropy", "max_pool2d", "where", "to"}
+    names |= {"linalg.vector_norm", "elu"}
     most = None if os.environ.get("KILN_TEST_FULL") == "1" else 6
     wrong, checked = [], 0
     for operation in op_db:

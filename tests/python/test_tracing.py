@@ -146,6 +146,8 @@ def test_kernels_inline_into_each_other(normal, compiles):
     x = normal(5)
     with compiles(1):
         assert_array_equal(kiln.jit(lambda x: inner(inner(x), step=2))(x), x + 1 + 2)
+    text = kiln.compile("h = x * by; h, h[::-1]")
+    assert_array_equal(kiln.jit(lambda x: np.subtract(*text(x, by=2)))(x), 2 * x - 2 * x[::-1])
 
 
 def test_a_kernel_may_run_while_another_is_traced(normal):
@@ -185,7 +187,6 @@ def accumulate(x, total=(ONES,)):
         (lambda x: x.astype("i8"), ["int8", "int64"]),
         (lambda x: None, ["not None"]),
         (lambda x: {"y": x}, ["dict"]),
-        (lambda x: kiln.compile("x")(x), ["from text"]),
         (lambda out: out, ["reserved"]),
         (accumulate, ["+="]),
     ],

@@ -25,6 +25,9 @@ KILN_API Kernel jit(std::vector<std::string> input_names, TracedFunction functio
 
 namespace detail {
 
+/// For bindings: the results of a kernel's text, inside the function that is being traced.
+KILN_API std::vector<Expr> call_text(std::string_view text, std::span<const Expr> inputs);
+
 template <class Results>
 std::vector<Expr> result_list(const Results& results) {
   if constexpr (std::is_same_v<Results, Expr>) {

@@ -43,4 +43,19 @@ KILN_API CacheStatistics cache_statistics() noexcept;
 /// The budget starts at 64 MiB.
 KILN_API void set_cache_budget(std::size_t bytes) noexcept;
 
+// For bindings to a library that has threads of its own.
+namespace detail {
+
+struct HostThreads {
+  int count = 0;  ///< The most that a call may use, or 0 to leave that to its kernel.
+  /// Has up to `count` threads each call `job(data)`, and waits for them. If this is null, kiln's
+  /// own threads serve.
+  void (*run)(void (*job)(void*), void* data, int count) = nullptr;
+};
+
+/// Sets them for this thread's calls, and gives the last ones.
+KILN_API HostThreads use_host_threads(HostThreads threads) noexcept;
+
+}  // namespace detail
+
 }  // namespace kiln

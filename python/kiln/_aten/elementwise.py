@@ -8,7 +8,7 @@ from .._expr import Expr, call
 from .rules import Kind, Meaning, rule
 
 _SAME_NAMES = """abs floor ceil trunc round sqrt rsqrt reciprocal exp exp2 expm1 log log2 log10
-    log1p sin cos tan sinh cosh tanh erf erfc relu sigmoid silu"""
+    log1p sin cos tan sinh cosh tanh erf erfc erfinv lgamma relu sigmoid silu"""
 _OTHER_NAMES = {"neg": "negative", "bitwise_not": "invert"} | {
     f"a{name}": f"arc{name}" for name in "sin cos tan sinh cosh tanh".split()
 }
@@ -50,6 +50,8 @@ rule("addcmul")(lambda x, a, b, value: x + _times(value, a) * b)
 rule("addcdiv")(lambda x, a, b, value: x + _times(value, a) / b)
 rule("pow.Tensor_Scalar pow.Tensor_Tensor", when=_is_float)(lambda a, b: a**b)
 rule("atan2")(kiln.arctan2)
+rule("hypot")(kiln.hypot)
+rule("remainder.Tensor remainder.Scalar", when=_is_float)(operator.mod)
 rule("maximum clamp_min clamp_min.Tensor")(kiln.maximum)
 rule("minimum clamp_max clamp_max.Tensor")(kiln.minimum)
 rule("clamp clamp.Tensor hardtanh")(lambda x, low, high: kiln.clip(x, low, high))
@@ -58,6 +60,9 @@ rule("masked_fill.Scalar masked_fill.Tensor", when=_is_float)(
     lambda x, mask, value: kiln.where(mask, value, x)
 )
 rule("leaky_relu")(lambda x, slope: kiln.where(x > 0, x, x * slope))
+rule("elu")(
+    lambda x, alpha, scale, rate: scale * kiln.where(x > 0, x, alpha * kiln.expm1(x * rate))
+)
 rule("hardsigmoid")(lambda x: kiln.clip(x + 3, 0, 6) / 6)
 rule("hardswish")(lambda x: x * kiln.clip(x + 3, 0, 6) / 6)
 rule("mish")(lambda x: x * kiln.tanh(kiln.softplus(x)))

@@ -39,7 +39,7 @@ class Fused:
         self._specialised = functools.lru_cache(_SIZES_KEPT)(self._specialise)
 
     def run(self, lengths: Lengths, *tensors: Any) -> Sequence[Any]:
-        kernel, allocators = self._specialised(lengths, torch.get_num_threads())
+        kernel, allocators = self._specialised(lengths)
         results = tuple([allocate() for allocate in allocators])
         try:
             kernel(*tensors, out=results)
@@ -50,7 +50,7 @@ class Fused:
                 result.copy_(value)
         return results
 
-    def _specialise(self, lengths: Lengths, threads: int) -> tuple[Kernel, list[Callable[[], Any]]]:
+    def _specialise(self, lengths: Lengths) -> tuple[Kernel, list[Callable[[], Any]]]:
         def trace(*tensors: Expr) -> tuple[Expr, ...]:
             values = self._evaluate(
                 lengths, tensors, lambda node, get: translate(node, self._rules[node], get)
@@ -64,7 +64,7 @@ class Fused:
             return functools.partial(torch.empty_strided, *layout, **place)
 
         names = [node.name for node in self._inputs]
-        kernel = of_inputs(trace, names, settings_of(threads=threads))
+        kernel = of_inputs(trace, names, settings_of())
         return kernel, [allocator(fake(node)) for node in self._results]
 
     def _run_in_aten(self, lengths: Lengths, tensors: Sequence[Any]) -> list[Any]:

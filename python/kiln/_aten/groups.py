@@ -16,11 +16,17 @@ from .rules import Kind, Node, Rule, fake, is_item, rule_for
 _FEWEST_OPERATIONS, _FEWEST_ELEMENTS = 4, 16384
 # With their views, these stay below kiln's limit on a kernel's arrays.
 _MOST_ARRAYS = 200
+# A large product can only tie with ATen's, which also knows the matrix units.
+_PRODUCTS, _LARGEST_PRODUCT = {"mm", "bmm", "mv", "dot", "addmm"}, 2**28
+# ATen breaks ties in ways of its own, and the cuda target has no scans.
+_ORDERS, _SCANS = {"sort", "topk"}, {"cumsum", "cumprod"}
 
 
 class Grouping:
     def __init__(self, nodes: Sequence[Node]) -> None:
-        self.rules: dict[Node, Rule] = {n: found for n in nodes if (found := rule_for(n))}
+        self.rules: dict[Node, Rule] = {
+            node: found for node in nodes if (found := rule_for(node)) and _is_worth_fusing(node)
+        }
         self._levels: dict[Node, int] = {}
         self._nodes = [node for node in nodes if node.op not in ("placeholder", "output")]
         self._place_early()
@@ -66,6 +72,20 @@ class Grouping:
             if node in self.rules and latest < math.inf:
                 self._levels[node] = int(latest) // 2 * 2
             needed[node] = self._levels[node]
+
+
+def _is_worth_fusing(node: Node) -> bool:
+    name = node.target.overloadpacket.__name__
+    if name in _ORDERS:
+        return False
+    if name in _SCANS:
+        return bool(fake(node).is_cpu)
+    if name not in _PRODUCTS:
+        return True
+    a, b = map(fake, node.args[-2:])
+    work = a.numel() * (b.shape[-1] if b.dim() > 1 else 1)
+    is_plain = a.is_cpu and a.dtype in (torch.float32, torch.float64)
+    return is_plain and isinstance(work, int) and work <= _LARGEST_PRODUCT
 
 
 def _tensors(*nodes: Node) -> list[torch.Tensor]:

@@ -85,6 +85,10 @@ def _is_usable(value: Any, device: Any) -> bool:
     return value is None or isinstance(value, bool | int | float | torch.SymInt)
 
 
+def has_rule(operation: object) -> bool:
+    return str(operation) in _RULES
+
+
 def rule_for(node: Node) -> Rule | None:
     found = _RULES.get(str(node.target)) if node.op == "call_function" else None
     if found is None or any("val" not in each.meta for each in (node, *node.all_input_nodes)):

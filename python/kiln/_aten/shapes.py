@@ -83,3 +83,24 @@ def _unslice(dy: Expr, shape: Sequence[int], axis: int, start: int, end: int, _:
     widths = [(0, 0)] * len(shape)
     widths[axis] = (before, shape[axis] - before - dy.shape[axis])
     return kiln.pad(dy, tuple(widths))
+
+
+@rule("constant_pad_nd", Kind.PLAIN, when=lambda _, widths, __: all(n >= 0 for n in widths))
+def _pad(x: Expr, widths: Sequence[int], value: Any) -> Expr:
+    pairs = [*zip(widths[::2], widths[1::2], strict=True)]
+    pairs += [(0, 0)] * (x.ndim - len(pairs))
+    return kiln.pad(x, tuple(pairs[::-1]), "constant", _full((), value).astype(x.dtype))
+
+
+@rule("gather", Kind.PLAIN)
+def _gather(x: Expr, axis: int, index: Expr) -> Expr:
+    # The index may cover only the first of the other axes' elements.
+    rows = [slice(n if isinstance(n, int) else None) for n in index.shape]
+    rows[axis] = slice(None)
+    return kiln.take_along_axis(x[tuple(rows)], checked(index, x.shape[axis]), axis)
+
+
+rule("index_select", Kind.PLAIN)(
+    lambda x, axis, index: kiln.take(x, checked(index, x.shape[axis]), axis)
+)
+rule("repeat", Kind.PLAIN)(lambda x, counts: kiln.tile(x, tuple(counts)))

@@ -7,6 +7,7 @@ libraries is imported until one of its objects has been passed.
 from collections.abc import Mapping
 from typing import Any
 
+from .. import _torch
 from . import blocks, labels
 from .flow import Flows as Flows
 from .holders import Held, take_apart
@@ -30,7 +31,8 @@ def call(kernel: Any, flows: Flows, arguments: Mapping[str, Any], out: Any) -> A
 
 def plain(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Arrays with the same types and shapes, for a dump."""
-    return {name: blocks.stand_in(take_apart(name, x).array) for name, x in arguments.items()}
+    arrays = {name: take_apart(name, x).array for name, x in arguments.items()}
+    return {name: _torch.stand_in(blocks.stand_in(x)) for name, x in arrays.items()}
 
 
 def _run(kernel: Any, flows: Flows, held: Mapping[str, Held], out: Any) -> Any:
