@@ -179,6 +179,13 @@ void ArgumentList::add_output(nb::handle object) {
   }
 }
 
+bool ArgumentList::add_tensor_again(nb::handle object, std::size_t position) {
+  if (!has_tensors() || !Torch::loaded()->is_plain_class(object)) return false;
+  note_library(Library::torch, object, true);
+  arguments_.push_back(arguments_[position]);
+  return true;
+}
+
 nb::object ArgumentList::add_new_output(const View& layout) {
   if (library_ == Library::numpy) {
     nb::object array = new_numpy_array(layout);
@@ -263,7 +270,10 @@ bool ArgumentList::add_plain_tensor(nb::handle name, nb::handle tensor, bool is_
 }
 
 void ArgumentList::note_library(Library library, nb::handle object, bool is_output) {
-  if (library == Library::torch && is_output) torch_outputs_.push_back(object);
+  if (library == Library::torch && is_output) {
+    torch_outputs_.reserve(arguments_.capacity());
+    torch_outputs_.push_back(object);
+  }
   if (library <= library_) return;
   library_ = library;
   model_ = object;

@@ -28,6 +28,8 @@ class ArgumentList {
 
   void add_input(nb::handle name, nb::handle object);
   void add_output(nb::handle object);
+  /// If it is a tensor, adds it as an output that is the input at `position`.
+  bool add_tensor_again(nb::handle object, std::size_t position);
   void add_layout(const View& layout) { arguments_.emplace_back(layout); }
   /// Adds an unwritten output, of the kind that the inputs call for.
   nb::object add_new_output(const View& layout);

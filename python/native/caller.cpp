@@ -36,6 +36,21 @@ void run_in_order(const Kernel& kernel, ArgumentList& arguments) {
   arguments.streams().after_call();
 }
 
+constexpr std::size_t kLine = 64;
+
+void prefetch_arguments(std::span<const Argument> arguments) {
+  const std::span bytes = std::as_bytes(arguments);
+  for (std::size_t at = 0; at < bytes.size(); at += kLine) __builtin_prefetch(&bytes[at]);
+}
+
+void prefetch_data(std::span<const Argument> arguments) {
+  for (const Argument& argument : arguments) {
+    if (argument.is_number()) continue;
+    for (std::size_t line = 0; line < 4; ++line)
+      __builtin_prefetch(static_cast<const char*>(argument.view().data()) + (line * kLine));
+  }
+}
+
 }  // namespace
 
 /// The call that this thread is making, for the traced function to learn from and to report to.
@@ -108,14 +123,20 @@ void Caller::call_each(const Call& call, std::size_t count) {
   const Bound lists = bind(call);
   Variant& variant = variant_without(lists.omitted);
   const auto item = [](PyObject* given, std::size_t at) {
-    return PyTuple_CheckExact(given) ? nb::handle(given)[at].ptr() : given;
+    return PyTuple_CheckExact(given) ? PyTuple_GET_ITEM(given, at) : given;
   };
   std::vector<ArgumentList> calls;
   std::vector<nb::handle> written;
   calls.reserve(count);
   for (Bound bound = lists; calls.size() < count;) {
-    for (std::size_t input = 0; input < inputs_.size(); ++input)
+    const auto ahead = [&](std::size_t by) { return std::min(calls.size() + by, count - 1); };
+    for (std::size_t input = 0; input < inputs_.size(); ++input) {
       bound.inputs[input] = item(lists.inputs[input], calls.size());
+      // Many small tensors wait for memory far longer than they compute.
+      __builtin_prefetch(item(lists.inputs[input], ahead(2)));
+      if (const Torch* torch = Torch::loaded())
+        torch->prefetch(item(lists.inputs[input], ahead(1)));
+    }
     bound.out = nb::borrow(item(lists.out.ptr(), calls.size()));
     ArgumentList& arguments = calls.emplace_back(read(bound));
     const Occasion occasion(bound, arguments.list(), variant);
@@ -123,7 +144,11 @@ void Caller::call_each(const Call& call, std::size_t count) {
     std::ranges::copy(arguments.written_tensors(), std::back_inserter(written));
   }
   if (!written.empty()) Torch::loaded()->announce_writes(written);
-  for (ArgumentList& arguments : calls) run_in_order(variant.kernel, arguments);
+  for (std::size_t at = 0; at < count; ++at) {
+    if (at + 2 < count) prefetch_arguments(calls[at + 2].list());
+    if (at + 1 < count) prefetch_data(calls[at + 1].list());
+    run_in_order(variant.kernel, calls[at]);
+  }
 }
 
 nb::object Caller::results(const nb::list& inputs) {
@@ -225,7 +250,9 @@ Caller::Bound Caller::bind(const Call& call) const {
 }
 
 ArgumentList Caller::read(const Bound& bound) const {
-  ArgumentList arguments(inputs_.size() + 1);
+  const bool has_many = bound.out.is_valid() && PyTuple_Check(bound.out.ptr());
+  const std::size_t outputs = has_many ? nb::len(bound.out) : 0;
+  ArgumentList arguments(inputs_.size() + std::max<std::size_t>(outputs, 1));
   for (std::size_t at = 0; at < inputs_.size(); ++at) {
     if (bound.omitted[at]) continue;
     const Input& input = inputs_[at];
@@ -243,11 +270,17 @@ ArgumentList Caller::read(const Bound& bound) const {
   }
 
   if (!bound.out.is_valid()) return arguments;
-  if (PyTuple_Check(bound.out.ptr()) && nb::len(bound.out) > 0) {
-    for (const nb::handle output : nb::borrow<nb::tuple>(bound.out)) arguments.add_output(output);
-  } else {
-    arguments.add_output(bound.out);
-  }
+  const auto add_output = [&](nb::handle output) {
+    // An update in place need not ask PyTorch about the same tensor twice.
+    const auto at =
+        std::find(bound.inputs.data(), bound.inputs.data() + inputs_.size(), output.ptr()) -
+        bound.inputs.data();
+    const bool is_input = std::cmp_less(at, inputs_.size()) && bound.omitted.none() &&
+                          inputs_[at].dynamic_axes.empty();
+    if (!is_input || !arguments.add_tensor_again(output, at)) arguments.add_output(output);
+  };
+  if (outputs == 0) add_output(bound.out);
+  for (std::size_t at = 0; at < outputs; ++at) add_output(PyTuple_GET_ITEM(bound.out.ptr(), at));
   return arguments;
 }
 

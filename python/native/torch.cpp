@@ -76,6 +76,13 @@ std::optional<nb::dlpack::dltensor> Torch::view(nb::handle tensor) const {
   return view;
 }
 
+void Torch::prefetch(nb::handle object) const {
+  if (!is_plain_class(object)) return;
+  // A tensor starts with the address of its description. A wrong guess would only be no help.
+  const char* const description = *reinterpret_cast<char**>(object.ptr() + 1);
+  for (const int offset : {0, 64, 128, 192}) __builtin_prefetch(description + offset);
+}
+
 nb::object Torch::new_tensor(const View& layout, nb::handle model, const View& like) const {
   if (layout.type() == like.type() && layout.shape() == like.shape() &&
       layout.byte_strides() == like.byte_strides()) {
@@ -88,9 +95,11 @@ nb::object Torch::new_tensor(const View& layout, nb::handle model, const View& l
 }
 
 void Torch::announce_writes(std::span<const nb::handle> tensors) const {
-  nb::list list;
-  for (const nb::handle tensor : tensors) list.append(tensor);
-  increment_version_(list);
+  const nb::object all = nb::steal(PyTuple_New(std::ssize(tensors)));
+  if (!all.is_valid()) throw nb::python_error();
+  for (Py_ssize_t at = 0; const nb::handle tensor : tensors)
+    PyTuple_SET_ITEM(all.ptr(), at++, tensor.inc_ref().ptr());
+  increment_version_(all);
 }
 
 detail::HostThreads Torch::threads() const {

@@ -35,6 +35,8 @@ class Torch {
   [[nodiscard]] bool needs_autograd(nb::handle tensor) const;
   /// Its memory, unless that may not be all that it means. The shape belongs to the tensor.
   [[nodiscard]] std::optional<nb::dlpack::dltensor> view(nb::handle tensor) const;
+  /// Starts to fetch what `view` will read, if the object is a tensor.
+  void prefetch(nb::handle object) const;
   [[nodiscard]] const ExchangeTable& table() const { return *table_; }
 
   /// On the device of `model`, which is a tensor with the layout `like`.

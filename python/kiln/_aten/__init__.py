@@ -11,6 +11,7 @@ from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
 
 from . import elementwise, layers, reductions, shapes  # noqa: F401  # They fill the table of rules.
+from .layouts import DECOMPOSITIONS
 from .rewrite import with_kernels
 
 
@@ -19,5 +20,6 @@ def _compile_pure(module: Any, _examples: Sequence[Any]) -> Any:
 
 
 def backend(module: Any, examples: Sequence[Any]) -> Callable[..., Any]:
-    compiled: Callable[..., Any] = aot_autograd(fw_compiler=_compile_pure)(module, examples)
+    compile_both_ways = aot_autograd(fw_compiler=_compile_pure, decompositions=DECOMPOSITIONS)
+    compiled: Callable[..., Any] = compile_both_ways(module, examples)
     return compiled

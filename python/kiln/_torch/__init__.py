@@ -30,7 +30,7 @@ class Parts(NamedTuple):
     empty_like: Callable[..., object]
     empty_strided: Callable[..., object]
     dtypes: dict[str, object]
-    increment_version: Callable[[list[Any]], None]
+    increment_version: Callable[[Sequence[Any]], None]
     thread_count: Callable[[], int]
     parallel: int
     """The address of the function that starts OpenMP's threads, or 0."""
@@ -60,7 +60,7 @@ def parts(type_names: dict[str, str]) -> Parts:
     )
 
 
-def _increment_each(tensors: list[Any]) -> None:
+def _increment_each(tensors: Sequence[Any]) -> None:
     for tensor in tensors:
         sys.modules["torch"].autograd.graph.increment_version(tensor)
 
