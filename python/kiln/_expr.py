@@ -502,7 +502,8 @@ class Expr:
         return known
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        return _numpy.trace_ufunc(call, ufunc, method, [*map(operand, args)], kwargs)
+        operands = args if method == "at" else [*map(operand, args)]  # An index may be a tuple.
+        return _numpy.trace_ufunc(call, ufunc, method, operands, kwargs)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         from ._tracing.stand_in import NUMPY

@@ -52,7 +52,8 @@ def trace_ufunc(
     named = dict(kwargs)
     out = _writable(name, named.pop("out", (None,))[0])
     if method == "at":
-        return _apply_at(call, name, _writable(name, args[0]), *args[1:])
+        _writable(name, args[0])
+        return _by_name(call, f"{name}.at", args, {})
     where = named.pop("where", True) if method == "__call__" else True
     if where is not True and out is None:
         raise KilnTypeError(f"{name} needs out= with where=, for the elements that it leaves")
@@ -84,12 +85,6 @@ def _by_method(
     if name == "logical_not":
         return call("equal", *args, 0, **named)
     return _by_name(call, name, args, named)
-
-
-def _apply_at(call: Call, name: str, x: Any, indices: Any, updates: Any = None) -> None:
-    if name != "add":
-        raise _missing(f"{name}.at")
-    x[...] = call("scatter_add", x, indices, updates)
 
 
 def trace_function(

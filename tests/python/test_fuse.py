@@ -1,6 +1,7 @@
 """`kiln.fuse` must change nothing but speed. The function as it was written is the oracle."""
 
 import collections
+import copy
 import os
 import random
 import types
@@ -271,6 +272,27 @@ def test_each_ufunc_on_awkward_values(name):
         given = [column(rng, rng.choice(TYPES)), column(rng, rng.choice(TYPES))]
         given.append(rng.choice([True, 3, -2, 300, 0.25, 1e300]))
         check(function, given.copy, calls=1)
+
+
+@pytest.mark.parametrize("mode", ["warn", "ignore"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return z * w + z",
+        "return abs(z) < 2",
+        "return z**2 - w.conj()",
+        "m = z.real < 2; z[m] *= w[m]",
+    ],
+)
+def test_complex_arithmetic_on_awkward_values(body, mode):
+    function, fused = function_of("z, w", body), []
+    for odd in [1.5, np.inf, np.nan, complex(1, np.nan), complex(np.nan, -np.inf), 1e200 + 1e200j]:
+        for place in range(2):
+            given = [np.full((300, 256), 0.5 - 1j), np.full((300, 256), 2 + 0j)]
+            given[place][7, 9] = odd
+            with np.errstate(all=mode, under="ignore"):
+                fused.append(was_fused(check(function, lambda g=given: copy.deepcopy(g), calls=1)))
+    assert fused[0]
 
 
 def random_body(rng):

@@ -30,12 +30,13 @@ class Alarms:
         self._vigilance = vigilance
         self._conditions: list[Any] = []
         self._watched: dict[Value, None] = {}
+        self._finite: dict[Value, None] = {}
         self.foretells_errors = False
         """Whether a ring may mean an exception, whatever is done with warnings."""
 
     @property
     def is_set(self) -> bool:
-        return bool(self._conditions or self._watched)
+        return bool(self._conditions or self._watched or self._finite)
 
     def fails_if(self, condition: Any, mask: Value | None = None) -> None:
         """For what `np.errstate` has no say in."""
@@ -61,6 +62,18 @@ class Alarms:
             made = (np.isnan(result.expr) & ~had_nan) | (np.isinf(result.expr) & were_finite)
             self.warns_if(made, result.mask)
 
+    def is_kept_finite(self, value: Value) -> bool:
+        return value in self._finite
+
+    def keep_finite(self, result: Value, carried: Iterable[Value]) -> None:
+        """Rings for any infinity or NaN in it, whatever the vigilance."""
+        self.foretells_errors = True
+        for value in carried:
+            if result.mask in (None, value.mask):
+                self._watched.pop(value, None)
+                self._finite.pop(value, None)
+        self._finite[result] = None
+
     def watch_sum(self, result: Value, terms: Any, axes: Any, carried: Iterable[Value]) -> None:
         if self._vigilance is not Vigilance.EXACT or result.dtype.kind == "c":
             self.watch(result, (), carried)
@@ -75,7 +88,8 @@ class Alarms:
         A sum is not finite if any term is not, and is the cheapest way to look at them all. The
         sums of rows are results, since the pass that makes the rows can then make them too.
         """
-        floats = _merged((_masked(x.expr, x.mask, 0) for x in self._watched), operator.add)
+        watched = self._watched | self._finite
+        floats = _merged((_masked(x.expr, x.mask, 0) for x in watched), operator.add)
         rows, rings = [], []
         for each in [*floats, *_merged(self._conditions, operator.or_)]:
             reduce = np.any if each.dtype == bool else np.sum

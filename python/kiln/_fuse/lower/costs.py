@@ -4,6 +4,7 @@ NUMPY_CALL = 600  # Of an operator or a ufunc. A reduction costs a few of these.
 NUMPY_ELEMENT = 0.4  # Of one pass over one element.
 LAUNCH, OPERAND, RESULT = 1800, 250, 300
 KERNEL_COMPLEX = 0.5  # What a kernel loses on one element of complex arithmetic.
+UNCACHED_COMPLEX_ELEMENTS = 65536  # On fewer, NumPy's complex products are as quick as a kernel's.
 KERNEL_FUNCTION = 3  # Of `exp` or the like, for one element.
 COMPILE = 2_000_000
 

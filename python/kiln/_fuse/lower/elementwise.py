@@ -59,6 +59,8 @@ def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
     expr = ufunc(*exprs)
     if exponent == 0.5 and function is operator.pow and not operands[0].is_scalar:
         expr = np.sqrt(exprs[0])
+    elif dtype.kind == "c" and type(exponent) in (int, float):
+        expr = exprs[0] ** exponent  # As a real number, so that a whole one makes a few products.
     elif ufunc is np.sign and dtype.kind == "f":
         expr = np.where(exprs[0] == 0, 0, expr)  # Never -0.
     elif ufunc is np.power and dtype.kind == "f" and _may_be_half(operands[1]):
@@ -68,8 +70,14 @@ def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
 
     if dtype.kind in "iu":
         _watch_integers(lowering, function, exprs, result)
+    # With an infinite or NaN part, a complex result need not be C's. These show any such part.
+    elif loop[0].kind == "c" and (
+        name in ("multiply", "square", "absolute")
+        or exponent == 2
+        or (name in ("add", "subtract") and any(map(lowering.alarms.is_kept_finite, operands)))
+    ):
+        lowering.alarms.keep_finite(result, operands)
     elif loop[0].kind == "c" and name not in ("add", "subtract"):
-        # With an infinite or NaN part, kiln's result need not be C's.
         for each in *exprs, result.expr:
             lowering.alarms.fails_if(~np.isfinite(each), mask)
     elif dtype.kind in "fc" and name not in _SILENT:
@@ -79,8 +87,11 @@ def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
     if function is not ufunc:
         _check_elision(operands, result)
     is_cheap = name in _ONE_PASS or dtype.kind == "b" or exponent == 2
-    if loop[0].kind == "c" and (is_cheap or mask or name in ("divide", "power")):
-        # NumPy's complex arithmetic is as quick as a kernel's with its checks, or quicker.
+    if lowering.alarms.is_kept_finite(result):
+        is_large = mask is None and result.size >= costs.UNCACHED_COMPLEX_ELEMENTS
+        lowering.count(result.size if is_large else 0, passes=2)
+    elif loop[0].kind == "c" and (is_cheap or mask):
+        # NumPy is as quick as a kernel that must check each operand, or quicker.
         lowering.count(0)
         lowering.numpy_time -= costs.KERNEL_COMPLEX * result.size
     elif mask is None:

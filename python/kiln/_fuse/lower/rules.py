@@ -76,6 +76,7 @@ _NAMESAKES = """sum mean var std max min argmax argmin any all clip dot transpos
     reshape ravel"""
 METHODS: dict[str, Any] = {
     **{name: getattr(np, name) for name in _NAMESAKES.split()},
+    "conj": np.conjugate,
     "astype": np.ndarray.astype,
     "copy": np.ndarray.copy,
 }

@@ -3,4 +3,4 @@
 Each is written in NumPy's own terms, with NumPy's parameters. Its operands are traced values.
 """
 
-from . import elementwise, products, reductions, shapes  # noqa: F401  # They fill a table.
+from . import elementwise, products, reductions, shapes, updates  # noqa: F401  # They fill a table.

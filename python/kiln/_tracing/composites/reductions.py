@@ -1,6 +1,7 @@
 """Composites that reduce, scan or sort."""
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,26 @@ def _ordering(name: str) -> None:
 
 _ordering("sort")
 _ordering("argsort")
+
+
+@composite()
+def quantile(x: Expr, q: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    """By NumPy's default method, between the two nearest ranks."""
+    if not isinstance(q, int | float) or not 0 <= q <= 1:
+        raise KilnTypeError("a traced quantile needs one constant share, from 0 to 1")
+    ranks = call("sort", floats(x.ravel() if axis is None else call("moveaxis", x, axis, -1)))
+    place = q * (operator.index(ranks.shape[-1]) - 1)
+    low, high, share = ranks[..., math.floor(place)], ranks[..., math.ceil(place)], place % 1
+    between = low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
+    result = call("where", call("isnan", ranks[..., -1]), math.nan, between)
+    if not keepdims:
+        return result
+    return result.reshape((1,) * x.ndim) if axis is None else call("expand_dims", result, axis)
+
+
+@composite()
+def percentile(x: Expr, q: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    return quantile(x, q / 100, axis, keepdims=keepdims)
 
 
 @composite("linalg.vector_norm")
