@@ -120,7 +120,7 @@ TEST_P(Scatters, TakeIndicesOfEveryWidthFromEitherEnd) {
       if (index != u8) i.values[random_.between(0, 300)] = -7;
       const DType type = random_.pick(std::array{i32, i64, f32, f64});
       check_in_family(
-          {.text = "scatter_add(x, i, u), scatter_add(x, i, 2), scatter_add(x, i, u * u)",
+          {.text = "scatter_add(x, i, u, 0), scatter_add(x, i, 2, 0), scatter_add(x, i, u * u, 0)",
            .inputs = {{"x", random_.whole(type, {length}, -3, 4)},
                       {"i", i},
                       {"u", random_.whole(type, {333}, -3, 4)}}});

@@ -17,7 +17,7 @@ def test_redraw(python, tmp_path):
     (tmp_path / "race.txt").write_text(SAVED)
     assert "Behind on: tanh, sum." in python(RACE, "--redraw", tmp_path / "race.txt")
     table = (tmp_path / "race.md").read_text()
-    assert "| exp | 80.0 | - | 10.0 | 5.0 | 8.00 |" in table
+    assert "| exp | NumPy | 80.0 | 10.0 | 5.0 | 8.00 |" in table
     assert "| **map** |  |  |  |  | **2.00** |" in table
     labels = {element.text for element in ElementTree.parse(tmp_path / "race.svg").iter()}
     assert {"A <made-up> CPU", "8.00 NumPy", "0.50 XLA", "0.00 XLA"} <= labels

@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 
 import peers
-from oracle import as_tuple, expected_results, is_right, on_host
-from peers import Call
+from groups import ONE_ELEMENT
+from oracle import all_right, as_tuple, expected_results, on_host
 from results import Results, Row, columns
-from workloads import ONE_ELEMENT, Arrays, Workload
+from workload import Arrays, Call, Workload
 
 PEERS = ("torch", "inductor", "xla")
 LARGE_BYTES = 500_000_000
@@ -97,7 +97,7 @@ class Race:
                 seconds, results = self.seconds(call, 1)
                 got = [on_host(result) for result in as_tuple(results)]
                 expected = expected or got
-                if all(is_right(*pair) for pair in zip(got, expected, strict=True)):
+                if all_right(workload, got, expected):
                     calls[name], first_calls[name] = call, seconds * 1e3
                 else:
                     print(f"{name} is left out of {workload.name}: it is wrong", file=sys.stderr)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from workloads import Arrays, Workload, f32, page_aligned
+from workload import Arrays, Workload, f32, page_aligned
 
 CACHE_LINE = 64
 

@@ -1,4 +1,4 @@
-"""What one would run instead of kiln, each given its best chance at a workload."""
+"""The peers that run a kernel's own text, each given its best chance at it."""
 
 import ast
 import ctypes
@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 import native
-from workloads import Arrays, Workload, bf16, f16, f32
+from workload import Arrays, Call, Workload, bf16, f16, f32
 
-Call = Callable[[], Any]
 # Gives None if it cannot express the workload. It raises ImportError if it is not installed.
 Contender = Callable[[Workload, Arrays, int], Call | None]
 

@@ -3,7 +3,8 @@
 A time is in microseconds: the best of five interleaved rounds, less what that contender takes to be
 called from Python with one element, but never by that below the limit. The limit is the time to
 move the workload's bytes and compute nothing. The lead is the best peer's time over kiln's. A
-contender whose result is wrong is left out. NumPy, oneDNN and Eigen always use one thread.
+contender whose result is wrong is left out. Where a peer has several ways, its best counts. Only
+kiln, PyTorch, XLA, numexpr, ggml, OpenCV, Faiss, SimSIMD and NumPy's BLAS use more than one thread.
 
 With --target cuda the race is on a card, against PyTorch, torch.compile and XLA, at the listed
 sizes and at about 0.5 GB. Nothing is subtracted there; a call's cost and the first's come last.
@@ -25,15 +26,20 @@ from typing import Any
 import card
 import native
 import peers
-from oracle import as_tuple, expected_results, is_right
-from peers import Call, Contender
+import ways
+from groups import GROUPS, ONE_ELEMENT
+from oracle import all_right, as_tuple, expected_results
+from peers import Contender
 from results import Results, Row
-from workloads import GROUPS, ONE_ELEMENT, Arrays, Workload, page_aligned
+from workload import Arrays, Call, Way, Workload, page_aligned
 
 ROUNDS = 5
 SAMPLES_IN_ROUND = 4
 SAMPLE_SECONDS = 0.005
 REST_SECONDS = 0.02  # For the last contender's workers to stop spinning.
+SLOW_SECONDS = 0.02
+MOVES = ("cached", "streamed")
+PEERS = [*dict.fromkeys([*peers.PEERS, *ways.MODULES])]
 
 
 def level_the_field(threads: int) -> None:
@@ -51,64 +57,85 @@ def kiln_entry(workload: Workload, inputs: Arrays, threads: int, **options: Any)
     import kiln
 
     kernel = kiln.compile(workload.kernel, threads=threads, **options)
+    if workload.overwrites:
+        return functools.partial(kernel, **inputs, out=inputs[workload.overwrites])
     out = tuple(map(page_aligned, as_tuple(kernel(**inputs))))
     return functools.partial(kernel, **inputs, out=out if len(out) > 1 else out[0])
 
 
-def time_calls(calls: Mapping[str, Call]) -> dict[str, float]:
-    best = {name: timeit.timeit(call, number=1) for name, call in calls.items()}
+def time_calls(calls: Sequence[tuple[str, Call]]) -> dict[str, float]:
+    """The best time under each name. A slow call that is far behind is not repeated further."""
+    best = [min(timeit.repeat(call, number=1, repeat=2)) for _, call in calls]
+    fastest = min(t for t, (name, _) in zip(best, calls, strict=True) if name not in MOVES)
+    hopeless = max(SLOW_SECONDS, 5 * fastest)
     for _ in range(ROUNDS):
-        for name, call in calls.items():
-            time.sleep(REST_SECONDS)
-            number = max(1, int(SAMPLE_SECONDS / best[name]))
-            samples = timeit.repeat(call, number=number, repeat=SAMPLES_IN_ROUND)
-            best[name] = min(best[name], min(samples) / number)
-    return {name: seconds * 1e6 for name, seconds in best.items()}
+        for i, (_, call) in enumerate(calls):
+            if best[i] < hopeless:
+                time.sleep(REST_SECONDS)
+                number = max(1, int(SAMPLE_SECONDS / best[i]))
+                samples = timeit.repeat(call, number=number, repeat=SAMPLES_IN_ROUND)
+                best[i] = min(best[i], min(samples) / number)
+    slowest_first = sorted(zip(best, (name for name, _ in calls), strict=True), reverse=True)
+    return {name: seconds * 1e6 for seconds, name in slowest_first}
+
+
+def entrants(workload: Workload, contenders: Mapping[str, Contender | None]) -> list[Way]:
+    own = [way for way in workload.ways if way.peer in contenders]
+    names = ["kiln"] if workload.ways else [*contenders]
+    return own + [Way(n, functools.partial(c, workload)) for n in names if (c := contenders[n])]
 
 
 def time_workload(
-    workload: Workload, contenders: Mapping[str, Contender], threads: int
+    workload: Workload, contenders: Mapping[str, Contender | None], threads: int
 ) -> dict[str, float]:
     """Each contender's gross time, and those of the two ways to move the bytes."""
     inputs = workload.draw()
     expected = expected_results(workload, inputs)
-    calls = {}
-    for name, contender in contenders.items():
+    calls = []
+    for way in entrants(workload, contenders):
+        own = {n: page_aligned(x) if n == workload.overwrites else x for n, x in inputs.items()}
         try:
-            call = contender(workload, inputs, threads)
+            call = way.prepare(own, threads)
             if call is None:
                 continue
-            pairs = zip(as_tuple(call()), expected, strict=True)
-            if all(is_right(result, want) for result, want in pairs):
-                calls[name] = call
+            if all_right(workload, call(), expected):
+                calls.append((way.peer, call))
             else:
-                print(f"{name} is left out of {workload.name}: it is wrong", file=sys.stderr)
+                print(f"{way.peer} is left out of {workload.name}: it is wrong", file=sys.stderr)
         except Exception as error:  # One peer's fault must not end the race.
-            print(f"{name} is left out of {workload.name}: {error!r:.200}", file=sys.stderr)
-    read, written = (sum(x.nbytes for x in arrays) for arrays in (inputs.values(), expected))
-    calls["cached"] = native.move_bytes(read, written, False, threads)
-    calls["streamed"] = native.move_bytes(read, written, True, threads)
-    return time_calls(calls)
+            print(f"{way.peer} is left out of {workload.name}: {error!r:.200}", file=sys.stderr)
+    read = sum(x.nbytes for name, x in inputs.items() if name != workload.overwrites)
+    written = read if workload.overwrites else sum(x.nbytes for x in expected)
+    moves = [(m, native.move_bytes(read, written, m == "streamed", threads)) for m in MOVES]
+    return time_calls(calls + moves)
 
 
-def installed_peers(names: Sequence[str], threads: int) -> dict[str, Contender]:
-    found = {}
+def installed_peers(names: Sequence[str], threads: int) -> dict[str, Contender | None]:
+    """Each with how it runs a kernel's text, if it can."""
+    found: dict[str, Contender | None] = {}
     for name in names:
         try:
-            peers.PEERS[name](ONE_ELEMENT, ONE_ELEMENT.draw(), threads)
-            found[name] = peers.PEERS[name]
+            if name in peers.PEERS:
+                peers.PEERS[name](ONE_ELEMENT, ONE_ELEMENT.draw(), threads)
+            else:
+                ways.library(name, threads)
+            found[name] = peers.PEERS.get(name)
         except ImportError as error:
             print(f"{name} is missing, and is left out: {error}", file=sys.stderr)
     return found
 
 
 def race(
-    workloads: Sequence[Workload], contenders: Mapping[str, Contender], threads: int
+    workloads: Sequence[Workload], contenders: Mapping[str, Contender | None], threads: int
 ) -> Iterator[Row]:
     overhead = time_workload(ONE_ELEMENT, contenders, threads)
     for workload in workloads:
-        gross = time_workload(workload, contenders, threads)
-        limit = max(0.1, min(gross.pop(way) - overhead[way] for way in ("cached", "streamed")))
+        try:
+            gross = time_workload(workload, contenders, threads)
+        except ImportError as error:
+            print(f"{workload.name} is left out, as nothing can check it: {error}", file=sys.stderr)
+            continue
+        limit = max(0.1, min(gross.pop(move) - overhead[move] for move in MOVES))
         net = {name: max(t - overhead.get(name, 0), min(t, limit)) for name, t in gross.items()}
         yield Row(workload.name, net, limit)
 
@@ -119,8 +146,10 @@ def conditions(arguments: argparse.Namespace) -> list[str]:
     cpu_info = Path("/proc/cpuinfo").read_text().splitlines()
     cpus = (line.partition(":")[2].strip() for line in cpu_info if line.startswith("model name"))
     target = kiln.compile("x", target=arguments.target).target
-    wanted = ("numpy", "numexpr", "torch", "jax", "onednn-cpu-gomp", "cmeel-eigen")
-    versions = {f"{d.name} {d.version}" for d in metadata.distributions() if d.name in wanted}
+    wanted = """numpy numexpr torch jax onednn-cpu-gomp cmeel-eigen scipy numba bottleneck simsimd
+        faiss-cpu opencv-python-headless llama_cpp_python""".split()
+    installed = {d.name.lower(): d.version for d in metadata.distributions()}
+    versions = [f"{name} {installed[name]}" for name in wanted if name in installed]
     machine = f"{next(cpus, os.uname().machine)}; target {target}; threads {arguments.threads}"
     return [
         f"{kiln.devices()[0] if target == 'cuda' else machine}; accuracy {arguments.accuracy}",
@@ -132,7 +161,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("tools/dev race", description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
     parser.add_argument("-k", default="", metavar="TEXT", help="only workloads so named, in part")
-    parser.add_argument("--peers", help=f"any of {','.join(peers.PEERS)}; by default all")
+    parser.add_argument("--peers", help=f"any of {','.join(PEERS)}; by default all")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--target", choices=["avx512", "avx2", "llvm", "fallback", "cuda"])
     parser.add_argument("--accuracy", default="precise", choices=["precise", "fast"])
@@ -152,11 +181,13 @@ def main() -> None:
             parser.error(f"cannot redraw {arguments.redraw}: {error}")
         return
 
-    known = card.PEERS if arguments.target == "cuda" else peers.PEERS
+    known = card.PEERS if arguments.target == "cuda" else PEERS
     names = arguments.peers.split(",") if arguments.peers else [*known]
     if unknown := {*names} - {*known} | {*arguments.groups} - GROUPS.keys():
         parser.error(f"there is no peer or group named {', '.join(sorted(unknown))}")
     chosen = [w for g in arguments.groups or GROUPS for w in GROUPS[g] if arguments.k in w.name]
+    if arguments.target == "cuda":
+        chosen = [w for w in chosen if not w.ways]  # Those ways are for a CPU.
     if not chosen:
         parser.error(f"no workload has {arguments.k!r} in its name")
     if arguments.threads < 1:

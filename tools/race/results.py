@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import chart
-from workloads import GROUPS
+from groups import GROUPS
 
 TITLES = {
     "numpy": "NumPy",
@@ -23,6 +23,11 @@ TITLES = {
     "xla": "XLA",
     "onednn": "oneDNN",
     "eigen": "Eigen",
+    "opencv": "OpenCV",
+    "scipy": "SciPy",
+    "bottleneck": "Bottleneck",
+    "faiss": "Faiss",
+    "simsimd": "SimSIMD",
 }
 
 
@@ -42,6 +47,10 @@ class Row:
         if self.best_peer is None:
             return None
         return self.times[self.best_peer] / self.times.get("kiln", float("inf"))
+
+    def cells(self, contenders: list[str]) -> list[str]:
+        times = [f"{self.times[n]:.1f}" if n in self.times else "-" for n in contenders]
+        return [*times, f"{self.limit:.1f}", "-" if self.lead is None else f"{self.lead:.2f}"]
 
 
 def mean_lead(rows: list[Row]) -> float:
@@ -80,11 +89,7 @@ class Results:
         return columns("workload", [*self.contenders, "limit", "lead"])
 
     def line(self, row: Row) -> str:
-        return columns(row.workload, self.cells(row))
-
-    def cells(self, row: Row) -> list[str]:
-        times = [f"{row.times[n]:.1f}" if n in row.times else "-" for n in self.contenders]
-        return [*times, f"{row.limit:.1f}", "-" if row.lead is None else f"{row.lead:.2f}"]
+        return columns(row.workload, row.cells(self.contenders))
 
     def groups(self) -> dict[str, list[Row]]:
         rows = {row.workload: row for row in self.rows}
@@ -97,11 +102,13 @@ class Results:
         path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
     def markdown(self) -> str:
-        titles = ["Workload", *(TITLES.get(n, n) for n in self.contenders), "Limit", "Lead"]
-        table = [titles, ["---", *["--:"] * (len(titles) - 1)]]
+        titles = ["Workload", "Fastest peer", "Its time", "kiln", "Limit", "Lead"]
+        table = [titles, ["---", "---", *["--:"] * (len(titles) - 2)]]
         for group, rows in self.groups().items():
             table.append([f"**{group}**", *[""] * (len(titles) - 2), f"**{mean_lead(rows):.2f}**"])
-            table += [[row.workload, *self.cells(row)] for row in rows]
+            for row in rows:
+                peer = row.best_peer or "-"
+                table.append([row.workload, TITLES.get(peer, peer), *row.cells([peer, "kiln"])])
         note = "Times are in microseconds. A group's lead is the geometric mean of its workloads'."
         text = "\n".join(f"| {' | '.join(cells)} |" for cells in table)
         return "\n\n".join([*self.conditions, note, text]) + "\n"
@@ -124,4 +131,4 @@ class Results:
 
 
 def columns(first: str, cells: list[str]) -> str:
-    return f"{first:22}" + "".join(f" {cell:>9}" for cell in cells)
+    return f"{first:22}" + "".join(f" {cell:>10}" for cell in cells)

@@ -1,51 +1,9 @@
-"""The kernels and shapes of the race: work from inference, training, imaging and finance."""
+"""Maps and reductions from inference, training, imaging and finance, whose text any peer runs."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
-Arrays = dict[str, np.ndarray]
-Draw = Callable[[np.random.Generator], np.ndarray]
-
-f16, bf16, f32, f64 = np.float16, ml_dtypes.bfloat16, np.float32, np.float64
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    kernel: str
-    inputs: dict[str, Draw]
-    # The library primitive that does the same job to `x`, and its axis.
-    primitive: tuple[str, int] | None = None
-    # Those along which the inputs are repeated, for the large size on a card.
-    growing_axes: tuple[int, ...] = (0,)
-
-    def draw(self) -> Arrays:
-        random = np.random.default_rng(1)
-        return {name: page_aligned(draw(random)) for name, draw in self.inputs.items()}
-
-
-def page_aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts on a page, so that no time depends on where the allocator put it."""
-    pool = np.empty(array.nbytes + 4096, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, pool, offset=-pool.ctypes.data % 4096)
-    copy[...] = array
-    return copy
-
-
-def normal(*shape: int, dtype: DTypeLike = f32, std: float = 1) -> Draw:
-    return lambda random: random.normal(0, std, shape).astype(dtype)
-
-
-def uniform(low: float, high: float, *shape: int, dtype: DTypeLike = f32) -> Draw:
-    return lambda random: random.uniform(low, high, shape).astype(dtype)
-
-
-def integers(low: int, high: int, *shape: int, dtype: DTypeLike = f32) -> Draw:
-    return lambda random: random.integers(low, high, shape).astype(dtype)
+from workload import Draw, Workload, bf16, f16, f32, f64, integers, normal, uniform
 
 
 def just_x(*shape: int, dtype: DTypeLike = f32) -> dict[str, Draw]:
@@ -83,9 +41,6 @@ h = (x - mu) * r
 g = dy * w
 dx = r * (g - mean(g, axis=-1, keepdims=True) - h * mean(g * h, axis=-1, keepdims=True))
 dx, sum(dy * h, axis=0), sum(dy, axis=0)"""
-
-# The race subtracts what each contender takes for this: its cost of being called from Python.
-ONE_ELEMENT = Workload("one-element", "abs(x)", {"x": uniform(1, 2, 1)}, ("relu", 0))
 
 # fmt: off
 GROUPS = {
