@@ -194,9 +194,15 @@ def exchange_table(kind):
         stream[0] = kind.stream
         return 0
 
-    functions = [None, c.cast(share, Pointer), None, None, c.cast(current_stream, Pointer)]
-    table = (Pointer * 7)(1 | 3 << 32, None, *functions)
-    KEPT.extend([table, release, share, current_stream])
+    @c.PYFUNCTYPE(c.c_int, c.py_object, c.POINTER(Tensor))
+    def view(tensor, description):
+        KEPT.append(tensor.describe())
+        description[0] = KEPT[-1]
+        return 0
+
+    functions = [None, share, None, view, current_stream]
+    table = (Pointer * 7)(1 | 3 << 32, None, *(c.cast(f, Pointer) for f in functions))
+    KEPT.extend([table, release, *functions])
     return new_capsule(c.addressof(table), b"dlpack_exchange_api", None)
 
 
@@ -206,20 +212,21 @@ def make_torch(has_table):
         lent = written = 0
         device, is_cuda, layout = "cuda:0", True, "strided"
         is_cpu = requires_grad = is_nested = is_quantized = False
-        is_neg = is_conj = _is_zerotensor = never
+        is_neg = is_conj = _is_zerotensor = storage_offset = never
         __dlpack__ = None  # It would order streams, and spoil a capture.
 
         def untyped_storage(self):
             return SimpleNamespace(nbytes=lambda: self.mirror.nbytes)
 
     def empty_strided(shape, strides, dtype, device):
-        assert device == ("cuda", 0)
+        assert device == Tensor.device
         byte_strides = [stride * dtype.itemsize for stride in strides]
         flat = Tensor(np.zeros(int(np.prod(shape)), dtype))
         return flat.viewed(lambda x: np.ndarray(shape, dtype, x, strides=byte_strides))
 
-    def increment_version(tensor):
-        tensor.written += 1
+    def increment_version(*tensors):
+        for tensor in tensors:
+            tensor.written += 1
 
     if has_table:
         Tensor.__dlpack_c_exchange_api__ = exchange_table(Tensor)
@@ -229,20 +236,28 @@ def make_torch(has_table):
         "cuda": names(current_stream=lambda device: names(cuda_stream=Tensor.stream)),
     }
     return names(
+        __version__=(2, 10) if has_table else (2, 4),
         Tensor=Tensor,
+        nn=names(Parameter=type("Parameter", (Tensor,), {})),
+        backends=names(openmp=names(is_available=never)),
+        get_num_threads=lambda: 1,
+        is_grad_enabled=never,
         strided="strided",
         version=names(hip=None),
-        device=lambda *words: words,
+        device="{}:{}".format,
+        empty_like=lambda tensor: Tensor(np.zeros_like(tensor.elements)),
         empty_strided=empty_strided,
         _is_functional_tensor=never,
         _C=names(
+            _increment_version=lambda tensors: increment_version(*tensors),
+            _are_functorch_transforms_active=never,
             _is_tracing=never,
             _len_torch_dispatch_stack=never,
             _is_torch_function_mode_enabled=never,
             _functorch=names(is_functorch_wrapped_tensor=never, is_legacy_batchedtensor=never),
         ),
         autograd=names(
-            forward_ad=names(unpack_dual=lambda tensor: names(tangent=None)),
+            forward_ad=names(_current_level=-1, unpack_dual=lambda tensor: names(tangent=None)),
             graph=names(increment_version=increment_version),
         ),
         **{name: np.dtype(name) for name in ("float32", "int64", "bool")},
