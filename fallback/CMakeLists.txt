@@ -10,4 +10,4 @@ else()
   list(APPEND loop_flags -Wno-pass-failed) # A sanitizer's checks stop the vectoriser.
 endif()
 set_source_files_properties(arithmetic.cpp control.cpp conversions.cpp fold.cpp fused.cpp memory.cpp
-                            PROPERTIES COMPILE_OPTIONS "${loop_flags}" SKIP_PRECOMPILE_HEADERS ON)
+                            PROPERTIES COMPILE_OPTIONS "${loop_flags}")

@@ -267,7 +267,7 @@ inline constexpr double kCostOfADistantRow = 0.2;
 inline constexpr std::int64_t kMostColumns = 4;
 inline constexpr int kMostTurnsAtOnce = 4;
 /// Rows are cut into blocks until there are so many tasks, but each block packs the columns again.
-inline constexpr double kEnoughTasks = 8;
+inline constexpr double kEnoughBlocks = 8;
 inline constexpr double kRowsToRepayPacking = 192;
 /// A multiple of the rows of all the usual tiles.
 inline constexpr std::int64_t kRowsOfAnyTile = 12;

@@ -3,9 +3,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 namespace kiln::ir {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Every element type: X(enumerator, name, NumPy's name, bytes in memory, family).
 // clang-format off

@@ -10,6 +10,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/kiln)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(kiln_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+kiln_compile_by_folder(kiln_python)
 target_include_directories(kiln_python SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_link_libraries(kiln_python PRIVATE kiln::kiln kiln_strict_math)
 # A process may hold another copy of kiln, in a C++ engine.

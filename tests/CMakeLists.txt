@@ -14,9 +14,6 @@ target_include_directories(kiln_test_support PUBLIC ${PROJECT_SOURCE_DIR}
 target_link_libraries(kiln_test_support PUBLIC GTest::gmock GTest::gtest_main kiln_fmt ${CMAKE_DL_LIBS})
 # Tests take longer to compile than to run.
 target_compile_options(kiln_test_support PUBLIC $<$<CONFIG:Release>:-O1>)
-# The programs can share its precompiled headers only if they share this flag.
-target_compile_options(kiln_test_support PUBLIC -fPIC)
-target_precompile_headers(kiln_test_support PRIVATE ${KILN_COMMON_HEADERS} <random> <gmock/gmock.h>)
 
 add_subdirectory(cuda/standin)
 if(TARGET kiln_standin)
@@ -42,7 +39,7 @@ function(kiln_test name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE kiln_test_support ${ARGN})
-  target_precompile_headers(test_${name} REUSE_FROM kiln_test_support)
+  kiln_compile_by_folder(test_${name})
   kiln_discover_tests(${name})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

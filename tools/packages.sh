@@ -5,8 +5,6 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 builds=$root/build-dev
 # With relative paths, a build in a copy of the tree finds the same objects in the cache.
 export CCACHE_BASEDIR=$root
-# Without this, ccache passes over every file that uses a precompiled header.
-export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 
 say() { echo "== $*" >&2; }
 

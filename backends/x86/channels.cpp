@@ -8,7 +8,7 @@
 namespace kiln::x86 {
 namespace {
 
-using Registers = ir::InlineVector<Value, ir::kDensestRows + 1>;
+using Vectors = ir::InlineVector<Value, ir::kDensestRows + 1>;
 
 /// Where a byte of a result comes from: the same block of a source. It is 0 if that is -1.
 struct Origin {
@@ -71,10 +71,10 @@ Value collect(CodeBuilder& code, std::span<const Value> sources, const Origins& 
 }
 
 /// Each block of the registers, read in turn, has packed rows. Returns their columns.
-Registers deinterleave(CodeBuilder& code, const Registers& packed, int size) {
+Vectors deinterleave(CodeBuilder& code, const Vectors& packed, int size) {
   const auto count = static_cast<int>(packed.size());
   if (count == 1) return packed;
-  Registers columns;
+  Vectors columns;
   if (count % 2 != 0) {
     for (int column = 0; column < count; ++column) {
       Origins origins;
@@ -90,7 +90,7 @@ Registers deinterleave(CodeBuilder& code, const Registers& packed, int size) {
   const auto evens_first = [&](int at) {
     return at % (kBlock / 2) / size * 2 * size + at % kBlock / (kBlock / 2) * size + at % size;
   };
-  std::array<Registers, 2> halves;
+  std::array<Vectors, 2> halves;
   for (int at = 0; at < count; at += 2) {
     const Value first = shuffle(code, packed[at], evens_first);
     const auto [evens, odds] =
@@ -98,20 +98,20 @@ Registers deinterleave(CodeBuilder& code, const Registers& packed, int size) {
     halves[0].push_back(evens);
     halves[1].push_back(odds);
   }
-  for (Registers& half : halves) half = deinterleave(code, half, size);
+  for (Vectors& half : halves) half = deinterleave(code, half, size);
   for (int column = 0; column < count; ++column) columns.push_back(halves[column % 2][column / 2]);
   return columns;
 }
 
 /// The reverse.
-Registers interleave(CodeBuilder& code, Registers columns, int size) {
+Vectors interleave(CodeBuilder& code, Vectors columns, int size) {
   const auto count = static_cast<int>(columns.size());
   if (count == 1) return columns;
-  Registers packed;
+  Vectors packed;
   if (count % 2 == 0) {
-    std::array<Registers, 2> halves;
+    std::array<Vectors, 2> halves;
     for (int column = 0; column < count; ++column) halves[column % 2].push_back(columns[column]);
-    for (Registers& half : halves) half = interleave(code, half, size);
+    for (Vectors& half : halves) half = interleave(code, half, size);
     for (int at = 0; at < count / 2; ++at) {
       for (const Value half : zip(code, halves[0][at], halves[1][at], size)) packed.push_back(half);
     }
@@ -190,7 +190,7 @@ Value load_blocks(CodeBuilder& code, const Address& address, const Start& start)
 }
 
 /// Stores the first block of each register and then the second of each, two blocks at once.
-void store_in_pairs(CodeBuilder& code, const Address& address, const Registers& packed) {
+void store_in_pairs(CodeBuilder& code, const Address& address, const Vectors& packed) {
   const auto count = static_cast<int>(packed.size());
   for (int block = 0; block < 2 * count; block += 2) {
     const int halves = block / count | (2 + (block + 1) / count) << 4;
@@ -224,7 +224,7 @@ void load_channels(CodeBuilder& code, const Tile& tile, std::span<Value> columns
   const int size = size_of(element);
   const auto count = static_cast<int>(columns.size());
   const Windows windows(code, tile, count);
-  Registers sources;
+  Vectors sources;
   for (int window = 0; window < windows.count(); ++window) {
     sources.push_back(
         load_blocks(code, tile.address, [&](int block) { return windows.start(block, window); }));
@@ -264,7 +264,7 @@ void reorder_channels(CodeBuilder& code, const Tile& from, const Tile& to,
   const auto count = static_cast<int>(order.size());
   const int reach = (count - 1) * size;
   const int extent = count * code.width();
-  Registers results;
+  Vectors results;
   for (int first = 0; first < extent; first += code.width()) {
     const auto start = [&](int window, int block) {
       return std::clamp(first + block * kBlock + (window == 0 ? -reach : reach), 0,
@@ -296,7 +296,7 @@ void store_channels(CodeBuilder& code, const Tile& tile, std::span<const Value> 
   const int size = tile.packing.size();
   const auto count = static_cast<int>(columns.size());
   const int share = kBlock / tile.packing.lane * count * size;  // Of each block.
-  Registers packed;
+  Vectors packed;
   if (!tile.packing.widens()) packed = interleave(code, {columns.begin(), columns.end()}, size);
   for (int first = 0; tile.packing.widens() && first < share; first += kBlock) {
     Origins origins;

@@ -35,9 +35,9 @@ std::vector<bool> find_moved(const Graph& graph, const std::vector<int>& uses) {
   throw Error(Error::Kind::target, "the cuda target cannot run " + what + "; use a CPU target");
 }
 
-class Rewriter {
+class SerialRewriter {
  public:
-  Rewriter(const Graph& graph, bool for_gpu)
+  SerialRewriter(const Graph& graph, bool for_gpu)
       : graph_(graph),
         for_gpu_(for_gpu),
         uses_(count_uses(graph)),
@@ -300,7 +300,7 @@ class Rewriter {
 
 std::optional<Graph> rewrite_serial_work(const Graph& graph, bool for_gpu) {
   if (std::ranges::none_of(graph.nodes, is_serial)) return std::nullopt;
-  return Rewriter(graph, for_gpu).run();
+  return SerialRewriter(graph, for_gpu).run();
 }
 
 }  // namespace kiln::ir

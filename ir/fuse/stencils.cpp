@@ -64,9 +64,9 @@ std::vector<char> find_neighbours(const Graph& graph) {
   return found;
 }
 
-class Rewriter {
+class StencilRewriter {
  public:
-  Rewriter(const Graph& graph, bool has_fma, std::vector<char> neighbours)
+  StencilRewriter(const Graph& graph, bool has_fma, std::vector<char> neighbours)
       : graph_(graph),
         has_fma_(has_fma),
         neighbours_(std::move(neighbours)),
@@ -352,7 +352,7 @@ std::optional<Graph> rewrite_stencils(const Graph& graph, bool has_fma) {
   if (graph.nodes.size() > kMaxNodes / 4) return std::nullopt;
   std::vector<char> neighbours = find_neighbours(graph);
   if (neighbours.empty() && std::ranges::none_of(graph.views, has_window)) return std::nullopt;
-  return Rewriter(graph, has_fma, std::move(neighbours)).run();
+  return StencilRewriter(graph, has_fma, std::move(neighbours)).run();
 }
 
 }  // namespace kiln::ir

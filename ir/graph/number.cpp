@@ -4,12 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace kiln::ir {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// To a float of so many digits, which is normal from 2^`least` up and overflows at 2^`end`.
 double rounded(double value, int digits, int least, int end) {

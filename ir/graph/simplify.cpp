@@ -3,7 +3,6 @@
 
 #include <bit>
 #include <cmath>
-#include <limits>
 
 #include "ir/graph/arithmetic.hpp"
 #include "ir/graph/builder.hpp"
@@ -163,7 +162,6 @@ std::optional<NodeId> GraphBuilder::expand_power(NodeId base, double exponent) {
   }
   if (std::abs(exponent) != 0.5) return std::nullopt;
   // Unlike a root, C's power treats -0 as +0 and -inf as +inf.
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const NodeId lowest = map(Op::equal, {base, number(-kInfinity)});
   const NodeId radicand =
       map(Op::where, {lowest, number(kInfinity), map(Op::add, {base, number(0)})});

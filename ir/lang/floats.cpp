@@ -12,8 +12,6 @@
 namespace kiln::ir::lang::define {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 /// The first two arguments, in one type.
 std::array<Tensor, 2> operands(const Call& call, Type type) {
   return {call.tracer.tensor(call[0], type), call.tracer.tensor(call[1], type)};

@@ -132,7 +132,7 @@ int digits_of(Type type) {
   return type == Type::f64 ? 53 : type == Type::f32 ? 24 : type == Type::f16 ? 11 : 8;
 }
 
-Draws integers(const Block& block, Type type) {
+Draws whole_numbers(const Block& block, Type type) {
   Draws draws = leading_bits(block, type, 8 * size_of(type));
   for (Tensor& draw : draws) draw = as(type, draw);
   return draws;
@@ -163,7 +163,7 @@ Draws normals(const Block& block, Type type) {
 Object random_bits(const Call& call) {
   const Type type = call[2].is_given() ? call.type(2) : Type::u32;
   if (!is_integer(type)) call.refuse_argument(2, "an integer type");
-  return generate(call, Stream::bits, type, integers);
+  return generate(call, Stream::bits, type, whole_numbers);
 }
 
 Object random_uniform(const Call& call) {

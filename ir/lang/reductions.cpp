@@ -9,7 +9,6 @@
 namespace kiln::ir::lang::define {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// A call's tensor and the axes that it works along.

@@ -2,7 +2,6 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 
 #include "ir/math/arithmetic.hpp"
 #include "ir/math/control.hpp"
@@ -165,7 +164,6 @@ Value leftover(const Value& a, const Value& b) {
 /// C's `fmod`.
 Value truncated_remainder(const Value& a, const Value& b) {
   if (prefers_library(a)) return library(Op::remainder, {a, b});
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const Format& format = format_of(a);
   const double exact_limit = std::ldexp(1.0, format.fraction_bits);
   const Value divisor = abs(b);

@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 
 #include "ir/error.hpp"
 #include "ir/math/arithmetic.hpp"
@@ -246,7 +245,6 @@ Value apply_to_integers(const Call& call, std::span<const Value> operands) {
 }
 
 Value apply_to_floats(const Call& call, std::span<const Value> operands) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const Value& a = operands.front();
   const Value& b = operands.back();
   switch (call.op) {

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <numbers>
 
 #include "ir/math/coefficients.hpp"
@@ -81,7 +80,6 @@ Value scaled_log(const Value& m, Coefficients factor, Operand extra) {
 }  // namespace
 
 Decomposed decompose(const Value& x) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const Value unusual = not_positive_normal(x).any();
   Decomposed parts = decompose_normal(x);
   if_any(unusual, {&parts.m, &parts.e}, [&] {

@@ -12,8 +12,6 @@
 namespace kiln::ir::math {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 /// A number in twice the precision.
 struct Pair {
   Value high;

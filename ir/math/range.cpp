@@ -9,8 +9,6 @@
 namespace kiln::ir::math {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 bool finite(const Range& r) { return std::isfinite(r.low) && std::isfinite(r.high); }
 bool has_zero(const Range& r) { return r.low <= 0 && r.high >= 0; }
 Range negated(const Range& r) { return {-r.high, -r.low, r.nan}; }

@@ -1,6 +1,5 @@
 // The functions that start from a logarithm, or from the parts that it takes a number into.
 
-#include <limits>
 #include <numbers>
 
 #include "ir/math/coefficients.hpp"
@@ -10,7 +9,6 @@
 namespace kiln::ir::math {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Below this a square is finite, and above it 1 is lost in a sum.
 constexpr double kHuge = 0x1p60;
 

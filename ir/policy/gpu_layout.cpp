@@ -9,6 +9,7 @@
 
 #include "ir/plan/alignment.hpp"
 #include "ir/plan/costs.hpp"
+#include "ir/policy/policy.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -74,11 +75,6 @@ std::vector<Traffic> list_traffic(const Draft& draft) {
 int power_of_two_from(std::int64_t least, int most) {
   return static_cast<int>(
       std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(least, 1, most))));
-}
-
-int power_of_two_up_to(std::int64_t most) {
-  return static_cast<int>(
-      std::bit_floor(static_cast<std::uint64_t>(std::clamp<std::int64_t>(most, 1, INT32_MAX))));
 }
 
 class Chooser {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <functional>
 
@@ -9,6 +11,12 @@
 // The policies, and the choices that they are made of. Each choice looks at the draft and applies
 // directives to it, so none can make a result wrong.
 namespace kiln::ir {
+
+/// Counts of lanes and of copies are powers of two, and at least 1.
+inline int power_of_two_up_to(std::int64_t most) {
+  return static_cast<int>(
+      std::bit_floor(static_cast<std::uint64_t>(std::clamp<std::int64_t>(most, 1, INT32_MAX))));
+}
 
 /// The policy for a kind of machine.
 void schedule_for_machine(Draft& draft);

@@ -386,7 +386,7 @@ class Tiler {
     // A block's rows stay in the cache from strip to strip, unless those are so long that to pack
     // them more often would cost more. There must also be enough tasks.
     double wanted = std::max(tuning::kCacheBytes / 2 / row_bytes, stage_.nominal_size(term.bound));
-    wanted = std::max(std::min(wanted, all * strips / kEnoughTasks), kRowsToRepayPacking);
+    wanted = std::max(std::min(wanted, all * strips / kEnoughBlocks), kRowsToRepayPacking);
     const std::int64_t length = stage_.nominal_length(outer);
     const auto blocks =
         std::clamp<std::int64_t>(static_cast<std::int64_t>(all / wanted), 1, length);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "ir/plan/costs.hpp"
@@ -9,10 +8,6 @@
 
 namespace kiln::ir {
 namespace {
-
-int power_of_two_up_to(int limit) {
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(limit, 1))));
-}
 
 /// Whether the loop searches so many bools that it should end once it has found one.
 bool is_worth_stopping(const Loop& loop, const Stage& stage) {

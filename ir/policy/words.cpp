@@ -94,7 +94,7 @@ class Strips {
     std::int64_t span = kColumnsOfATask;
     const double columns = stage_.nominal_size(batches | DimSet{column_});
     while (span > kFewestColumnsOfATask &&
-           columns < tuning::tiles::kEnoughTasks * static_cast<double>(span)) {
+           columns < tuning::tiles::kEnoughBlocks * static_cast<double>(span)) {
       span /= 2;
     }
     if (const Split split{column_, span}; draft_.allows(split)) draft_.apply(split);

@@ -13,7 +13,6 @@
 namespace kiln::ir::text {
 namespace {
 
-constexpr Error::Kind kSyntax = Error::Kind::syntax;
 constexpr char32_t kByteOrderMark = 0xFEFF;
 constexpr char32_t kInvalid = 0xFFFF'FFFF;
 
@@ -62,10 +61,10 @@ bool is_letter(char32_t c) {
 [[noreturn]] void refuse_character(std::string_view rest) {
   const auto [code, bytes] = decode(rest);
   if (code == 0 || rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF")) {
-    refuse(kSyntax, "the text seems to be UTF-16 or binary; save it as UTF-8");
+    refuse(Error::Kind::syntax, "the text seems to be UTF-16 or binary; save it as UTF-8");
   }
   if (code == kInvalid) {
-    refuse(kSyntax, "the byte 0x{:02X} is not valid UTF-8; save the text as UTF-8",
+    refuse(Error::Kind::syntax, "the byte 0x{:02X} is not valid UTF-8; save the text as UTF-8",
            static_cast<unsigned char>(rest[0]));
   }
   std::string_view advice;
@@ -75,7 +74,7 @@ bool is_letter(char32_t c) {
   if (code == 0x2026) advice = "; type three full stops";
   if (code == '!') advice = "; ~ negates a bool";
   const bool visible = code > ' ' && !within(code, 0x7F, 0x9F);
-  refuse(kSyntax, "unexpected character {}(U+{:04X}){}",
+  refuse(Error::Kind::syntax, "unexpected character {}(U+{:04X}){}",
          visible ? fmt::format("'{}' ", rest.substr(0, bytes)) : "",
          static_cast<std::uint32_t>(code), advice);
 }
@@ -121,8 +120,8 @@ Number read_number(std::string_view spelling) {
     const bool looks_octal = base == 10 && value != 0 && digits[0] == '0';
     if (stop == end && error == std::errc() && !looks_octal) return Number::of_integer(value);
   }
-  refuse(kSyntax, "'{:.64}' is not a number; they are written as in 12, 0xFF, 0.5 and 1e-3",
-         spelling);
+  refuse(Error::Kind::syntax,
+         "'{:.64}' is not a number; they are written as in 12, 0xFF, 0.5 and 1e-3", spelling);
 }
 
 }  // namespace
@@ -189,7 +188,7 @@ Token Lexer::word() {
   const char quote = peek();
   for (++at_; peek() != quote; ++at_) {
     if (peek() < ' ' || peek() > '~' || peek() == '\\') {
-      refuse(kSyntax,
+      refuse(Error::Kind::syntax,
              "the quotes must close on the same line, around ASCII text with no backslash");
     }
   }

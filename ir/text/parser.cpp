@@ -16,7 +16,6 @@ namespace kiln::ir::text {
 namespace {
 
 using Kind = Instruction::Kind;
-constexpr Error::Kind kSyntax = Error::Kind::syntax;
 
 struct Operator {
   std::string_view symbol;
@@ -103,12 +102,12 @@ class Parser {
   [[noreturn]] void unexpected(std::string_view wanted) const {
     if (token_.kind == Token::Kind::name) check_not_keyword(token_.text);
     if (token_.is("="))
-      refuse(kSyntax, "only a single name can be assigned to; to compare, use ==");
+      refuse(Error::Kind::syntax, "only a single name can be assigned to; to compare, use ==");
     if (token_.kind == Token::Kind::newline || token_.kind == Token::Kind::end) {
-      refuse(kSyntax, "expected {} before the end of the {}", wanted,
+      refuse(Error::Kind::syntax, "expected {} before the end of the {}", wanted,
              token_.kind == Token::Kind::end ? "text" : "line");
     }
-    refuse(kSyntax, "expected {}, not '{:.64}'", wanted, token_.text);
+    refuse(Error::Kind::syntax, "expected {}, not '{:.64}'", wanted, token_.text);
   }
 
   /// Runs a check whose error, if any, belongs to an earlier token.
@@ -179,7 +178,7 @@ class Parser {
       if (!at_end_of_statement()) {
         if (result) {
           blamed_ = result;
-          refuse(kSyntax,
+          refuse(Error::Kind::syntax,
                  "only the last statement can be a result; assign this one to a name, or put "
                  "brackets around an expression that runs over several lines");
         }
@@ -193,7 +192,8 @@ class Parser {
       }
       if (token_.kind == Token::Kind::end) break;
     }
-    if (!result) refuse(kSyntax, "the kernel has no result: its text must end with an expression");
+    if (!result)
+      refuse(Error::Kind::syntax, "the kernel has no result: its text must end with an expression");
   }
 
   void assignment() {
@@ -233,17 +233,17 @@ class Parser {
     if (op == nullptr) return false;
     if (op->precedence == kComparison && pending_.size() > base &&
         pending_[base].op->precedence == kComparison) {
-      refuse(kSyntax,
+      refuse(Error::Kind::syntax,
              "comparisons do not chain; bracket each and join them with & or |, as in "
              "(0 < x) & (x < 1)");
     }
     const std::size_t after = token_.position + token_.text.size();
     const std::string_view rest = std::string_view(source_.text).substr(after);
     if (rest.starts_with('=')) {
-      refuse(kSyntax, "there is no '{0}='; write x = x {0} y", op->symbol);
+      refuse(Error::Kind::syntax, "there is no '{0}='; write x = x {0} y", op->symbol);
     }
     if ((op->symbol == "&" || op->symbol == "|") && rest.starts_with(op->symbol)) {
-      refuse(kSyntax, "there is no '{0}{0}'; write a single {0}", op->symbol);
+      refuse(Error::Kind::syntax, "there is no '{0}{0}'; write a single {0}", op->symbol);
     }
     if (op->precedence != kPower) flush(base, op->precedence);
     push(*op, base);
@@ -325,7 +325,8 @@ class Parser {
       if (const auto constant = find_constant(name, prefixed)) {
         return emit_constant(*constant, position);
       }
-      if (prefixed) refuse(kSyntax, "NumPy's '{:.64}' is no constant or type that kiln has", name);
+      if (prefixed)
+        refuse(Error::Kind::syntax, "NumPy's '{:.64}' is no constant or type that kiln has", name);
       check_assignable(name);
       if (source_.inputs.size() + 1 == lang::kMaxOperands) {
         refuse(Error::Kind::limit, "too many inputs: with the outputs, the limit is {}",
@@ -370,7 +371,8 @@ class Parser {
         if (!takes_type(function, named.back())) expression();
         emit(Kind::keyword, position, static_cast<std::ptrdiff_t>(named.back()));
       } else {
-        if (!named.empty()) refuse(kSyntax, "an argument without a name cannot follow a named one");
+        if (!named.empty())
+          refuse(Error::Kind::syntax, "an argument without a name cannot follow a named one");
         if (!takes_type(function, positional++)) expression();
       }
     }
@@ -391,7 +393,8 @@ class Parser {
         const std::uint32_t position = token_.position;
         std::size_t count = 0;
         if (!items("]", &Parser::index, count)) emit(Kind::tuple, position, 0, count);
-        if (count == 0) blaming(position, [] { refuse(kSyntax, "the index is empty"); });
+        if (count == 0)
+          blaming(position, [] { refuse(Error::Kind::syntax, "the index is empty"); });
         emit_call(lang::find_function("getitem"), position, 2);
       }
     }

@@ -177,7 +177,7 @@ Bits on_lane(Opcode opcode, Kind kind, Bits a, Bits b, Bits c) {
 }
 // clang-format on
 
-Bits convert(Kind from, Kind to, bool is_unsigned, Bits bits) {
+Bits converted(Kind from, Kind to, bool is_unsigned, Bits bits) {
   const auto as_result = [&](auto number) -> Bits {
     if (to == Kind::f32) return bits_of(static_cast<float>(number));
     if (to == Kind::f64) return bits_of(static_cast<double>(number));
@@ -293,8 +293,8 @@ class Reference {
       case Opcode::splat:
       case Opcode::first_lane: return in(id, 0);
       case Opcode::result:     return in(id, 0, lane);
-      case Opcode::convert:    return convert(from, instruction.kind, false, in(id, 0, lane));
-      case Opcode::uconvert:   return convert(from, instruction.kind, true, in(id, 0, lane));
+      case Opcode::convert:    return converted(from, instruction.kind, false, in(id, 0, lane));
+      case Opcode::uconvert:   return converted(from, instruction.kind, true, in(id, 0, lane));
       case Opcode::saturate:   return nearest(in(id, 0, lane), 8 * size_of(instruction.kind), true);
       case Opcode::usaturate:  return nearest(in(id, 0, lane), 8 * size_of(instruction.kind), false);
       case Opcode::load_table: return 0;  // `pick` reads the memory itself.

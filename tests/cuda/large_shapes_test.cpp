@@ -12,7 +12,6 @@ using enum DType;
 
 KILN_TEST_ON_TARGETS(LargeShapes, Target::cuda);
 
-constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 constexpr Real kNan = std::numeric_limits<Real>::quiet_NaN();
 
 TEST_P(LargeShapes, ShortRowsThroughSharedMemory) {

@@ -212,7 +212,7 @@ class Evaluator {
   std::vector<Value> values_;
 };
 
-bool same(float a, float b) {
+bool same_value(float a, float b) {
   return std::isnan(a) ? std::isnan(b) : std::bit_cast<int>(a) == std::bit_cast<int>(b);
 }
 
@@ -226,8 +226,8 @@ TEST(RandomPrograms, MatchAPlainEvaluation) {
     Evaluator(program, expected).run(0, false);
     std::vector<float> actual = start;
     ASSERT_EQ(interpret(program, {address_of(&actual[kMiddle])}), 0);
-    ASSERT_TRUE(std::ranges::equal(actual, expected, same)) << "seed " << seed << '\n'
-                                                            << to_string(program);
+    ASSERT_TRUE(std::ranges::equal(actual, expected, same_value)) << "seed " << seed << '\n'
+                                                                  << to_string(program);
   }
 }
 

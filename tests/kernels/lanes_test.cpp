@@ -219,10 +219,6 @@ TEST_P(Lanes, SearchesLookEverywhere) {
   }
 }
 
-std::string dump(const std::string& text, const std::vector<Argument>& inputs, Level level) {
-  return compile(text).dump(inputs, level, Target::avx2);
-}
-
 TEST(LanePlans, OneStepServesEverySpelling) {
   const std::vector<Argument> bytes = {View(u8, {1000}), View(u8, {1000})};
   for (const auto& [text, opcode] : std::vector<std::pair<const char*, const char*>>{

@@ -13,11 +13,6 @@ using enum DType;
 using testing::HasSubstr;
 using testing::Not;
 
-std::string dump(const std::string& text, const std::vector<Argument>& inputs,
-                 Level level = Level::plan) {
-  return compile(text).dump(inputs, level, Target::avx2);
-}
-
 std::size_t workspace(const std::string& text, const std::vector<Argument>& inputs) {
   return compile(text).prepare(inputs).workspace_bytes();
 }
@@ -80,7 +75,7 @@ TEST(Plans, ABroadcastProductIsNeverStored) {
             std::size_t{4} << 20U);
 }
 
-std::string repeated(const std::string& step, int count) {
+std::string chain_of(const std::string& step, int count) {
   std::string text;
   for (int i = 0; i < count; ++i) text += "x = " + step + "; ";
   return text + "x";
@@ -93,7 +88,7 @@ constexpr std::array kSteps = {
 TEST(Plans, ADeepKernelGrowsInProportionToItsText) {
   for (const char* step : kSteps) {
     const auto size = [&](int count) {
-      return dump(repeated(step, count), {View(f32, {20, 30})}).size();
+      return dump(chain_of(step, count), {View(f32, {20, 30})}).size();
     };
     EXPECT_LT(size(400), 6 * size(100)) << step;
   }
@@ -103,7 +98,7 @@ KILN_TEST_ON_EVERY_TARGET(LargePlans);
 
 TEST_P(LargePlans, DeepKernelsAreRight) {
   for (const char* step : kSteps)
-    check_in_family({repeated(step, 30), {{"x", random_.whole(i32, {20, 30}, 0, 9)}}});
+    check_in_family({chain_of(step, 30), {{"x", random_.whole(i32, {20, 30}, 0, 9)}}});
 }
 
 TEST_P(LargePlans, PiecesPatternsAndTilesAreRight) {

@@ -13,11 +13,11 @@ namespace kiln::test {
 namespace {
 
 using enum DType;
-using Words = std::array<std::uint32_t, 4>;
+using Block = std::array<std::uint32_t, 4>;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RandomNumbers);
 
-Words philox(Words x, std::uint64_t seed) {
+Block philox(Block x, std::uint64_t seed) {
   auto low = static_cast<std::uint32_t>(seed);
   auto high = static_cast<std::uint32_t>(seed >> 32U);
   for (int round = 0; round < 10; ++round, low += 0x9E3779B9, high += 0xBB67AE85) {
@@ -35,7 +35,7 @@ struct Stream {
   std::uint32_t kind = 0;
 
   [[nodiscard]] std::uint64_t word(std::uint64_t at) const {
-    const Words counter = {static_cast<std::uint32_t>(at / 4),
+    const Block counter = {static_cast<std::uint32_t>(at / 4),
                            static_cast<std::uint32_t>(at >> 34U), kind, 0};
     return philox(counter, seed)[at % 4];
   }
@@ -67,11 +67,11 @@ Tensor tabulated(DType type, const Ints& shape, Element element) {
 
 /// From the file `kat_vectors` of Random123, the generator's first implementation.
 TEST(Philox, HasThePublishedAnswers) {
-  EXPECT_EQ(philox({0, 0, 0, 0}, 0), (Words{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+  EXPECT_EQ(philox({0, 0, 0, 0}, 0), (Block{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
   EXPECT_EQ(philox({~0U, ~0U, ~0U, ~0U}, ~std::uint64_t{0}),
-            (Words{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}));
+            (Block{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}));
   EXPECT_EQ(philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0x299f31d0'a4093822),
-            (Words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
+            (Block{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
 }
 
 TEST_P(RandomNumbers, SeedZeroStartsWithThePublishedBlock) {

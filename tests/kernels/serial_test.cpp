@@ -23,10 +23,6 @@ KILN_TEST_ON_EVERY_TARGET(Sorts);
 KILN_TEST_ON_EVERY_TARGET(SerialGradients);
 KILN_TEST_ON_TARGETS(SerialOnCuda, Target::cuda);
 
-std::string plan_of(const std::string& text, const std::vector<Argument>& inputs) {
-  return compile(text).dump(inputs, Level::plan, Target::avx2);
-}
-
 auto throws(Error::Kind kind, const std::string& words) {
   return testing::Throws<Error>(testing::AllOf(testing::Property(&Error::kind, kind),
                                                testing::Property(&Error::what, HasSubstr(words))));
@@ -77,7 +73,7 @@ TEST_P(Scans, OverflowOnlyWhereTheRecurrenceDoes) {
 
 TEST_P(Scans, FuseWithTheirUsers) {
   const std::string text = "sum(linear_scan(a, x[..., None] * b, 0) * b, -1)";
-  EXPECT_THAT(plan_of(text, {View(f32, {21, 5}), View(f32, {30, 21}), View(f32, {30, 1, 5})}),
+  EXPECT_THAT(dump(text, {View(f32, {21, 5}), View(f32, {30, 21}), View(f32, {30, 1, 5})}),
               Not(HasSubstr("temporary")));
   for (const Ints& symbols : {Ints{}, {0, -1}}) {
     check({.text = text,
@@ -107,7 +103,7 @@ TEST_P(Scatters, OfRowsAndOfElementsWithRepeats) {
 
 TEST_P(Scatters, CountInPieces) {
   const std::string text = "bincount(i, None, 9), bincount(i, w, 10)";
-  ASSERT_THAT(plan_of(text, {View(u8, {65'539}), View(f32, {65'539})}), HasSubstr(": 2 tasks"));
+  ASSERT_THAT(dump(text, {View(u8, {65'539}), View(f32, {65'539})}), HasSubstr(": 2 tasks"));
   check({.text = text,
          .inputs = {{"i", random_.whole(u8, {65'539}, 0, 9)},
                     {"w", random_.whole(f32, {65'539}, -9, 9)}}});
@@ -193,7 +189,7 @@ TEST_P(Sorts, RefuseMoreElementsThanThereAre) {
 }
 
 TEST(Sort, ForTheFewGreatestStoresOnlyCandidates) {
-  const std::string plan = plan_of("argtopk(x * 2 + 1, 8)", {View(f32, {1 << 20})});
+  const std::string plan = dump("argtopk(x * 2 + 1, 8)", {View(f32, {1 << 20})});
   EXPECT_THAT(plan, HasSubstr("of 1 rows of 2048"));
   EXPECT_THAT(plan, Not(HasSubstr("4194304 bytes")));
 }
@@ -224,10 +220,9 @@ TEST_P(SerialGradients, OfAProductWithZeros) {
 }
 
 TEST(SerialGradient, OfALookUpNeedsNoTableForEachIndex) {
-  const std::string plan =
-      plan_of("grad(x[i] ** 2, x)", {View(f32, {1000, 8}), View(i64, {500, 30})});
+  const std::string plan = dump("grad(x[i] ** 2, x)", {View(f32, {1000, 8}), View(i64, {500, 30})});
   EXPECT_THAT(plan, HasSubstr("added"));
-  EXPECT_THAT(plan_of("grad(x[i, i], x)", {View(f32, {70, 90}), View(i64, {500})}),
+  EXPECT_THAT(dump("grad(x[i, i], x)", {View(f32, {70, 90}), View(i64, {500})}),
               Not(HasSubstr(" in 90")));
   EXPECT_THAT(plan, Not(HasSubstr("temporary")));
 }

@@ -24,10 +24,6 @@ std::string filter(const char* reduction, const std::string& x, int size, const 
                      reduction, x, size / 2, mode, size);
 }
 
-std::string plan_of(const std::string& text, const std::vector<Argument>& inputs) {
-  return compile(text).dump(inputs, Level::plan, Target::avx2);
-}
-
 TEST_P(Windows, PadsOfEveryModeTypeAndWidth) {
   for (const char* mode : kModes) {
     for (const char* widths : {"1", "((0, 3), (5, 0))", "((2, 70), (90, 1))"}) {
@@ -66,7 +62,7 @@ TEST_P(Windows, ChainsThroughRings) {
       "a = x * x - x * 3; p = pad(a, ((2, 2), (0, 0)), 'reflect');"
       "b = p[4:] + p[:-4] - p[1:-3] + p[3:-1]; c = b * b - b; q = pad(c, 1, 'edge');"
       "maximum(q[2:, 2:], q[:-2, 1:-1]) - q[1:-1, :-2]";
-  ASSERT_THAT(plan_of(text, {View(f64, {301, 303})}), HasSubstr("a ring holds"));
+  ASSERT_THAT(dump(text, {View(f64, {301, 303})}), HasSubstr("a ring holds"));
   check({.text = text,
          .inputs = {{"x", random_.whole(f64, {301, 303}, -9, 9)}},
          .stored_over = {"x"}});
@@ -122,8 +118,8 @@ TEST_P(Windows, GradientsAreAdjoint) {
 
 TEST(WindowPlans, TheInteriorHasNoLookUps) {
   for (const char* mode : kModes) {
-    const std::string plan = plan_of(
-        fmt::format("p = pad(x, 3, '{}'); p[6:, 6:] - p[:-6, :-6]", mode), {View(f32, {106, 206})});
+    const std::string plan = dump(fmt::format("p = pad(x, 3, '{}'); p[6:, 6:] - p[:-6, :-6]", mode),
+                                  {View(f32, {106, 206})});
     const std::size_t start = plan.find("i0 in 100");
     const std::string interior = plan.substr(start, plan.find("stage", start) - start);
     EXPECT_THAT(interior, HasSubstr("i1 in 200")) << plan;
@@ -142,7 +138,7 @@ TEST(WindowPlans, SeparableAndChainedFiltersNeedNoWorkspace) {
 
 TEST(WindowPlans, ALargeWindowIsSummedAxisByAxis) {
   for (const DType type : {u8, i32, f32}) {
-    EXPECT_THAT(plan_of(filter("sum", "x", 51, "edge"), {View(type, {2000, 2000})}),
+    EXPECT_THAT(dump(filter("sum", "x", 51, "edge"), {View(type, {2000, 2000})}),
                 HasSubstr("temporary"));
   }
 }

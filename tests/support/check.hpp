@@ -48,6 +48,12 @@ std::vector<Tensor> run(const Kernel& kernel, const std::vector<Input>& inputs);
 /// of a large one a draw that has each kernel's text at least once.
 std::vector<std::size_t> sample_of(const std::vector<Case>& family, Random& random);
 
+/// What a kernel compiles to for `avx2`, which needs no such CPU.
+inline std::string dump(const std::string& text, const std::vector<Argument>& inputs,
+                        Level level = Level::plan) {
+  return compile(text).dump(inputs, level, Target::avx2);
+}
+
 /// A fixture for every target, which skips those that this process cannot run. Its random numbers
 /// hang on the test's name and on `KILN_TEST_SEED`.
 class OnEveryTarget : public testing::TestWithParam<Target> {

@@ -10,8 +10,6 @@
 namespace kiln::test {
 namespace {
 
-constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
-
 struct Format {
   int digits;
   int lowest_exponent;  ///< Of a normal number.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <kiln/types.hpp>
+#include <limits>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@ namespace kiln::test {
 
 /// Holds every value of every element type exactly, with at least 11 bits to spare over `f64`.
 using Real = long double;
+inline constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 using Ints = std::vector<std::int64_t>;
 
 inline constexpr std::array kTypes = {

@@ -3,6 +3,7 @@ kiln_find_headers(CLI11 CLI/App.hpp libcli11-dev)
 # All but `main`, so that tests and fuzzers can call it.
 add_library(kiln_commands STATIC array.cpp commands.cpp files.cpp npy.cpp npy_type.cpp
                                  operands.cpp timing.cpp)
+kiln_compile_by_folder(kiln_commands)
 target_include_directories(kiln_commands PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_commands PUBLIC kiln::kiln kiln_fmt Threads::Threads)
 

@@ -15,6 +15,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(kiln_standin SHARED ${sources})
+kiln_compile_by_folder(kiln_standin)
 target_include_directories(kiln_standin SYSTEM PUBLIC ${KILN_CUDA_INCLUDE_DIR})
 target_compile_options(kiln_standin PRIVATE -O1 -Wno-missing-field-initializers -ffp-contract=off
                                             -fno-math-errno -fno-trapping-math)

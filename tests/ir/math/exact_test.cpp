@@ -14,8 +14,6 @@ namespace kiln::ir::math::test {
 namespace {
 
 __extension__ using Wide = __int128;
-using Real = long double;
-constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 
 constexpr std::array kIntegers = {Type::i8, Type::i16, Type::i32, Type::i64,
                                   Type::u8, Type::u16, Type::u32, Type::u64};

@@ -16,8 +16,6 @@
 namespace kiln::ir::math::test {
 namespace {
 
-using Real = long double;
-constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 constexpr Real kNan = std::numeric_limits<Real>::quiet_NaN();
 constexpr std::size_t kSamples = 3000;
 

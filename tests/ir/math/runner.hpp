@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <ostream>
@@ -15,6 +16,9 @@
 #include "ir/program/executable.hpp"
 
 namespace kiln::ir::math::test {
+
+using Real = long double;
+inline constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 
 /// A machine to write the math for, and what then runs it.
 struct Target {
