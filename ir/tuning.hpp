@@ -26,6 +26,8 @@ inline constexpr int kShuffleCost = 4;
 inline constexpr int kWholeTileCost = 3;
 /// Of a column of bytes or 16-bit words whose rows lie far apart, if they fill their squares.
 inline constexpr int kNarrowTileCost = 12;
+/// To store a tile as parts of many lines costs more than to load one.
+inline constexpr double kStoredTileFactor = 1.25;
 /// Gathering from rows takes a line for each lane, and so is slower than its instructions suggest.
 inline constexpr int kRowGatherFactor = 2;
 /// Of taking one column out of gathered words.
@@ -269,6 +271,8 @@ inline constexpr int kMostTurnsAtOnce = 4;
 /// Rows are cut into blocks until there are so many tasks, but each block packs the columns again.
 inline constexpr double kEnoughBlocks = 8;
 inline constexpr double kRowsToRepayPacking = 192;
+/// With more, the wait for the columns is too small a part of the time to be worth a prefetch.
+inline constexpr std::int64_t kRowsThatHidePacking = 256;
 /// A multiple of the rows of all the usual tiles.
 inline constexpr std::int64_t kRowsOfAnyTile = 12;
 /// Columns that lie along the lanes are used in place if they stay in the first-level cache or

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <functional>
 #include <optional>
+#include <utility>
 
 #include "backends/x86/channels.hpp"
 
@@ -13,6 +14,7 @@ namespace {
 
 using ir::Type;
 
+constexpr int kBufferBytes = -kLaneBuffer;
 constexpr Address kBuffer{.base = kScratch, .displacement = kLaneBuffer};
 
 /// The addresses of successive lanes at a run-time stride, with one addition for every two.
@@ -344,6 +346,15 @@ void Access::stream(const Address& address, std::span<const Chunk> chunks) {
   }
 }
 
+/// Rows that run side by side look up the same columns, and a load that closely follows a store of
+/// a whole vector is slow.
+void Access::keep_in_buffer(Value vector, int place) {
+  if (!code_.is_fresh(after_buffering_)) buffered_.fill(kNone);
+  const int width = code_.width();
+  if (std::exchange(buffered_[place / width], vector) == vector) return;
+  after_buffering_ = code_.store(kIdVmovups, {{code_.offset(kBuffer, place), width}, vector}) + 1;
+}
+
 Value Access::gather(Packing packing, const Address& address, std::span<const Value> offsets,
                      int offset_size, int scale) {
   const int size = packing.size();
@@ -353,12 +364,34 @@ Value Access::gather(Packing packing, const Address& address, std::span<const Va
       std::min(lanes_of(packing), static_cast<int>(offsets.size()) * width / offset_size);
   const auto address_of = [&](int lane) {
     const int byte = lane * offset_size;
-    if (byte % width == 0) code_.store(kIdVmovups, {{kBuffer, width}, offsets[byte / width]});
-    const Source offset{code_.offset(kBuffer, byte % width), offset_size};
+    const int place = byte % kBufferBytes;
+    if (byte % width == 0) keep_in_buffer(offsets[byte / width], place);
+    const Source offset{code_.offset(kBuffer, place), offset_size};
     const Value index = code_.general(offset_size == 8 ? kIdMov : kIdMovsxd, {offset});
     return Address{address.base, index, scale, address.displacement};
   };
-  return load_one_by_one(packing, lanes, address_of);
+  constexpr int kWord = 8;
+  if (lanes * size < kWord) return load_one_by_one(packing, lanes, address_of);
+
+  // A core runs twice as many scalar steps at once as it does inserts into a vector.
+  const auto word_at = [&](int byte) {
+    Value word = kNone;
+    for (int at = 0; at < kWord; at += size) {
+      Value bits = code_.general(kIdMovzx, {{address_of((byte + at) / size), size}});
+      if (at > 0) bits = code_.general(kIdShl, {bits}).with(8 * at).as(Form::tied);
+      word = at == 0 ? bits : code_.general(kIdOr, {word, bits}).as(Form::tied);
+    }
+    return Source{word, kWord};
+  };
+  Value packed = kNone;
+  for (int byte = 0; byte < lanes * size; byte += kBlock) {
+    Value block = code_.vector(kIdVmovq, kBlock, {word_at(byte)}).unfolded();
+    if (byte + kWord < lanes * size)
+      block = code_.vector(kIdVpinsrq, kBlock, {block, word_at(byte + kWord)}).with(1).unfolded();
+    packed =
+        byte == 0 ? block : insert(code_, packed, {block, kBlock}, byte, packed_width(packing));
+  }
+  return widen(code_, packing, packed, width);
 }
 
 /// Each lane's words come with one load, and are then sorted into columns block by block.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -74,6 +75,7 @@ class Access {
   Value load_block(int size, const Address& address, std::int64_t stride, int count);
   template <class AddressOf>
   Value load_one_by_one(Packing packing, int count, const AddressOf& address_of);
+  void keep_in_buffer(Value vector, int place);
   Value load_counted(const Span& span);
   void store_counted(const Span& span, Value value);
   void store_strided(Packing packing, const Address& address, std::int64_t stride, int count,
@@ -86,6 +88,9 @@ class Access {
 
   CodeBuilder& code_;
   std::vector<Tail> tails_;  ///< Those made since the last edge of a block.
+  /// The vectors in the lane buffer, for as long as the node after them `is_fresh`.
+  std::array<Value, 4> buffered_{};
+  Value after_buffering_ = kNone;
 };
 
 }  // namespace kiln::x86

@@ -145,12 +145,15 @@ void Accessor::release_held() {
 }
 
 void Accessor::prefetch(const Prefetch& prefetch, Copy copy) {
-  if (position_.first_alike(copy, prefetch.address.dims()) != copy) return;
+  if (position_.first_alike(copy, prefetch.once_a_turn ? DimSet{} : prefetch.address.dims()) !=
+      copy)
+    return;
   const std::int64_t step = prefetch.address.along(position_.lane()).coefficient;
   const std::int64_t start = position_.offset(copy, position_.lane()) * std::abs(step);
   // Of lanes that are lines apart, only the first is meant.
   const std::int64_t end =
-      start + (step > kCacheLine ? kCacheLine : builder_.lanes() * std::abs(step));
+      start +
+      (prefetch.once_a_turn || step > kCacheLine ? kCacheLine : builder_.lanes() * std::abs(step));
   for (std::int64_t line = divide_up(start, kCacheLine) * kCacheLine; line < end;
        line += kCacheLine) {
     Address address = position_.address(position_.base(prefetch.buffer), prefetch.address, copy);

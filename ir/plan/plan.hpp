@@ -127,6 +127,8 @@ struct Prefetch {
   BufferId buffer = -1;
   Affine address{};
   bool for_writing = false;
+  bool once_a_turn =
+      false;  ///< One line, for the first copy alone. Else all that each copy covers.
 
   friend bool operator==(const Prefetch&, const Prefetch&) = default;
 };

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 
@@ -35,7 +36,10 @@ class Estimate {
     const Access access = classify(store.address, element, lane, stage_, machine_);
     const bool packs = machine_.all_widths && !is_float(element) &&
                        size_of(element) < std::min(stage_.lane_bytes, 4);
-    return vectors(store.dims, lane) * (access.cost + (packs ? tuning::kPackCost : 0)) +
+    const bool splits_lines = access.pattern == Pattern::tile &&
+                              std::abs(store.address.along(lane).coefficient) > kCacheLine;
+    const double cost = access.cost * (splits_lines ? tuning::kStoredTileFactor : 1);
+    return vectors(store.dims, lane) * (cost + (packs ? tuning::kPackCost : 0)) +
            short_row_cost(store.dims, lane, element);
   }
 

@@ -108,6 +108,40 @@ void run_ahead_of_strips(Path path, Draft& draft) {
   }
 }
 
+/// Memory would idle while a packed strip's tiles compute, and then the packing would wait for it.
+/// Where the columns lie end to end, the next strip is one stream, and each turn fetches its share.
+void fetch_next_packed_strip(Path path, Draft& draft) {
+  const Stage& stage = draft.stage();
+  const Loop& sum = *path.back();
+  if (!sum.is_register_tile || path.size() < 4) return;
+  const Loop& rows = *path[path.size() - 2];
+  const Loop& strip = *path[path.size() - 3];
+  const Loop& packing = strip.inner.front();
+  const std::int64_t row_count = stage.nominal_length(rows.dim);
+  if (!strip.lanes || packing.keeps.empty() || stage.most_in_task(rows.dim) != row_count ||
+      row_count > tuning::tiles::kRowsThatHidePacking)
+    return;
+  const std::int64_t length = stage.nominal_length(sum.dim);
+  for (Prefetch next : distant_accesses(packing, draft)) {
+    const std::int64_t column =
+        next.address.along(packing.dim).coefficient * stage.nominal_length(packing.dim);
+    if (column <= 0 || !is_dense_along(next, packing.dim) ||
+        !next.address.along(strip.dim).steps_by(column))
+      continue;
+    const std::int64_t bytes = column * stage.step_of(strip);
+    const std::int64_t of_a_step = divide_up(bytes, divide_up(row_count, rows.unroll) * length);
+    next.once_a_turn = true;
+    next.address.remove(packing.dim);
+    next.address.add({rows.dim, -1, of_a_step * length / rows.unroll});
+    next.address.add({sum.dim, -1, of_a_step});
+    next.address.constant += bytes;
+    for (std::int64_t line = 0; line < of_a_step * sum.unroll; line += kCacheLine) {
+      draft.apply(FetchAhead{sum.id, next});
+      next.address.constant += kCacheLine;
+    }
+  }
+}
+
 /// Sorting channels takes so many instructions that the core looks too few lines ahead by itself.
 void run_ahead_of_channels(Path path, Draft& draft) {
   const Loop* lanes = lane_loop(path);
@@ -156,6 +190,7 @@ void plan_prefetches(Draft& draft) {
   for_each_loop(draft.stage().body, [&](Path path) {
     overlap_passes(*path.back(), draft);
     run_ahead_of_strips(path, draft);
+    fetch_next_packed_strip(path, draft);
     run_ahead_of_channels(path, draft);
   });
 }

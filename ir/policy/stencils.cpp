@@ -2,6 +2,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/plan/costs.hpp"
 #include "ir/plan/word_loads.hpp"
 #include "ir/policy/policy.hpp"
 
@@ -56,12 +57,15 @@ DimId rows_that_share_loads(const Stage& stage) {
 
 void share_looked_up_columns(Draft& draft) {
   const Stage& stage = draft.stage();
-  const auto is_pixel = [](const Term& term) {
-    return term.kind == TermKind::load && reads_span(term);
+  const auto is_pixel = [&](const Term& term) {
+    return term.kind == TermKind::load && !term.operands.empty() && !picks_bytes(term) &&
+           entries_in_registers(term, stage, draft.machine()) == 0 &&
+           (reads_span(term) || !term.affine.dims().empty());
   };
   const auto pixels = std::ranges::count_if(stage.terms, is_pixel);
   if (pixels == 0 || pixels > tuning::kMostPixelsAtOnce / 2) return;
-  const DimSet columns = stage.terms[std::ranges::find_if(stage.terms, is_pixel)->operands[1]].free;
+  const Term& pixel = *std::ranges::find_if(stage.terms, is_pixel);
+  const DimSet columns = stage.terms[pixel.operands[reads_span(pixel) ? 1 : 0]].free;
   for_each_loop(stage.body, [&](Path path) {
     if (path.size() < 3 || !path.back()->lanes || !columns.has(path.back()->dim)) return;
     const Loop& rows = *path[path.size() - 2];

@@ -124,6 +124,14 @@ TEST(RegisterTile, FormsHoweverAProductIsSpelled) {
   }
 }
 
+TEST(RegisterTile, FetchesTheNextStripOfALargeOperand) {
+  const auto plan = [](std::int64_t columns) {
+    return dump("q @ x.T", {View(f32, {32, 128}), View(f32, {columns, 128})});
+  };
+  EXPECT_THAT(plan(50'000), HasSubstr("prefetch x["));
+  EXPECT_THAT(plan(64), testing::Not(HasSubstr("prefetch x[")));
+}
+
 TEST(RegisterTile, FormsForEachProductOfAProgram) {
   if (!why_unusable(Target::avx2).empty()) GTEST_SKIP();
   const View matrix(f32, {512, 512});

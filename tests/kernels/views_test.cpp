@@ -60,6 +60,19 @@ TEST_P(Views, LookUpsWithEveryTypeOfIndex) {
   }
 }
 
+TEST_P(Views, RowsShareTheColumnsThatTheyLookUp) {
+  for (const DType type : {u8, i16, f16, f32, f64}) {
+    for (const DType index : {i16, i32, i64}) {
+      check_in_family({.text = "take(x, i, 1) + take(x, j, 1)",
+                       .inputs = {{"x", random_.whole(type, {11, 300}, 0, 120)},
+                                  {"i", random_.whole(index, {77}, -300, 300)},
+                                  {"j", random_.whole(index, {77}, -300, 300)}}});
+    }
+  }
+  EXPECT_THAT(dump("take(x, i, 1)", {View(u8, {11, 300}), View(i64, {77})}),
+              testing::HasSubstr("in 11, 4 at once"));
+}
+
 TEST_P(Views, LookUpsAlongAnAxisOfOne) {
   const std::vector<Input> inputs = {{"x", random_.whole(f32, {7, 30}, -99, 99)},
                                      {"i", random_.whole(i32, {1}, -1, 1)}};
