@@ -106,10 +106,12 @@ Value floor_quotient_by_steady(const Call& call, const Value& a, const Value& b)
   return divide_by_steady((flipped - flips) ^ negative, (b ^ flips) - flips) ^ negative;
 }
 
-/// Whether a reciprocal takes less time than floats, which are quick where they convert at once.
+/// Whether a reciprocal takes less time than floats. For 64 bits those win if they convert at once,
+/// unless 32-bit halves multiply in one step.
 bool prefers_reciprocal(const Call& call, const Machine& machine) {
   if (!call.last_is_steady || machine.interpreted) return false;
-  return size_of(call.operand) == 4 || (size_of(call.operand) == 8 && !machine.wide_converts);
+  const int size = size_of(call.operand);
+  return size == 4 || (size == 8 && (machine.all_widths || !machine.wide_converts));
 }
 
 /// For up to 32 bits, a float's quotient is never near enough to an integer to round onto it.

@@ -135,6 +135,13 @@ int entries_in_registers(const Term& load, const Stage& stage, const Machine& ma
   return fits_registers(entries, load.type, stage, machine) ? static_cast<int>(entries) : 0;
 }
 
+int registers_of_table(const Term& load, const Stage& stage, const Machine& machine) {
+  const int entries = entries_in_registers(load, stage, machine);
+  if (entries == 0) return 0;
+  const int each = table_length(integer_kind(held_bytes(load.type, stage)), machine.lanes);
+  return static_cast<int>(divide_up(entries, each));
+}
+
 bool crowds_cache(const Affine::Part& step, const Stage& stage, const Machine& machine) {
   if (!step.is_dim() || step.formula >= 0) return false;
   const std::int64_t spacing = std::gcd(step.coefficient, machine.l1_way_bytes);

@@ -33,6 +33,8 @@ Access classify(const Term& load, DimId lane, const Stage& stage, const Machine&
 bool fits_registers(std::int64_t entries, Type element, const Stage& stage, const Machine& machine);
 /// For a load that looks up in such a table, its entries; else 0.
 int entries_in_registers(const Term& load, const Stage& stage, const Machine& machine);
+/// The registers that those fill.
+int registers_of_table(const Term& load, const Stage& stage, const Machine& machine);
 
 /// Whether the lines that a dim steps through fall into so few of the first-level cache's sets that
 /// they evict each other.

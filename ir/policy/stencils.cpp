@@ -57,21 +57,24 @@ DimId rows_that_share_loads(const Stage& stage) {
 
 void share_looked_up_columns(Draft& draft) {
   const Stage& stage = draft.stage();
-  const auto is_pixel = [&](const Term& term) {
+  const Machine& machine = draft.machine();
+  const auto is_pixel = [](const Term& term) {
     return term.kind == TermKind::load && !term.operands.empty() && !picks_bytes(term) &&
-           entries_in_registers(term, stage, draft.machine()) == 0 &&
            (reads_span(term) || !term.affine.dims().empty());
   };
   const auto pixels = std::ranges::count_if(stage.terms, is_pixel);
   if (pixels == 0 || pixels > tuning::kMostPixelsAtOnce / 2) return;
   const Term& pixel = *std::ranges::find_if(stage.terms, is_pixel);
   const DimSet columns = stage.terms[pixel.operands[reads_span(pixel) ? 1 : 0]].free;
+  std::int64_t most = std::min<std::int64_t>(tuning::kCopies, tuning::kMostPixelsAtOnce / pixels);
+  // Each row holds a table of its own, and they may have most of the registers.
+  if (const int table = registers_of_table(pixel, stage, machine); table > 0)
+    most = std::min(most, 3 * machine.registers / 4 / (pixels * table));
+  if (most < 2) return;
   for_each_loop(stage.body, [&](Path path) {
     if (path.size() < 3 || !path.back()->lanes || !columns.has(path.back()->dim)) return;
     const Loop& rows = *path[path.size() - 2];
-    const Unroll unroll{rows.id, static_cast<int>(std::min<std::int64_t>(
-                                     {tuning::kCopies, tuning::kMostPixelsAtOnce / pixels,
-                                      stage.nominal_length(rows.dim)}))};
+    const Unroll unroll{rows.id, static_cast<int>(std::min(most, stage.nominal_length(rows.dim)))};
     if (!columns.has(rows.dim) && draft.allows(unroll)) draft.apply(unroll);
   });
 }
