@@ -105,7 +105,7 @@ def ggml_integer_scores(g: Any, *operands: np.ndarray) -> Any:
 
 def channels_first(image: Any) -> Any:
     """The view that PyTorch wants of an image, whose channels stay last in memory."""
-    return image.permute(2, 0, 1)[None]
+    return image[None].permute(0, 3, 1, 2)
 
 
 def channels_last(batch: Any) -> Any:
