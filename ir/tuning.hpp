@@ -34,9 +34,10 @@ inline constexpr int kRowGatherFactor = 2;
 inline constexpr int kWordColumnCost = 4;
 /// Of packing a vector whose lanes are wider than the elements that it is stored as.
 inline constexpr int kPackCost = 2;
-/// The registers of a table of bytes, and of words, beyond which a gather is faster.
+/// The registers of a table of bytes beyond which a gather is faster. A gather of words costs about
+/// as much as a register for every two lanes.
 inline constexpr int kMostByteTables = 16;
-inline constexpr int kMostWordTables = 4;
+inline constexpr int kLanesForAWordTable = 2;
 /// The most elements from lane to lane for which a shuffle serves.
 inline constexpr std::int64_t kWidestShuffle = 4;
 /// Of combining a vector's lanes, and of finding the first that holds the extreme.

@@ -118,7 +118,8 @@ bool fits_registers(std::int64_t entries, Type element, const Stage& stage,
   const int bytes = held_bytes(element, stage);
   if (!machine.all_widths || stage.lanes < machine.lanes || (bytes != 1 && bytes != 4))
     return false;
-  const std::int64_t most = bytes == 1 ? tuning::kMostByteTables : tuning::kMostWordTables;
+  const std::int64_t most =
+      bytes == 1 ? tuning::kMostByteTables : machine.lanes / tuning::kLanesForAWordTable;
   return entries >= 1 && entries <= most * table_length(integer_kind(bytes), machine.lanes);
 }
 
