@@ -19,7 +19,8 @@ class Arena {
   /// At least `bytes`, with unspecified contents, until the next `reserve` or `trim`.
   std::byte* reserve(std::size_t bytes) {
     if (bytes > capacity_) grow(bytes);
-    return block_.get();
+    const auto address = reinterpret_cast<std::uintptr_t>(block_.get());
+    return block_.get() + (aligned(address) - address);
   }
 
   /// Frees a block that is too large to keep. Next to the work that needed it, that costs little.
@@ -31,17 +32,16 @@ class Arena {
   static constexpr std::size_t kKeptBytes = std::size_t{16} << 20;
 
   struct Free {
-    void operator()(std::byte* block) const {
-      operator delete(block, std::align_val_t{kAlignment});
-    }
+    void operator()(std::byte* block) const { operator delete(block); }
   };
 
   [[gnu::cold]] void grow(std::size_t bytes) {
-    if (bytes > PTRDIFF_MAX) throw std::bad_alloc();
+    if (bytes > PTRDIFF_MAX - kAlignment) throw std::bad_alloc();
     // Room to spare, or a length that grows by one on each call would allocate on each call.
     const std::size_t capacity = bytes < kKeptBytes / 2 ? bytes + bytes / 2 : bytes;
     release();
-    block_.reset(static_cast<std::byte*>(operator new(capacity, std::align_val_t{kAlignment})));
+    // glibc's aligned blocks leave scraps, which move the next one onto pages that are not warm.
+    block_.reset(static_cast<std::byte*>(operator new(capacity + kAlignment - 1)));
     capacity_ = capacity;
   }
 
