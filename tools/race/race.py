@@ -38,6 +38,7 @@ SAMPLES_IN_ROUND = 4
 SAMPLE_SECONDS = 0.005
 REST_SECONDS = 0.02  # For the last contender's workers to stop spinning.
 SLOW_SECONDS = 0.02
+WORKLOADS_BETWEEN_OVERHEADS = 10
 MOVES = ("cached", "streamed")
 PEERS = [*dict.fromkeys([*peers.PEERS, *ways.MODULES])]
 
@@ -128,8 +129,12 @@ def installed_peers(names: Sequence[str], threads: int) -> dict[str, Contender |
 def race(
     workloads: Sequence[Workload], contenders: Mapping[str, Contender | None], threads: int
 ) -> Iterator[Row]:
-    overhead = time_workload(ONE_ELEMENT, contenders, threads)
-    for workload in workloads:
+    overhead: dict[str, float] = {}
+    for number, workload in enumerate(workloads):
+        # Taken just once, in a busy moment, it could exceed the whole time of a small workload.
+        if number % WORKLOADS_BETWEEN_OVERHEADS == 0:
+            again = time_workload(ONE_ELEMENT, contenders, threads)
+            overhead = {name: min(t, overhead.get(name, t)) for name, t in again.items()}
         try:
             gross = time_workload(workload, contenders, threads)
         except ImportError as error:
