@@ -76,14 +76,14 @@ Object Tracer::imaginary_number(const std::string& name) {
 
 Object Tracer::sequence(Object::Kind kind, std::span<const Object> items) {
   tape_.spend(items.size());
-  Object sequence(kind, static_cast<std::int32_t>(items_.size()));
+  Object sequence(kind, static_cast<std::int32_t>(sequences_.size()));
   sequence.count = static_cast<std::uint32_t>(items.size());
-  items_.insert(items_.end(), items.begin(), items.end());
+  sequences_.emplace_back(items.begin(), items.end());
   return sequence;
 }
 
 std::span<const Object> Tracer::items(const Object& sequence) const {
-  return std::span(items_).subspan(static_cast<std::size_t>(sequence.position), sequence.count);
+  return sequences_[static_cast<std::size_t>(sequence.position)];
 }
 
 Object Tracer::word(std::string_view text) {

@@ -26,7 +26,7 @@ struct Object {
     complex_type,  ///< With parts of `type`.
     word,          ///< Quoted text: the tracer's number `position`.
     slice,         ///< Three items.
-    tuple,         ///< `count` items, from `position` on.
+    tuple,         ///< `count` items: the tracer's sequence `position`.
     list,          ///< Like a tuple, but no index.
     literal,       ///< A weak number that is known now.
     runtime,       ///< A weak number that comes with each call: the host's step `position`.
@@ -80,7 +80,7 @@ class Tracer {
   Object imaginary_number(const std::string& name);
 
   Object sequence(Object::Kind kind, std::span<const Object> items);
-  /// The items of a slice, tuple or list. The span lasts until the next `sequence`.
+  /// The items of a slice, tuple or list. The span lasts as long as the tracer.
   [[nodiscard]] std::span<const Object> items(const Object& sequence) const;
 
   Object word(std::string_view text);
@@ -127,7 +127,7 @@ class Tracer {
   HostProgram host_;
   Tape tape_{host_};
   Interner steps_;
-  std::vector<Object> items_;
+  std::vector<std::vector<Object>> sequences_;  ///< Apart, so that adding one moves no items.
   std::vector<std::string> words_;
   std::vector<bool> complex_results_;
   std::size_t input_count_ = 0;

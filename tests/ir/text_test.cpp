@@ -178,6 +178,17 @@ TEST(Text, ADynamicAxisPassesThroughOrGivesAnotherLength) {
   }
 }
 
+TEST(Text, TheItemsOfATupleOutliveLaterTuples) {
+  lang::Tracer tracer;
+  const std::vector<lang::Object> items(3, Number::of_integer(7));
+  const lang::Object tuple = tracer.sequence(lang::Object::Kind::tuple, items);
+  const lang::Object* first = tracer.items(tuple).data();
+  for (int i = 0; i < 100; ++i) tracer.sequence(lang::Object::Kind::tuple, items);
+  EXPECT_EQ(tracer.items(tuple).data(), first);
+  // Tiling a dynamic axis makes tuples while the later counts are still to be read.
+  EXPECT_EQ(printed("tile(rows, (2, 3))"), printed("tile(tile(rows, (2, 1)), (1, 3))"));
+}
+
 TEST(Text, EveryFunctionSurvivesArgumentsOfEveryKind) {
   const std::vector<std::string> arguments = {"x",   "b", "rows", "empty", "-1",
                                               "2.5", "n", "None", "f16",   "(x, 0)"};
