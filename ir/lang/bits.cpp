@@ -1,5 +1,8 @@
 // The bits of elements, counted or read as another type. Bytes are in little-endian order.
 
+#include <utility>
+#include <vector>
+
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
@@ -9,7 +12,7 @@ namespace {
 
 Type bits_of(Type type) { return integer_type(Family::unsigned_integer, size_of(type)); }
 
-Tensor as_bits(Tensor x) { return x.tape->convert(Op::bitcast, x, bits_of(x.type())); }
+Tensor as_bits(Tensor x) { return bitcast(x, bits_of(x.type())); }
 
 /// Each element as several narrower ones.
 Tensor split(Tensor x, Type narrow) {
@@ -20,7 +23,7 @@ Tensor split(Tensor x, Type narrow) {
   std::vector<Tensor> pieces;
   for (int part = 0; part < parts; ++part) {
     const Tensor low = part == 0 ? x : map(Op::right_shift, x, 8 * size_of(narrow) * part);
-    pieces.push_back(insert_axis(x.tape->convert(Op::cast, low, narrow), rank));
+    pieces.push_back(insert_axis(cast(low, narrow), rank));
   }
   return x.tape->reshape(joined(std::move(pieces), rank), shape);
 }
@@ -35,7 +38,7 @@ Tensor merged(Tensor x, Type wide) {
     const auto half = [&](int which) {
       ViewMap sources = identity_sources(shape.size());
       sources.back() = {sources.back().axis, 2, which};
-      return x.tape->convert(Op::cast, x.tape->view(x, sources, shape), twice);
+      return cast(x.tape->view(x, sources, shape), twice);
     };
     const Tensor low = half(0);
     x = map(Op::bitwise_or, low, map(Op::left_shift, half(1), 8 * size_of(x.type())));
@@ -57,7 +60,7 @@ Object bitcast(const Call& call) {
     refuse(Error::Kind::type, "cannot bitcast {} to {}: their elements have {} and {} bytes",
            describe(x), name_of(type), size_of(x.type()), size_of(type));
   }
-  return call.tracer.tape().convert(Op::bitcast, x, type);
+  return bitcast(x, type);
 }
 
 Object view(const Call& call) {
@@ -76,7 +79,7 @@ Object view(const Call& call) {
            name_of(type), bytes, size_of(type));
   }
   const auto regroup = size_of(type) < size_of(x.type()) ? split : merged;
-  return x.tape->convert(Op::bitcast, regroup(as_bits(x), bits_of(type)), type);
+  return bitcast(regroup(as_bits(x), bits_of(type)), type);
 }
 
 }  // namespace kiln::ir::lang::define

@@ -14,6 +14,11 @@ void Call::refuse_argument(std::size_t at, std::string_view needed) const {
          function.parameters->names[at], tracer.describe(arguments[at]));
 }
 
+const Object& Call::value(std::size_t at) const {
+  if (!arguments[at].is_value()) refuse_argument(at, "a tensor or a number");
+  return arguments[at];
+}
+
 Tensor Call::tensor(std::size_t at) const {
   if (!arguments[at].is_value()) refuse_argument(at, "a tensor");
   return tracer.tensor(arguments[at]);
@@ -31,12 +36,16 @@ Type Call::type(std::size_t at) const {
   return arguments[at].type;
 }
 
+std::optional<Type> Call::optional_type(std::size_t at) const {
+  return arguments[at].is_given() ? std::optional(type(at)) : std::nullopt;
+}
+
 bool Call::flag(std::size_t at) const {
-  const Object value = value_or(at, Number::of_bool(false));
-  if (value.kind != Object::Kind::literal || value.number.is_real()) {
+  const Object given = value_or(at, Number::of_bool(false));
+  if (given.kind != Object::Kind::literal || given.number.is_real()) {
     refuse_argument(at, "True or False");
   }
-  return value.number.integer() != 0;
+  return given.number.integer() != 0;
 }
 
 std::size_t Call::choice(std::size_t at, std::span<const std::string_view> words) const {
@@ -73,6 +82,10 @@ std::int64_t Call::integer_or(std::size_t at, std::int64_t otherwise) const {
 
 std::size_t Call::axis_or(std::size_t at, std::int64_t otherwise, std::size_t rank) const {
   return axis(value_or(at, Number::of_integer(otherwise)), rank);
+}
+
+std::size_t Call::optional_axis(std::size_t at, std::int64_t otherwise, std::size_t rank) const {
+  return axis(arguments[at].is_given() ? arguments[at] : Number::of_integer(otherwise), rank);
 }
 
 std::size_t Call::axis(const Object& object, std::size_t rank) const {

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string_view>
 
 #include "ir/lang/tracer.hpp"
@@ -24,9 +26,12 @@ struct Call {
   [[nodiscard]] Object value_or(std::size_t at, Number otherwise) const {
     return arguments[at].kind == Object::Kind::absent ? otherwise : arguments[at];
   }
+  /// A tensor or a weak number.
+  [[nodiscard]] const Object& value(std::size_t at) const;
   [[nodiscard]] Tensor tensor(std::size_t at) const;
   [[nodiscard]] Tensor float_tensor(std::size_t at) const;
   [[nodiscard]] Type type(std::size_t at) const;
+  [[nodiscard]] std::optional<Type> optional_type(std::size_t at) const;
   [[nodiscard]] bool flag(std::size_t at) const;
   /// Which of the words an argument is; the first, if it is not given.
   [[nodiscard]] std::size_t choice(std::size_t at, std::span<const std::string_view> words) const;
@@ -37,6 +42,9 @@ struct Call {
   [[nodiscard]] std::int64_t integer(const Object& object, std::string_view what) const;
   [[nodiscard]] std::int64_t integer_or(std::size_t at, std::int64_t otherwise) const;
   [[nodiscard]] std::size_t axis_or(std::size_t at, std::int64_t otherwise, std::size_t rank) const;
+  /// The same, but `None` also stands for `otherwise`.
+  [[nodiscard]] std::size_t optional_axis(std::size_t at, std::int64_t otherwise,
+                                          std::size_t rank) const;
   [[nodiscard]] std::size_t axis(const Object& object, std::size_t rank) const;
   /// One axis or a tuple of them; all of them for `None` or nothing.
   [[nodiscard]] AxisSet axes(std::size_t at, std::size_t rank) const;

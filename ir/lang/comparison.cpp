@@ -56,7 +56,7 @@ Tensor with_number(const Sided& compare, Tensor x, const Object& number) {
 }
 
 Tensor signed_with_u64(const Sided& compare, Tensor x, Tensor other) {
-  const Tensor if_not_negative = compare(x.tape->convert(Op::cast, x, Type::u64), other);
+  const Tensor if_not_negative = compare(cast(x, Type::u64), other);
   return where(less(x, 0.0), compare.answer(Number::of_integer(-1), Number()), if_not_negative);
 }
 

@@ -5,7 +5,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -34,9 +33,7 @@ std::array<Complex, kCount> operands(const Call& call) {
   const Type type = part_type(call.tracer, std::span(call.arguments).first(kCount));
   std::array<Complex, kCount> all;
   for (std::size_t at = 0; at < kCount; ++at) {
-    if (!call[at].is_value() && !is_complex(call[at]))
-      call.refuse_argument(at, "a tensor or a number");
-    all[at] = as_complex(call.tracer, call[at], type);
+    all[at] = as_complex(call.tracer, is_complex(call[at]) ? call[at] : call.value(at), type);
   }
   return all;
 }
@@ -52,7 +49,7 @@ Object define_with(Call call, std::size_t at, const Object& argument) {
 
 /// One part of a value, or of each value in a sequence.
 // NOLINTNEXTLINE(*-no-recursion): two deep at most.
-Object part_of(Tracer& tracer, const Object& object, Type type, Tensor Complex::* part,
+Object part_of(Tracer& tracer, const Object& object, Type type, Tensor Complex::*part,
                int depth = 0) {
   if (object.is_value() || is_complex(object)) return as_complex(tracer, object, type).*part;
   if (!object.is_sequence() || depth == 2) return object;
@@ -67,7 +64,7 @@ Object on_each_part(const Call& call, ParameterSet data) {
     if (contains(data, at)) values.push_back(call[at]);
   }
   const Type type = part_type(call.tracer, values);
-  const auto on = [&](Tensor Complex::* part) {
+  const auto on = [&](Tensor Complex::*part) {
     Call real = call;
     for (std::size_t at = 0; at < kMaxParameters; ++at) {
       if (contains(data, at)) real.arguments[at] = part_of(call.tracer, call[at], type, part);
@@ -97,7 +94,6 @@ Object where(const Call& call) {
 /// For the functions that leave NaN out, either part's NaN goes into both.
 Call with_shared_gaps(Call call) {
   if (call.function.op != Op::isnan) return call;
-  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
   const auto [re, im] = operand(call);
   call.arguments[0] = result(
       call, {lang::where(map(Op::isnan, im), kNan, re), lang::where(map(Op::isnan, re), kNan, im)});
@@ -128,7 +124,7 @@ Object astype(const Call& call) {
   const Type type = call[1].type;
   if (!is_complex(call[0])) return complex_object(tracer, define_with(call, 1, type), Number());
   const auto [re, im] = operand(call);
-  return result(call, {tracer.cast(re, type), tracer.cast(im, type)});
+  return result(call, {cast(re, type), cast(im, type)});
 }
 
 Object view(const Call& call) {
@@ -224,7 +220,7 @@ Object power(const Call& call) {
 /// `equal` and `isfinite` hold of both parts, and the other tests of either.
 Object test(const Call& call) {
   const Op op = call.function.op;
-  const auto on = [&](Tensor Complex::* part) {
+  const auto on = [&](Tensor Complex::*part) {
     // Real operands keep their types, since a comparison rounds no integer.
     const auto side = [&](const Object& x) -> Object {
       if (is_complex(x)) return parts_of(call.tracer, x).*part;

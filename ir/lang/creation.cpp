@@ -1,18 +1,12 @@
 // Tensors that are made from a shape and numbers. Without a `dtype` they are untyped.
 
-#include <array>
+#include <optional>
 
 #include "ir/lang/definitions.hpp"
-#include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
 namespace kiln::ir::lang::define {
 namespace {
-
-/// Converted, if the argument names a type.
-Tensor with_type(const Call& call, Tensor x, std::size_t at) {
-  return call[at].is_given() ? call.tracer.cast(x, call.type(at)) : x;
-}
 
 Tensor filled(const Call& call, const Object& value, const Shape& shape, std::optional<Type> type) {
   if (!value.is_value()) call.refuse_argument(1, "a number or a tensor");
@@ -22,17 +16,13 @@ Tensor filled(const Call& call, const Object& value, const Shape& shape, std::op
   return stretched(element, shape);
 }
 
-std::optional<Type> type_if_given(const Call& call, std::size_t at) {
-  return call[at].is_given() ? std::optional(call.type(at)) : std::nullopt;
-}
-
 Object of_shape(const Call& call, const Object& value, std::size_t dtype) {
-  return filled(call, value, call.shape(0), type_if_given(call, dtype));
+  return filled(call, value, call.shape(0), call.optional_type(dtype));
 }
 
 Object like(const Call& call, const Object& value, std::size_t dtype) {
   const Tensor x = call.tensor(0);
-  return filled(call, value, x.shape(), type_if_given(call, dtype).value_or(x.type()));
+  return filled(call, value, x.shape(), call.optional_type(dtype).value_or(x.type()));
 }
 
 }  // namespace
@@ -57,9 +47,10 @@ Object eye(const Call& call) {
   const Tensor columns =
       counting(tracer.tape(), call.extent(call[call[1].is_given() ? 1 : 0]), 1, 2);
   const Object k = call.value_or(2, Number());
-  if (!is_integer(tracer.common_type({&k, 1}))) call.refuse_argument(2, "an integer");
+  if (!is_integer(tracer.type_of(k))) call.refuse_argument(2, "an integer");
   const Tensor is_one = tracer.tensor(tracer.apply(Op::equal, {columns - rows, k}));
-  return call[3].is_given() ? with_type(call, is_one, 3) : promote(is_one, Type::f32);
+  const std::optional<Type> type = call.optional_type(3);
+  return type ? cast(is_one, *type) : promote(is_one, Type::f32);
 }
 
 Object linspace(const Call& call) {
@@ -82,8 +73,9 @@ Object linspace(const Call& call) {
     const Tensor is_last = tracer.tensor(tracer.apply(Op::equal, {counter, steps}));
     points = lang::where(is_last, tracer.tensor(call[1], points.type()), points);
   }
-  if (call[4].is_given() && is_integer(call.type(4))) points = map(Op::floor, points);
-  return with_type(call, points, 4);
+  const std::optional<Type> type = call.optional_type(4);
+  if (!type) return points;
+  return cast(is_integer(*type) ? map(Op::floor, points) : points, *type);
 }
 
 }  // namespace kiln::ir::lang::define

@@ -55,6 +55,19 @@ Object log_softmax(const Call& call);
 Object layer_norm(const Call& call);
 Object rms_norm(const Call& call);
 
+// scans.cpp
+Object cumulative(const Call& call);
+Object linear_scan(const Call& call);
+
+// scatter.cpp
+Object scatter(const Call& call);
+Object scatter_add(const Call& call);
+Object bincount(const Call& call);
+
+// order.cpp. The row's reduction says what comes first, and whether positions are wanted.
+Object in_order(const Call& call);
+Object median(const Call& call);
+
 // views.cpp
 Object transpose(const Call& call);
 Object reshape(const Call& call);

@@ -46,7 +46,7 @@ class Ruler {
     if (const auto known = position.constant()) {
       return tracer_.tensor(Number::of_integer(clamped(*known)), Type::i32);
     }
-    return tracer_.tensor(tracer_.object_of(extent(position + 1)), Type::i32) - 1;
+    return tracer_.length(extent(position + 1), Type::i32) - 1;
   }
   /// 0, 1, 2 … along one axis.
   Tensor count(Extent extent, std::size_t axis = 0, std::size_t rank = 1) {

@@ -1,14 +1,10 @@
+#include <array>
+
 #include "ir/lang/definitions.hpp"
-#include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
 namespace kiln::ir::lang::define {
 namespace {
-
-const Object& value(const Call& call, std::size_t at) {
-  if (!call[at].is_value()) call.refuse_argument(at, "a tensor or a number");
-  return call[at];
-}
 
 Object select(Tracer& tracer, const Object& condition, const Object& a, const Object& b) {
   const Tensor mask = tracer.cast(condition, Type::boolean);
@@ -28,7 +24,7 @@ Object swapped_operation(const Call& call) {
   return call.tracer.apply(call.function.op, {call[1], call[0]});
 }
 
-Object positive(const Call& call) { return value(call, 0); }
+Object positive(const Call& call) { return call.value(0); }
 
 Object square(const Call& call) { return call.tracer.apply(Op::multiply, {call[0], call[0]}); }
 
@@ -44,7 +40,7 @@ Object power(const Call& call) {
 Object where(const Call& call) { return select(call.tracer, call[0], call[1], call[2]); }
 
 Object clip(const Call& call) {
-  Object x = value(call, 0);
+  Object x = call.value(0);
   if (call[1].is_given()) x = call.tracer.apply(Op::maximum, {x, call[1]});
   if (call[2].is_given()) x = call.tracer.apply(Op::minimum, {x, call[2]});
   return x;
@@ -75,7 +71,7 @@ Object elu(const Call& call) {
                 tracer.apply(Op::multiply, {curve, call.value_or(1, Number::of_integer(1))}));
 }
 
-Object astype(const Call& call) { return call.tracer.cast(value(call, 0), call.type(1)); }
+Object astype(const Call& call) { return call.tracer.cast(call.value(0), call.type(1)); }
 
 Object stop_gradient(const Call& call) {
   if (call[0].is_weak()) return call[0];

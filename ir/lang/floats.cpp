@@ -31,7 +31,7 @@ double largest(Type type) {
 }
 
 /// Rounded if it is a 16-bit float, and no longer untyped.
-Tensor as_stored(Tensor x) { return x.tape->convert(Op::cast, x, x.type()); }
+Tensor as_stored(Tensor x) { return cast(x, x.type()); }
 
 }  // namespace
 
@@ -57,7 +57,6 @@ Object extreme_number(const Call& call) {
 
 /// The floats of one sign have the order of their bits.
 Object nextafter(const Call& call) {
-  Tape& tape = call.tracer.tape();
   const auto [given, goal] = operands(call, float_type(common_type(call)));
   const Tensor a = as_stored(given);
   const Tensor b = as_stored(goal);
@@ -65,16 +64,16 @@ Object nextafter(const Call& call) {
   const Tensor is_zero = equal(a, 0.0);
   const Tensor from = lang::where(is_zero, map(Op::copysign, 0.0, b), a);
   const Tensor grows = is_zero + map(Op::not_equal, less(a, b), less(a, 0.0));
-  const Tensor bits = tape.convert(Op::bitcast, from, integers);
-  const Tensor next = tape.convert(Op::bitcast, lang::where(grows, bits + 1, bits - 1), a.type());
+  const Tensor bits = bitcast(from, integers);
+  const Tensor next = bitcast(lang::where(grows, bits + 1, bits - 1), a.type());
   const Tensor unmoved = lang::where(map(Op::isnan, a), a, b);
   const Tensor result = lang::where(less(a, b) + less(b, a), next, unmoved);
-  return tape.with_rule(result, Tape::Rule::alike, {broadcast(a, result.shape())});
+  return a.tape->with_rule(result, Tape::Rule::alike, {broadcast(a, result.shape())});
 }
 
 Object signbit(const Call& call) {
   Tracer& tracer = call.tracer;
-  const bool has_two_zeros = is_float(tracer.common_type({&call[0], 1}));
+  const bool has_two_zeros = is_float(tracer.type_of(call[0]));
   const Object sign =
       has_two_zeros ? tracer.apply(Op::copysign, {Number::of_integer(1), call[0]}) : call[0];
   return tracer.apply(Op::less, {sign, Number()});
@@ -107,7 +106,7 @@ Object isclose(const Call& call) {
   Tracer& tracer = call.tracer;
   // Like a comparison, it does not round 32-bit integers.
   const auto is_wide_integer = [&](const Object& x) {
-    const Type own = tracer.common_type({&x, 1});
+    const Type own = tracer.type_of(x);
     return !x.is_weak() && is_integer(own) && size_of(own) >= 4;
   };
   const bool is_wide =

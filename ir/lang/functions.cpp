@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ir/lang/complex.hpp"
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/refuse.hpp"
-#include "ir/lang/serial.hpp"
 
 namespace kiln::ir::lang {
 namespace {
@@ -133,10 +133,10 @@ constexpr auto kComposites = std::to_array<Function>({
     {"scatter",         &kScatter,    define::scatter},
     {"scatter_add",     &kScatter,    define::scatter_add},
     {"bincount",        &kBincount,   define::bincount},
-    {"sort",            &kAlongAxis,  define::sort},
-    {"argsort",         &kAlongAxis,  define::argsort},
-    {"topk",            &kTop,        define::topk},
-    {"argtopk",         &kTop,        define::argtopk},
+    {"sort",            &kAlongAxis,  define::in_order,   {}, Reduction::min},
+    {"argsort",         &kAlongAxis,  define::in_order,   {}, Reduction::argmin},
+    {"topk",            &kTop,        define::in_order,   {}, Reduction::max},
+    {"argtopk",         &kTop,        define::in_order,   {}, Reduction::argmax},
     {"median",          &kReduction,  define::median},
     {"transpose",       &kTranspose,  define::transpose},
     {"reshape",         &kReshape,    define::reshape},

@@ -140,7 +140,7 @@ Object grad(const Call& call) {
       y.position < x.position ? std::nullopt : Sweep(call.tracer, x, y).run(start);
   const Tensor result = gradient ? *gradient : zeros(x, x.shape());
   // Even a gradient that is made of numbers alone has the type of `x`.
-  return x.tape->is_untyped(result) ? x.tape->convert(Op::cast, result, x.type()) : result;
+  return x.tape->is_untyped(result) ? cast(result, x.type()) : result;
 }
 
 }  // namespace kiln::ir::lang::define

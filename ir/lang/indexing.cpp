@@ -151,7 +151,7 @@ Sliced basic_index(const Call& call, Tensor x, std::span<const Object> items, st
 }
 
 Tensor index_tensor(const Call& call, const Object& object) {
-  const Type type = call.tracer.common_type({&object, 1});
+  const Type type = call.tracer.type_of(object);
   if (!is_integer(type)) {
     refuse(Error::Kind::type, "an index must be an integer, not {}{}", call.tracer.describe(object),
            type == Type::boolean ? "; to apply a mask use where" : "");
@@ -251,7 +251,7 @@ Object getitem(const Call& call) {
 Object take(const Call& call) {
   constexpr auto kModes = std::to_array<std::string_view>({"raise", "clip", "wrap"});
   const Tensor x = call[2].is_given() ? call.tensor(0) : flattened(call.tensor(0));
-  const std::size_t axis = call[2].is_given() ? call.axis(call[2], x.rank()) : 0;
+  const std::size_t axis = call.optional_axis(2, 0, x.rank());
   const std::string_view mode = kModes[call.choice(3, kModes)];
   const Object indices =
       mode == "raise" ? call[1] : confined(call, call[1], x.shape()[axis], mode == "clip");
@@ -262,8 +262,7 @@ Object take(const Call& call) {
 Object take_along_axis(const Call& call) {
   const Tensor x = call[2].kind == Object::Kind::none ? flattened(call.tensor(0)) : call.tensor(0);
   const Tensor indices = index_tensor(call, call[1]);
-  const std::size_t axis =
-      call.axis(call[2].is_given() ? call[2] : Number::of_integer(-1), x.rank());
+  const std::size_t axis = call.optional_axis(2, -1, x.rank());
   Shape table_shape = x.shape();
   Shape shape = indices.shape();
   bool agree = table_shape.size() == shape.size();

@@ -139,7 +139,7 @@ std::optional<Tensor> through_binary(Op op, Tensor a, Tensor b, Tensor y, bool f
 
 Tensor gradient_as(Tensor gradient, Type type) {
   if (gradient.type() == type) return gradient;
-  return promote(gradient.tape->convert(Op::cast, gradient, compute_type(type)), type);
+  return promote(cast(gradient, compute_type(type)), type);
 }
 
 std::optional<Tensor> pull_back_map(Tensor y, std::size_t operand, Tensor gradient) {

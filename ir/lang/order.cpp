@@ -7,14 +7,14 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <limits>
+#include <utility>
 #include <vector>
 
 #include "ir/index/quantities.hpp"
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/networks.hpp"
 #include "ir/lang/refuse.hpp"
-#include "ir/lang/serial.hpp"
+#include "ir/tuning.hpp"
 
 namespace kiln::ir::lang {
 namespace {
@@ -51,27 +51,26 @@ Tensor flip_top_bit(Tensor keys) {
 Tensor keys_of(Tensor x) {
   const Type keys = key_type(x.type());
   if (is_float(x.type())) {
-    const Tensor bits = x.tape->convert(Op::bitcast, promote(x, compute_type(x.type())), keys);
+    const Tensor bits = bitcast(promote(x, compute_type(x.type())), keys);
     return with_negatives_turned(bits) - count_of_negative_nans(bits);
   }
-  const Tensor same = x.tape->convert(Op::cast, x, keys);
+  const Tensor same = cast(x, keys);
   return is_unsigned(x.type()) && size_of(x.type()) >= 4 ? flip_top_bit(same) : same;
 }
 
 Tensor elements_of(Tensor keys, Type type) {
   if (is_float(type)) {
     const Tensor bits = with_negatives_turned(keys + count_of_negative_nans(keys));
-    return promote(keys.tape->convert(Op::bitcast, bits, compute_type(type)), type);
+    return promote(bitcast(bits, compute_type(type)), type);
   }
   const bool flips = is_unsigned(type) && size_of(type) >= 4;
-  return keys.tape->convert(Op::cast, flips ? flip_top_bit(keys) : keys, type);
+  return cast(flips ? flip_top_bit(keys) : keys, type);
 }
 
 /// Keys in which the two zeros tie, and so do all NaNs.
 Tensor tied_keys_of(Tensor x) {
   if (!is_float(x.type())) return keys_of(x);
-  const Tensor bits =
-      x.tape->convert(Op::bitcast, promote(x, compute_type(x.type())) + 0.0, key_type(x.type()));
+  const Tensor bits = bitcast(promote(x, compute_type(x.type())) + 0.0, key_type(x.type()));
   return where(map(Op::isnan, x), integer(bits, greatest_key(bits.type())),
                with_negatives_turned(bits));
 }
@@ -216,30 +215,6 @@ Tensor first_elements(Tensor x, Extent count, bool greatest) {
   return tape.with_rule(elements_of(keys, x.type()), rule, {x});
 }
 
-/// `sort` and its kin, along any axis.
-Object in_order(const Call& call, bool greatest, bool gives_positions) {
-  const std::size_t at = greatest ? 2 : 1;
-  const Tensor given =
-      call[at].kind == Object::Kind::none ? define::flattened(call.tensor(0)) : call.tensor(0);
-  const std::size_t axis =
-      call.axis(call[at].is_given() ? call[at] : Number::of_integer(-1), given.rank());
-  const Tensor x = swapped(given, axis, given.rank() - 1);
-  Shape shape = x.shape();
-  if (greatest) {
-    const std::int64_t k = call.integer(call[1], "k");
-    if (k < 0 || (!shape.back().is_symbolic() && k > shape.back().length())) {
-      refuse(Error::Kind::value, "{} cannot take {} elements along axis {} of {}",
-             call.function.name, k, axis, describe(given));
-    }
-    shape.back() = k;
-  }
-  const Tensor result = is_empty(shape)
-                            ? x.tape->constant({}, gives_positions ? Type::i64 : x.type(), shape)
-                        : gives_positions ? first_positions(x, shape.back(), greatest)
-                                          : first_elements(x, shape.back(), greatest);
-  return swapped(result, axis, given.rank() - 1);
-}
-
 // Medians
 
 Tensor any_nan(std::span<const Tensor> wires) {
@@ -251,8 +226,7 @@ Tensor any_nan(std::span<const Tensor> wires) {
 
 Tensors with_nan(Tensors middle, Tensor has_nan) {
   for (Tensor& each : middle) {
-    if (is_float(each.type()))
-      each = where(has_nan, std::numeric_limits<double>::quiet_NaN(), each);
+    if (is_float(each.type())) each = where(has_nan, kNan, each);
   }
   return middle;
 }
@@ -295,7 +269,7 @@ Tensors middle_by_sort(const Call& call, Tensor x, AxisSet axes, const Shape& ke
   Tensors middle;
   if (length.is_symbolic()) {
     const Tensor all = tape.sort(Reduction::min, keys, 0, length);
-    const Tensor count = call.tracer.tensor(call.tracer.object_of(length), Type::i64);
+    const Tensor count = call.tracer.length(length, Type::i64);
     for (const Tensor twice : {count - 1, count}) {
       const Tensor place =
           broadcast(map(Op::right_shift, twice, 1), narrow(all, last, 0, 1).shape());
@@ -319,10 +293,29 @@ Tensor first_positions(Tensor x, Extent count, bool greatest) {
 
 namespace define {
 
-Object sort(const Call& call) { return in_order(call, false, false); }
-Object argsort(const Call& call) { return in_order(call, false, true); }
-Object topk(const Call& call) { return in_order(call, true, false); }
-Object argtopk(const Call& call) { return in_order(call, true, true); }
+Object in_order(const Call& call) {
+  const bool is_top_k = without_position(call.function.reduction) == Reduction::max;
+  const bool gives_positions = finds_position(call.function.reduction);
+  const std::size_t at = is_top_k ? 2 : 1;
+  const Tensor given =
+      call[at].kind == Object::Kind::none ? flattened(call.tensor(0)) : call.tensor(0);
+  const std::size_t axis = call.optional_axis(at, -1, given.rank());
+  const Tensor x = swapped(given, axis, given.rank() - 1);
+  Shape shape = x.shape();
+  if (is_top_k) {
+    const std::int64_t k = call.integer(call[1], "k");
+    if (k < 0 || (!shape.back().is_symbolic() && k > shape.back().length())) {
+      refuse(Error::Kind::value, "{} cannot take {} elements along axis {} of {}",
+             call.function.name, k, axis, describe(given));
+    }
+    shape.back() = k;
+  }
+  const auto first = gives_positions ? first_positions : first_elements;
+  const Tensor result = is_empty(shape)
+                            ? x.tape->constant({}, gives_positions ? Type::i64 : x.type(), shape)
+                            : first(x, shape.back(), is_top_k);
+  return swapped(result, axis, given.rank() - 1);
+}
 
 Object median(const Call& call) {
   const Tensor x = call.tensor(0);
@@ -332,8 +325,7 @@ Object median(const Call& call) {
   for (std::size_t axis = 0; axis < kept.size(); ++axis) {
     if (contains(axes, axis)) kept[axis] = 1;
   }
-  Tensor result =
-      x.tape->constant(Number::of_real(std::numeric_limits<double>::quiet_NaN()), type, kept);
+  Tensor result = x.tape->constant(Number::of_real(kNan), type, kept);
   if (!is_empty(x.shape())) {
     Tensors middle = suits_a_network(x.shape(), axes) ? middle_by_network(x, axes)
                                                       : middle_by_sort(call, x, axes, kept);

@@ -22,14 +22,13 @@ using Draws = std::vector<Tensor>;
 /// A word of the counter, so that one seed gives unrelated uniform and normal numbers.
 enum class Stream : std::uint8_t { bits, normal };
 
-Tensor as(Type type, Tensor x) { return x.tape->convert(Op::cast, x, type); }
 Tensor operator^(Tensor a, Tensor b) { return map(Op::bitwise_xor, a, b); }
 Tensor operator>>(Tensor a, int count) { return count == 0 ? a : map(Op::right_shift, a, count); }
 
 Block philox(Block x, Tensor key) {
   constexpr std::array<double, 2> kMultipliers = {0xD2511F53, 0xCD9E8D57};
   constexpr std::array<double, 2> kKeySteps = {0x9E3779B9, 0xBB67AE85};
-  std::array keys = {as(Type::u32, key), as(Type::u32, key >> 32)};
+  std::array keys = {cast(key, Type::u32), cast(key >> 32, Type::u32)};
   for (int round = 0; round < 10; ++round) {
     x = {map(Op::multiply_high, x[2], kMultipliers[1]) ^ (x[1] ^ keys[0]), x[2] * kMultipliers[1],
          map(Op::multiply_high, x[0], kMultipliers[0]) ^ (x[3] ^ keys[1]), x[0] * kMultipliers[0]};
@@ -42,11 +41,11 @@ Block philox(Block x, Tensor key) {
 Tensor key_of(const Call& call) {
   Tracer& tracer = call.tracer;
   const Object& seed = call[0];
-  if (!seed.is_value() || !is_integer(tracer.common_type({&seed, 1})) ||
+  if (!seed.is_value() || !is_integer(tracer.type_of(seed)) ||
       (!seed.is_weak() && call.tensor(0).rank() != 0)) {
     call.refuse_argument(0, "an integer, or an integer tensor of rank 0");
   }
-  if (!seed.is_weak()) return as(Type::u64, call.tensor(0));
+  if (!seed.is_weak()) return cast(call.tensor(0), Type::u64);
   return tracer.tensor(tracer.apply(Op::bitwise_and, {seed, Number::highest(Type::u64)}),
                        Type::u64);
 }
@@ -59,7 +58,7 @@ Tensor positions(Tracer& tracer, const Shape& shape) {
   Tensor position = tracer.tape().constant({}, type, shape);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const Object stride = tracer.element_count(shape, all_axes(shape.size()) & ~all_axes(axis + 1));
-    const Tensor index = as(type, counting(tracer.tape(), shape[axis], axis, shape.size()));
+    const Tensor index = cast(counting(tracer.tape(), shape[axis], axis, shape.size()), type);
     position = position + (index * tracer.tensor(stride, type));
   }
   return position;
@@ -71,7 +70,7 @@ Tensor generate(const Call& call, Stream stream, Type type, Draws (*convert)(con
   Tape& tape = call.tracer.tape();
   const Tensor key = key_of(call);
   const Shape shape = call.shape(1);
-  if (is_empty(shape)) return as(type, tape.constant({}, type, shape));
+  if (is_empty(shape)) return cast(tape.constant({}, type, shape), type);
 
   const std::int64_t per_block = size_of(type) == 8 ? 2 : 4;
   const bool can_group = !shape.empty() && shape.size() < kMaxRank && !shape.back().is_symbolic();
@@ -84,9 +83,9 @@ Tensor generate(const Call& call, Stream stream, Type type, Draws (*convert)(con
   const Tensor group = positions(call.tracer, groups);
   const Tensor counter = group >> std::countr_zero(static_cast<unsigned>(per_block / members));
   const auto word = [&](int value) { return tape.constant(Number::of_integer(value), Type::u32); };
-  const Tensor high = counter.type() == Type::u64 ? as(Type::u32, counter >> 32) : word(0);
+  const Tensor high = counter.type() == Type::u64 ? cast(counter >> 32, Type::u32) : word(0);
   const Block block =
-      philox({as(Type::u32, counter), high, word(static_cast<int>(stream)), word(0)}, key);
+      philox({cast(counter, Type::u32), high, word(static_cast<int>(stream)), word(0)}, key);
 
   Draws draws = convert(block, type);
   for (std::int64_t bit = 1; bit < per_block; bit *= 2) {
@@ -109,8 +108,8 @@ Draws leading_bits(const Block& block, Type type, int bits) {
             block[3] >> (32 - bits)};
   }
   const auto pair = [&](Tensor low, Tensor high) {
-    const Tensor upper = map(Op::left_shift, as(Type::u64, high), 32);
-    return map(Op::bitwise_or, as(Type::u64, low), upper) >> (64 - bits);
+    const Tensor upper = map(Op::left_shift, cast(high, Type::u64), 32);
+    return map(Op::bitwise_or, cast(low, Type::u64), upper) >> (64 - bits);
   };
   return {pair(block[0], block[1]), pair(block[2], block[3])};
 }
@@ -118,12 +117,12 @@ Draws leading_bits(const Block& block, Type type, int bits) {
 /// Multiples of 2^-`bits` in [0, 1), exactly.
 Draws fractions(const Block& block, Type type, int bits) {
   Draws draws = leading_bits(block, type, bits);
-  for (Tensor& draw : draws) draw = as(compute_type(type), draw) * std::ldexp(1.0, -bits);
+  for (Tensor& draw : draws) draw = cast(draw, compute_type(type)) * std::ldexp(1.0, -bits);
   return draws;
 }
 
 Type float_argument(const Call& call) {
-  const Type type = call[2].is_given() ? call.type(2) : Type::f32;
+  const Type type = call.optional_type(2).value_or(Type::f32);
   if (!is_float(type)) call.refuse_argument(2, "a float type");
   return type;
 }
@@ -134,7 +133,7 @@ int digits_of(Type type) {
 
 Draws whole_numbers(const Block& block, Type type) {
   Draws draws = leading_bits(block, type, 8 * size_of(type));
-  for (Tensor& draw : draws) draw = as(type, draw);
+  for (Tensor& draw : draws) draw = cast(draw, type);
   return draws;
 }
 
@@ -152,8 +151,8 @@ Draws normals(const Block& block, Type type) {
     const Tensor chance = draws[at] + std::ldexp(0.5, -bits);
     const Tensor radius = map(Op::sqrt, map(Op::log, chance) * -2);
     const Tensor angle = (draws[at + 1] - 0.5) * (2 * std::numbers::pi);
-    draws[at] = as(type, radius * map(Op::cos, angle));
-    draws[at + 1] = as(type, radius * map(Op::sin, angle));
+    draws[at] = cast(radius * map(Op::cos, angle), type);
+    draws[at + 1] = cast(radius * map(Op::sin, angle), type);
   }
   return draws;
 }
@@ -161,7 +160,7 @@ Draws normals(const Block& block, Type type) {
 }  // namespace
 
 Object random_bits(const Call& call) {
-  const Type type = call[2].is_given() ? call.type(2) : Type::u32;
+  const Type type = call.optional_type(2).value_or(Type::u32);
   if (!is_integer(type)) call.refuse_argument(2, "an integer type");
   return generate(call, Stream::bits, type, whole_numbers);
 }

@@ -9,8 +9,6 @@
 namespace kiln::ir::lang::define {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
 /// A call's tensor and the axes that it works along.
 struct Rows {
   Tracer& tracer;
@@ -51,7 +49,7 @@ struct Rows {
       return floats.x - floats.peak();
     }
     const Type gaps = integer_type(Family::unsigned_integer, size_of(x.type()));
-    return 0.0 - promote(x.tape->convert(Op::cast, peak() - x, gaps), float_type(x.type()));
+    return 0.0 - promote(cast(peak() - x, gaps), float_type(x.type()));
   }
 };
 
@@ -144,7 +142,7 @@ Tensor epsilon(const Call& call, Type type) {
   if (eps.is_weak()) return call.tracer.tensor(eps, type);
   const Tensor given = call.tensor(2);
   if (given.rank() != 0) call.refuse_argument(2, "a number or a tensor of rank 0");
-  return promote(call.tracer.tape().convert(Op::cast, given, compute_type(type)), type);
+  return promote(cast(given, compute_type(type)), type);
 }
 
 /// One division a row, and then a product for each element.
@@ -161,7 +159,7 @@ Object total(const Call& call) {
 }
 
 Object count_nonzero(const Call& call) {
-  const Tensor truth = call.tracer.tape().convert(Op::cast, call.tensor(0), Type::boolean);
+  const Tensor truth = cast(call.tensor(0), Type::boolean);
   return reduce(call, reduced_rows(call, promote(truth, Type::i64)));
 }
 
@@ -191,7 +189,7 @@ Object extreme(const Call& call) {
 }
 
 Object quantifier(const Call& call) {
-  const Tensor truth = call.tracer.tape().convert(Op::cast, call.tensor(0), Type::boolean);
+  const Tensor truth = cast(call.tensor(0), Type::boolean);
   return reduce(call, reduced_rows(call, truth));
 }
 

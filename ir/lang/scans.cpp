@@ -5,7 +5,6 @@
 
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/derivatives.hpp"
-#include "ir/lang/serial.hpp"
 #include "ir/lang/tensor.hpp"
 
 namespace kiln::ir::lang {
@@ -14,7 +13,7 @@ namespace {
 Tensor backwards(Tracer& tracer, Tensor x, std::size_t axis) {
   const Extent length = x.shape()[axis];
   if (!length.is_symbolic()) return reversed(x, axis);
-  const Tensor last = tracer.tensor(tracer.object_of(length), Type::i32) - 1;
+  const Tensor last = tracer.length(length, Type::i32) - 1;
   const Tensor places = broadcast(last - counting(*x.tape, length, axis, x.rank()), x.shape());
   return x.tape->gather(x, places, axis);
 }
@@ -52,11 +51,11 @@ namespace define {
 Object cumulative(const Call& call) {
   const Reduction reduction = call.function.reduction;
   Tensor x = call[1].is_given() ? call.tensor(0) : flattened(call.tensor(0));
-  const std::size_t axis = call[1].is_given() ? call.axis(call[1], x.rank()) : 0;
+  const std::size_t axis = call.optional_axis(1, 0, x.rank());
   const Type type = is_idempotent(reduction) ? x.type() : sum_type(x.type());
   x = promote(x, type == Type::boolean ? Type::u8 : type);
   const Tensor result = x.tape->scan(reduction, x, {}, axis);
-  return type == Type::boolean ? x.tape->convert(Op::cast, result, type) : result;
+  return type == Type::boolean ? cast(result, type) : result;
 }
 
 Object linear_scan(const Call& call) {

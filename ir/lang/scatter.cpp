@@ -7,7 +7,6 @@
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/derivatives.hpp"
 #include "ir/lang/refuse.hpp"
-#include "ir/lang/serial.hpp"
 #include "ir/lang/tensor.hpp"
 
 namespace kiln::ir::lang {
@@ -27,9 +26,9 @@ Tensor updated_elements(Tensor table, Tensor indices, std::size_t axis) {
 Tensor at_one_place(Tracer& tracer, Tensor indices, std::size_t axis, Extent length, Tensor g) {
   const Type type =
       size_of(indices.type()) == 8 || indices.type() == Type::u32 ? Type::i64 : Type::i32;
-  Tensor wanted = g.tape->convert(Op::cast, indices, type);
+  Tensor wanted = cast(indices, type);
   if (is_signed(indices.type())) {
-    const Tensor wrapped = wanted + tracer.tensor(tracer.object_of(length), type);
+    const Tensor wrapped = wanted + tracer.length(length, type);
     wanted = where(less(wanted, 0.0), wrapped, wanted);
   }
   Shape along(g.rank());
@@ -38,7 +37,7 @@ Tensor at_one_place(Tracer& tracer, Tensor indices, std::size_t axis, Extent len
 }
 
 Tensor integers(const Call& call, std::size_t at) {
-  const Type type = call.tracer.common_type({&call[at], 1});
+  const Type type = call.tracer.type_of(call[at]);
   if (!is_integer(type)) call.refuse_argument(at, "integers");
   return call.tracer.tensor(call[at], call[at].is_weak() ? Type::i64 : type);
 }
@@ -76,7 +75,7 @@ Object scatter_call(const Call& call, bool adds) {
   const Tensor updates = promote(call.tracer.tensor(call[2], type), held);
   const Tensor result = scatter_along(call, table, integers(call, 1), updates,
                                       call.axis_or(3, 0, table.rank()), adds);
-  return held == type ? result : table.tape->convert(Op::cast, result, type);
+  return held == type ? result : cast(result, type);
 }
 
 }  // namespace
@@ -157,7 +156,7 @@ Tensor pull_back_scatter(Tracer& tracer, Tensor y, std::size_t operand, Tensor g
   // Only the last update of each element counts, and scattering their numbers tells which that is.
   Tensor numbers = tape.constant({}, Type::i64, shape);
   for (std::size_t own = axis; own <= axis + shape.size() - y.rank(); ++own) {
-    numbers = (numbers * tracer.tensor(tracer.object_of(shape[own]), Type::i64)) +
+    numbers = (numbers * tracer.length(shape[own], Type::i64)) +
               promote(counting(tape, shape[own], own, shape.size()), Type::i64);
   }
   const Tensor last = tape.scatter(zeros(numbers, y.shape()), indices, numbers, axis, false);
@@ -180,7 +179,7 @@ Object bincount(const Call& call) {
   if (is_signed(keys.type())) {
     const bool is_narrow =
         size_of(keys.type()) <= 4 && !length.is_symbolic() && length.length() <= INT32_MAX;
-    keys = tape.convert(Op::cast, keys, is_narrow ? Type::u32 : Type::u64);
+    keys = cast(keys, is_narrow ? Type::u32 : Type::u64);
   }
   const Tensor given =
       call[1].is_given() ? call.tensor(1) : tape.constant(Number::of_integer(1), Type::i64);

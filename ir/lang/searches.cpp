@@ -40,7 +40,7 @@ Tensor count_below(Tracer& tracer, Tensor row, Op comparison, const Object& valu
   const Extent extent = row.shape()[0];
   const auto most = static_cast<std::uint64_t>(extent.is_symbolic() ? INT32_MAX : extent.length());
   const Type type = most <= INT32_MAX ? Type::i32 : Type::i64;
-  const Tensor length = tracer.tensor(tracer.object_of(extent), type);
+  const Tensor length = tracer.length(extent, type);
   Tensor found = zeros(length, values.is_weak() ? Shape() : tracer.tensor(values).shape());
   std::vector<Tensor> outcomes;
   for (auto step = static_cast<std::int64_t>(std::bit_floor(most)); step > 0; step /= 2) {
@@ -53,7 +53,7 @@ Tensor count_below(Tracer& tracer, Tensor row, Op comparison, const Object& valu
     found = found + lang::where(outcomes.back(), stride, 0.0);
   }
   // With a type of its own, it is not searched for again in 64 bits.
-  return tracer.cast(map(Op::minimum, found, length), type);
+  return cast(map(Op::minimum, found, length), type);
 }
 
 }  // namespace
@@ -62,15 +62,15 @@ Object searchsorted(const Call& call) {
   constexpr auto kSides = std::to_array<std::string_view>({"left", "right"});
   Tracer& tracer = call.tracer;
   const Tensor row = row_argument(call, 0);
-  if (!call[1].is_value()) call.refuse_argument(1, "a tensor or a number");
+  const Object& values = call.value(1);
   const bool is_left = call.choice(2, kSides) == 0;
-  Tensor place = count_below(tracer, row, is_left ? Op::less : Op::less_equal, call[1]);
-  if (is_float(tracer.common_type({&call[1], 1}))) {
+  Tensor place = count_below(tracer, row, is_left ? Op::less : Op::less_equal, values);
+  if (is_float(tracer.type_of(values))) {
     // NaN comes after every number, and is equal to itself.
     const Tensor last = is_left && is_float(row.type())
                             ? count_below(tracer, row, Op::less_equal, Number::highest(row.type()))
-                            : tracer.tensor(tracer.object_of(row.shape()[0]), place.type());
-    place = lang::where(tracer.tensor(tracer.apply(Op::isnan, {call[1]})), last, place);
+                            : tracer.length(row.shape()[0], place.type());
+    place = lang::where(tracer.tensor(tracer.apply(Op::isnan, {values})), last, place);
   }
   return promote(place, Type::i64);
 }
@@ -87,7 +87,7 @@ Object interp(const Call& call) {
            describe(fp));
   }
   const Tensor passed = count_below(tracer, xp, Op::less_equal, x);
-  const Tensor length = tracer.tensor(tracer.object_of(xp.shape()[0]), passed.type());
+  const Tensor length = tracer.length(xp.shape()[0], passed.type());
   const Tensor below = map(Op::maximum, passed, 1) - 1;
   const Tensor above = map(Op::minimum, passed, length - 1);
   const Tensor x0 = look_up(xp, below, 0);

@@ -54,7 +54,7 @@ Object triangle(const Call& call, bool is_lower) {
   const Tensor gap =
       counting(*x.tape, shape.back(), 1, 2) - counting(*x.tape, shape[shape.size() - 2], 0, 2);
   const Object k = call.value_or(1, Number());
-  if (!is_integer(call.tracer.common_type({&k, 1}))) call.refuse_argument(1, "an integer");
+  if (!is_integer(call.tracer.type_of(k))) call.refuse_argument(1, "an integer");
   const Object is_kept = is_lower ? call.tracer.apply(Op::less_equal, {gap, k})
                                   : call.tracer.apply(Op::less_equal, {k, gap});
   return lang::where(call.tracer.tensor(is_kept), x, zeros(x, {}));
@@ -120,7 +120,7 @@ Object ravel(const Call& call) { return raveled(call.tracer, call.tensor(0)); }
 
 Object repeat(const Call& call) {
   const Tensor x = call[2].is_given() ? call.tensor(0) : raveled(call.tracer, call.tensor(0));
-  const std::size_t axis = call[2].is_given() ? call.axis(call[2], x.rank()) : 0;
+  const std::size_t axis = call.optional_axis(2, 0, x.rank());
   return repeated(call, x, axis, count_of(call, call[1]), true);
 }
 

@@ -3,12 +3,15 @@
 // Tensor algebra for the definitions of composite functions and derivatives. Shapes broadcast, but
 // types never promote: that is for the operands that users give (see tracer.hpp).
 
+#include <limits>
 #include <span>
 #include <string>
 
 #include "ir/lang/tape.hpp"
 
 namespace kiln::ir::lang {
+
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// A tensor, or a number that takes the type of the tensor beside it.
 struct Operand {
@@ -38,6 +41,9 @@ inline Tensor sum(Tensor x, AxisSet axes) { return x.tape->reduce(Reduction::sum
 
 /// The implicit conversion, which does not round to a 16-bit float.
 Tensor promote(Tensor x, Type type);
+/// As `astype`. The result is never untyped.
+inline Tensor cast(Tensor x, Type type) { return x.tape->convert(Op::cast, x, type); }
+inline Tensor bitcast(Tensor x, Type type) { return x.tape->convert(Op::bitcast, x, type); }
 Tensor zeros(Tensor like, const Shape& shape);
 
 /// "x (f32 3x4)" for an input, else "f32 3x4".

@@ -117,12 +117,6 @@ Object Tracer::object_of(Extent extent) {
   return host_step({.kind = Step::Kind::extent, .source = extent.symbol()});
 }
 
-std::optional<Extent> Tracer::symbol_of(const Object& object) const {
-  if (object.kind != Object::Kind::runtime || host_[object.position].kind != Step::Kind::extent)
-    return {};
-  return Extent::symbolic(host_[object.position].source);
-}
-
 Object Tracer::element_count(const Shape& shape, AxisSet axes) {
   const Number one = Number::of_integer(1);
   Object count = one;
@@ -154,7 +148,7 @@ Type Tracer::common_type(std::span<const Object> values) {
   return widest == Sort::integer && type == Type::boolean ? Type::i32 : type;
 }
 
-Tensor Tracer::tensor(const Object& value) { return tensor(value, common_type({&value, 1})); }
+Tensor Tracer::tensor(const Object& value) { return tensor(value, type_of(value)); }
 
 Tensor Tracer::tensor(const Object& value, Type type) {
   if (value.kind == Object::Kind::tensor) return promote({&tape_, value.position}, type);
@@ -165,7 +159,7 @@ Tensor Tracer::tensor(const Object& value, Type type) {
 }
 
 Tensor Tracer::cast(const Object& value, Type type) {
-  Type from = common_type({&value, 1});
+  Type from = type_of(value);
   if (value.is_weak() && (is_float(from) || is_float(type))) from = Type::f64;
   if (value.is_weak() && from == Type::i32) from = type == Type::u64 ? Type::u64 : Type::i64;
   return tape_.convert(Op::cast, tensor(value, from), type);
@@ -242,7 +236,7 @@ std::string Tracer::describe(const Object& object) {
       return "the number " + to_string(object.number);
     case Object::Kind::runtime: {
       const std::string name = host_.name_of(object.position);
-      if (symbol_of(object)) return "the dynamic extent " + name;
+      if (host_[object.position].kind == Step::Kind::extent) return "the dynamic extent " + name;
       return name.empty() ? "a number computed at each call from plain inputs or dynamic extents"
                           : name + ", a number that comes with each call";
     }

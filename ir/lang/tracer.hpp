@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -86,16 +85,18 @@ class Tracer {
   Object word(std::string_view text);
   [[nodiscard]] std::string_view text_of(const Object& word) const;
 
-  /// An extent as a weak integer, and the symbolic extent that an object is, if it is one.
+  /// An extent as a weak integer, or as a tensor of rank 0.
   Object object_of(Extent extent);
-  [[nodiscard]] std::optional<Extent> symbol_of(const Object& object) const;
+  Tensor length(Extent extent, Type type) { return tensor(object_of(extent), type); }
   /// The number of elements along the axes, as a weak integer.
   Object element_count(const Shape& shape, AxisSet axes);
 
   [[nodiscard]] Number::Sort sort_of(const Object& weak) const;
   /// The type in which values meet.
   [[nodiscard]] Type common_type(std::span<const Object> values);
-  /// A value in the type that it has by itself, or promoted to `type`.
+  /// The type that a value has by itself.
+  [[nodiscard]] Type type_of(const Object& value) { return common_type({&value, 1}); }
+  /// A value in that type, or promoted to `type`.
   Tensor tensor(const Object& value);
   Tensor tensor(const Object& value, Type type);
   /// A value as `astype` converts it. A weak number goes straight to the type where it can, so that

@@ -225,14 +225,14 @@ Object concatenate(const Call& call) {
   if (call[1].kind == Object::Kind::none) {
     for (Tensor& part : parts) part = raveled(call.tracer, part);
   }
-  const std::size_t axis = call.axis(call[1].is_given() ? call[1] : Number(), parts[0].rank());
+  const std::size_t axis = call.optional_axis(1, 0, parts[0].rank());
   return concatenated(call.tracer, std::move(parts), axis);
 }
 
 Object stack(const Call& call) {
   std::vector<Tensor> parts = parts_to_join(call);
   const Tensor first = parts[0];
-  const std::size_t axis = call.axis(call.value_or(1, Number()), first.rank() + 1);
+  const std::size_t axis = call.axis_or(1, 0, first.rank() + 1);
   for (Tensor& part : parts) {
     if (part.shape() != first.shape()) {
       refuse(Error::Kind::value, "cannot stack {} with {}: their shapes differ", describe(first),
