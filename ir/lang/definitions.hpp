@@ -139,8 +139,6 @@ Object random_normal(const Call& call);
 Object getitem(const Call& call);
 Object take(const Call& call);
 Object take_along_axis(const Call& call);
-/// Replaces an axis of the table by the axes of the indices.
-Tensor look_up(Tensor table, Tensor indices, std::size_t axis);
 
 // searches.cpp
 Object searchsorted(const Call& call);

@@ -2,9 +2,6 @@
 
 #include "ir/lang/derivatives.hpp"
 
-#include <algorithm>
-#include <utility>
-
 #include "ir/lang/order.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -39,9 +36,8 @@ Tensor through_reduction(const Tape::Record& record, Tensor x, Tensor y, Tensor 
 
 /// Its two sums share a pass over the row; the chain rule would give one that waits for the other.
 std::optional<Tensor> through_layer_norm(Tracer& tracer, Tensor y, std::size_t operand, Tensor g) {
-  const Tape::Record record = tracer.tape()[y.position];
-  const Tensor scale{y.tape, record.operands[2]};
-  const AxisSet axes = record.immediate;
+  const Tensor scale = y.operand(2);
+  const AxisSet axes = tracer.tape()[y.position].immediate;
   if (operand == 2) return std::nullopt;
   const Tensor aligned = sum(g * y, axes);
   if (operand == 1) {
@@ -58,21 +54,28 @@ std::optional<Tensor> through_layer_norm(Tracer& tracer, Tensor y, std::size_t o
 std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, Tensor gradient) {
   Tape& tape = tracer.tape();
   const Tape::Record record = tape[y.position];
-  const Tensor x{&tape, record.operands[operand]};
+  const Tensor x = y.operand(operand);
   if (is_empty(y.shape()) || is_empty(x.shape())) return std::nullopt;
-  if (record.rule == Tape::Rule::relu) return where(less(0.0, x), gradient, 0.0);
-  if (record.rule == Tape::Rule::squares) {
-    if (operand == 1) return std::nullopt;
-    return Tensor{&tape, record.operands[1]} * (gradient * 2.0);
-  }
-  if (record.rule == Tape::Rule::layer_norm)
-    return through_layer_norm(tracer, y, operand, gradient);
-
-  if (record.rule == Tape::Rule::one_of) return among_equals(x, y, record.immediate, gradient);
-  if (record.rule == Tape::Rule::least || record.rule == Tape::Rule::greatest) {
-    const Tensor positions =
-        first_positions(x, y.shape().back(), record.rule == Tape::Rule::greatest);
-    return tape.scatter(zeros(x, x.shape()), positions, gradient, x.rank() - 1, true);
+  switch (record.rule) {
+    case Tape::Rule::own:
+      break;
+    case Tape::Rule::alike:
+      return gradient;
+    case Tape::Rule::relu:
+      return where(less(0.0, x), gradient, 0.0);
+    case Tape::Rule::squares:
+      if (operand == 1) return std::nullopt;
+      return y.operand(1) * (gradient * 2.0);
+    case Tape::Rule::layer_norm:
+      return through_layer_norm(tracer, y, operand, gradient);
+    case Tape::Rule::one_of:
+      return among_equals(x, y, record.immediate, gradient);
+    case Tape::Rule::least:
+    case Tape::Rule::greatest: {
+      const Tensor positions =
+          first_positions(x, y.shape().back(), record.rule == Tape::Rule::greatest);
+      return tape.scatter(zeros(x, x.shape()), positions, gradient, x.rank() - 1, true);
+    }
   }
   switch (record.kind) {
     case NodeKind::scan:

@@ -5,14 +5,12 @@
 #include <cstdlib>
 #include <vector>
 
-#include "ir/lang/definitions.hpp"
 #include "ir/lang/functions.hpp"
+#include "ir/lang/look_ups.hpp"
 #include "ir/lang/tensor.hpp"
 
 namespace kiln::ir::lang::dynamic {
 namespace {
-
-using define::look_up;
 
 /// Indices are `i32`, and the sum of two must fit.
 constexpr std::int64_t kLongest = (std::int64_t{1} << 30) - 1;

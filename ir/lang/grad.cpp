@@ -1,11 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/derivatives.hpp"
-#include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
 namespace kiln::ir::lang::define {
@@ -48,7 +48,7 @@ class Sweep {
       if (state(at).varies && state(at).gradient >= 0) pass_on(at);
     }
     if (state(first_).gradient < 0) return std::nullopt;
-    return Tensor{&tape_, state(first_).gradient};
+    return gradient_at(first_);
   }
 
  private:
@@ -60,6 +60,7 @@ class Sweep {
   State& state(std::int32_t position) {
     return states_[static_cast<std::size_t>(position - first_)];
   }
+  Tensor gradient_at(std::int32_t position) { return {&tape_, state(position).gradient}; }
   bool varies(std::int32_t position) { return position >= first_ && state(position).varies; }
 
   void pass_on(std::int32_t position) {
@@ -69,7 +70,7 @@ class Sweep {
     for (std::size_t operand = 0; operand < operands.size(); ++operand) {
       if (!varies(operands[operand])) continue;
       const std::optional<Tensor> share =
-          pull_back(tracer_, {&tape_, position}, operand, {&tape_, state(position).gradient});
+          pull_back(tracer_, {&tape_, position}, operand, gradient_at(position));
       if (share) receive(operands[operand], *share);
     }
   }
@@ -92,8 +93,8 @@ class Sweep {
       if (has_window(inner)) deepest = {sources, base};
     }
     if (!deepest || is_empty(shape)) return false;
-    receive(deepest->second, pull_back_view({&tape_, deepest->second}, deepest->first,
-                                            {&tape_, state(position).gradient}));
+    receive(deepest->second,
+            pull_back_view({&tape_, deepest->second}, deepest->first, gradient_at(position)));
     return true;
   }
 
@@ -109,7 +110,7 @@ class Sweep {
     for (const AxisSource& source : sources) {
       for (const AxisSource::Term term : source.terms()) repeats &= ~(AxisSet{1} << term.axis);
     }
-    const Tensor share = pull_back_gather(tracer_, y, repeats, {&tape_, state(position).gradient});
+    const Tensor share = pull_back_gather(tracer_, y, repeats, gradient_at(position));
     receive(table.operands[0], pull_back_view({&tape_, table.operands[0]}, sources, share));
     return true;
   }

@@ -5,6 +5,7 @@
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/derivatives.hpp"
 #include "ir/lang/dynamic.hpp"
+#include "ir/lang/look_ups.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -159,32 +160,6 @@ Tensor index_tensor(const Call& call, const Object& object) {
   return call.tracer.tensor(object, object.is_weak() ? Type::i64 : type);
 }
 
-Tensor gather(Tensor table, Tensor indices, std::size_t axis) {
-  if (table.shape()[axis] == 0 && !is_empty(indices.shape())) {
-    refuse(Error::Kind::index, "every index is out of range: the table's axis is empty");
-  }
-  return table.tape->gather(table, indices, axis);
-}
-
-/// Replaces `axis` of the table by the axes of the indices, of which there is at least one.
-Tensor look_up_ranked(Tensor table, Tensor indices, std::size_t axis) {
-  const Shape from = table.shape();
-  const Shape picks = indices.shape();
-  check_rank(from.size() + picks.size() - 1);
-  Shape shape(from.begin(), from.begin() + axis);
-  for (const Extent extent : picks) shape.push_back(extent);
-  ViewMap table_sources = identity_sources(from.size());
-  for (std::size_t after = axis + 1; after < from.size(); ++after) {
-    table_sources[after].axis = static_cast<int>(shape.size());
-    shape.push_back(from[after]);
-  }
-  ViewMap index_sources = identity_sources(picks.size());
-  for (AxisSource& source : index_sources) source.axis += static_cast<int>(axis);
-  const Tensor spread_indices = table.tape->view(indices, index_sources, shape);
-  shape[axis] = from[axis];
-  return gather(table.tape->view(table, table_sources, shape), spread_indices, axis);
-}
-
 /// Looks up along several axes at once, by indices that broadcast against each other. The first
 /// brings in their axes, and each of the others then leaves its own axis with one element.
 Tensor look_up_all(const Call& call, const Sliced& sliced) {
@@ -208,10 +183,8 @@ Tensor look_up_all(const Call& call, const Sliced& sliced) {
   for (const Tensor next : std::span(indices).subspan(1)) {
     Shape shape = x.shape();
     shape[axis] = 1;
-    ViewMap sources = identity_sources(common.size());
-    for (AxisSource& source : sources) source.axis += static_cast<int>(sliced.place);
-    const Tensor spread = x.tape->view(broadcast(next, common), sources, shape);
-    x = drop_axes(gather(x, spread, axis), AxisSet{1} << axis);
+    const Tensor placed = placed_at(broadcast(next, common), sliced.place, shape);
+    x = drop_axes(gather(x, placed, axis), AxisSet{1} << axis);
   }
   return with_flat_gradient(x, table, indices, sliced.place);
 }
@@ -234,11 +207,6 @@ Object confined(const Call& call, const Object& given, Extent length, bool clips
 }
 
 }  // namespace
-
-Tensor look_up(Tensor table, Tensor indices, std::size_t axis) {
-  if (indices.rank() > 0) return look_up_ranked(table, indices, axis);
-  return drop_axes(look_up_ranked(table, insert_axis(indices, 0), axis), AxisSet{1} << axis);
-}
 
 Object getitem(const Call& call) {
   if (call[0].is_sequence()) return item_of_sequence(call);

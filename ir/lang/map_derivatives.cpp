@@ -144,14 +144,12 @@ Tensor gradient_as(Tensor gradient, Type type) {
 
 std::optional<Tensor> pull_back_map(Tensor y, std::size_t operand, Tensor gradient) {
   const Tape::Record record = (*y.tape)[y.position];
-  const auto at = [&](std::size_t which) { return Tensor{y.tape, record.operands[which]}; };
-  if (record.rule == Tape::Rule::alike) return gradient;
   if (record.op == Op::where) {
-    return operand == 1 ? where(at(0), gradient, 0.0) : where(at(0), 0.0, gradient);
+    return operand == 1 ? where(y.operand(0), gradient, 0.0) : where(y.operand(0), 0.0, gradient);
   }
-  if (record.op == Op::fma) return operand == 2 ? gradient : gradient * at(1 - operand);
-  if (record.operands.size() == 1) return through_unary(record.op, at(0), y, gradient);
-  return through_binary(record.op, at(0), at(1), y, operand == 0, gradient);
+  if (record.op == Op::fma) return operand == 2 ? gradient : gradient * y.operand(1 - operand);
+  if (record.operands.size() == 1) return through_unary(record.op, y.operand(0), y, gradient);
+  return through_binary(record.op, y.operand(0), y.operand(1), y, operand == 0, gradient);
 }
 
 }  // namespace kiln::ir::lang

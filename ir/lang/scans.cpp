@@ -27,10 +27,10 @@ Tensor pull_back_scan(Tracer& tracer, Tensor y, std::size_t operand, Tensor grad
   Tape& tape = tracer.tape();
   const Tape::Record record = tape[y.position];
   const std::size_t axis = record.immediate;
-  const Tensor x{&tape, record.operands[0]};
+  const Tensor x = y.operand(0);
   const auto back = [&](Tensor tensor) { return backwards(tracer, tensor, axis); };
   std::optional<Tensor> given;
-  if (record.operands.size() > 1) given = Tensor{&tape, record.operands[1]};
+  if (record.operands.size() > 1) given = y.operand(1);
   if (record.reduction == Reduction::sum && !given)
     return back(tape.scan(Reduction::sum, back(gradient), {}, axis, record.is_exclusive));
 

@@ -1,4 +1,4 @@
-// Scatters, and their derivatives. A scatter and a look-up are each the other's.
+// Scatters, and the derivatives of scatters and look-ups: each is the derivative of the other.
 
 #include <algorithm>
 #include <array>
@@ -6,21 +6,12 @@
 #include "ir/graph/print.hpp"
 #include "ir/lang/definitions.hpp"
 #include "ir/lang/derivatives.hpp"
+#include "ir/lang/look_ups.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
 namespace kiln::ir::lang {
 namespace {
-
-/// The elements of a table that a scatter with these indices updates.
-Tensor updated_elements(Tensor table, Tensor indices, std::size_t axis) {
-  ViewMap sources = identity_sources(table.rank());
-  for (std::size_t after = axis + 1; after < table.rank(); ++after)
-    sources[after].axis += static_cast<int>(indices.rank() - table.rank());
-  Shape shape = indices.shape();
-  shape[axis] = table.shape()[axis];
-  return table.tape->gather(table.tape->view(table, sources, shape), indices, axis);
-}
 
 /// With one index for each row of the table, a comparison finds its place, and fuses with the rest.
 Tensor at_one_place(Tracer& tracer, Tensor indices, std::size_t axis, Extent length, Tensor g) {
@@ -45,12 +36,7 @@ Tensor integers(const Call& call, std::size_t at) {
 /// As NumPy has them: the indices have only their own axes, and the updates broadcast.
 Tensor scatter_along(const Call& call, Tensor table, Tensor indices, Tensor updates,
                      std::size_t axis, bool adds) {
-  Tape& tape = *table.tape;
-  const Shape from = table.shape();
-  check_rank(from.size() + indices.rank() - 1);
-  Shape shape(from.begin(), from.begin() + axis);
-  for (const Extent extent : indices.shape()) shape.push_back(extent);
-  for (const Extent extent : std::span(from).subspan(axis + 1)) shape.push_back(extent);
+  const Shape shape = picked_shape(table, indices, axis);
   if (broadcast_shape(std::array{zeros(table, shape), updates}) != shape) {
     refuse(Error::Kind::value,
            "{} cannot broadcast the updates, {}, to the {} that the indices pick",
@@ -61,11 +47,8 @@ Tensor scatter_along(const Call& call, Tensor table, Tensor indices, Tensor upda
     indices = insert_axis(indices, 0);
     updates = insert_axis(updates, axis);
   }
-  if (from[axis] == 0 && !is_empty(updates.shape()))
-    refuse(Error::Kind::index, "every index is out of range: the table's axis is empty");
-  ViewMap sources = identity_sources(indices.rank());
-  for (AxisSource& source : sources) source.axis += static_cast<int>(axis);
-  return tape.scatter(table, tape.view(indices, sources, updates.shape()), updates, axis, adds);
+  check_can_pick(table, axis, shape);
+  return table.tape->scatter(table, placed_at(indices, axis, updates.shape()), updates, axis, adds);
 }
 
 Object scatter_call(const Call& call, bool adds) {
@@ -83,27 +66,30 @@ Object scatter_call(const Call& call, bool adds) {
 Tensor pull_back_gather(Tracer& tracer, Tensor y, AxisSet repeats, Tensor gradient) {
   Tape& tape = *y.tape;
   const Tape::Record record = tape[y.position];
-  Shape shape = Tensor{&tape, record.operands[0]}.shape();
+  Shape shape = y.operand(0).shape();
   // The repeats become further axes of the indices, which must stand together.
   Permutation order;
-  Shape distinct;
+  Shape unrepeated;
   std::size_t place = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (contains(repeats, axis)) continue;
-    for (std::size_t other = 0; axis == record.immediate && other < shape.size(); ++other) {
-      if (other == axis || contains(repeats, other)) order.push_back(other);
-      place = distinct.size();
+    if (axis == record.immediate) {
+      place = unrepeated.size();
+      for (std::size_t other = 0; other < shape.size(); ++other) {
+        if (other == axis || contains(repeats, other)) order.push_back(other);
+      }
+    } else {
+      order.push_back(axis);
     }
-    if (axis != record.immediate) order.push_back(axis);
-    distinct.push_back(shape[axis]);
+    unrepeated.push_back(shape[axis]);
   }
-  const Tensor indices{&tape, record.operands[1]};
+  const Tensor indices = y.operand(1);
   const auto is_single = [&](std::size_t axis) {
     return y.shape()[axis] == 1 || (axis != record.immediate && !contains(repeats, axis));
   };
   if (std::ranges::all_of(order, is_single))
     return at_one_place(tracer, indices, record.immediate, shape[record.immediate], gradient);
-  const Tensor sums = tape.scatter(zeros(gradient, distinct), permuted(indices, order),
+  const Tensor sums = tape.scatter(zeros(gradient, unrepeated), permuted(indices, order),
                                    permuted(gradient, order), place, true);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (contains(repeats, axis)) shape[axis] = 1;
@@ -130,16 +116,14 @@ Tensor with_flat_gradient(Tensor result, Tensor table, std::span<const Tensor> i
   for (std::size_t at = 0; at < indices.size(); ++at) {
     const std::int64_t length = from[axis + at].length();
     // Looking an index up among the positions checks it, and counts it from the start.
-    const Tensor place = updated_elements(tape.iota(length), broadcast(indices[at], common), 0);
+    const Tensor place = look_up_placed(tape.iota(length), broadcast(indices[at], common), 0);
     flat = (flat * static_cast<double>(length)) + promote(place, Type::i64);
     merged[axis] = merged[axis].length() * length;
   }
   for (const Extent extent : std::span(from).subspan(axis + indices.size()))
     merged.push_back(extent);
-  ViewMap sources = identity_sources(common.size());
-  for (AxisSource& source : sources) source.axis += static_cast<int>(axis);
   const Tensor same =
-      updated_elements(tape.reshape(table, merged), tape.view(flat, sources, result.shape()), axis);
+      look_up_placed(tape.reshape(table, merged), placed_at(flat, axis, result.shape()), axis);
   return tape.with_rule(result, Tape::Rule::alike, {same});
 }
 
@@ -147,10 +131,10 @@ Tensor pull_back_scatter(Tracer& tracer, Tensor y, std::size_t operand, Tensor g
   Tape& tape = tracer.tape();
   const Tape::Record record = tape[y.position];
   const std::size_t axis = record.immediate;
-  const Tensor indices{&tape, record.operands[1]};
+  const Tensor indices = y.operand(1);
   const Shape shape = indices.shape();
   if (record.op == Op::add)
-    return operand == 0 ? gradient : updated_elements(gradient, indices, axis);
+    return operand == 0 ? gradient : look_up_placed(gradient, indices, axis);
   if (operand == 0) return tape.scatter(gradient, indices, zeros(gradient, shape), axis, false);
 
   // Only the last update of each element counts, and scattering their numbers tells which that is.
@@ -160,8 +144,8 @@ Tensor pull_back_scatter(Tracer& tracer, Tensor y, std::size_t operand, Tensor g
               promote(counting(tape, shape[own], own, shape.size()), Type::i64);
   }
   const Tensor last = tape.scatter(zeros(numbers, y.shape()), indices, numbers, axis, false);
-  return where(equal(updated_elements(last, indices, axis), numbers),
-               updated_elements(gradient, indices, axis), 0.0);
+  return where(equal(look_up_placed(last, indices, axis), numbers),
+               look_up_placed(gradient, indices, axis), 0.0);
 }
 
 namespace define {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/lang/definitions.hpp"
+#include "ir/lang/look_ups.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 

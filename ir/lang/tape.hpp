@@ -24,6 +24,8 @@ struct Tensor {
   [[nodiscard]] Type type() const;
   [[nodiscard]] Shape shape() const;
   [[nodiscard]] std::size_t rank() const { return shape().size(); }
+  /// Of the operation that made it, as that was written.
+  [[nodiscard]] Tensor operand(std::size_t which) const;
 };
 
 /// Builds the graph, and beside it records each operation as it was written, for `grad` to walk.
@@ -151,5 +153,8 @@ class Tape {
 
 inline Type Tensor::type() const { return tape->node(*this).type; }
 inline Shape Tensor::shape() const { return tape->node(*this).shape; }
+inline Tensor Tensor::operand(std::size_t which) const {
+  return {tape, (*tape)[position].operands[which]};
+}
 
 }  // namespace kiln::ir::lang
