@@ -10,8 +10,6 @@
 namespace kiln::cuda {
 namespace {
 
-/// A launch has 4 KiB for them.
-constexpr std::size_t kMostParameters = 512;
 constexpr std::int64_t kMostBlocks = INT32_MAX;
 
 }  // namespace
@@ -48,7 +46,7 @@ Module::Module(const Device& device, Ptx ptx, Stream stream)
       footprint_bytes_(sizeof(Module) + ptx.text.size()),
       can_fail_(std::ranges::any_of(entries_, &Entry::can_fail)) {
   for (const Entry& entry : entries_) {
-    if (Entry::kFixedParameters + entry.arguments.size() <= kMostParameters) continue;
+    if (Entry::kFixedParameters + entry.arguments.size() <= Entry::kMostParameters) continue;
     throw ir::Error(ir::Error::Kind::limit,
                     "the kernel has more arrays, numbers and dynamic sizes than a launch on a GPU "
                     "can take: split it in two");
@@ -74,12 +72,11 @@ Result Module::launch(std::size_t stage, const std::int64_t* arguments, std::int
   const Entry& entry = entries_[stage];
   std::int64_t first = 0;
   std::int64_t end = 0;
-  std::array<const void*, kMostParameters> parameters;  // NOLINT(*-member-init): few are used.
-  auto next = std::ranges::copy(
-                  std::array<const void*, Entry::kFixedParameters>{&first, &end, &scratch.address,
-                                                                   &scratch.bytes_a_task},
-                  parameters.begin())
-                  .out;
+  // NOLINTNEXTLINE(*-member-init): few are used.
+  std::array<const void*, Entry::kMostParameters> parameters;
+  const std::array<const void*, Entry::kFixedParameters> fixed = {&first, &end, &scratch.address,
+                                                                  &scratch.bytes_a_task};
+  const void** next = std::copy(fixed.begin(), fixed.end(), parameters.data());
   for (const int place : entry.arguments) *next++ = &arguments[place];
 
   std::int64_t batch = kMostBlocks * entry.tasks_a_block;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,6 +20,7 @@ ir::Machine machine();
 /// just enough blocks for its tasks, so a stage with scratch may take several.
 struct Entry {
   static constexpr int kFixedParameters = 4;
+  static constexpr std::size_t kMostParameters = 512;  ///< Every card takes 4 KiB of them.
 
   std::string name;
   int threads = 0;  ///< Of a block, all along x.

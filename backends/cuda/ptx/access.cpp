@@ -9,13 +9,20 @@
 namespace kiln::cuda {
 namespace {
 
-constexpr const char* kGlobal = "global";
-
 Place column_of(Place place, int column) {
   const std::int64_t bytes = std::int64_t{column} * size_of(place.element);
   place.offset += bytes;
   place.residue.add({1}, bytes);
   return place;
+}
+
+Pointer first_element(const Place& place) {
+  return {kGlobal, place.base, place.offset, place.residue.alignment()};
+}
+
+/// How many lanes after its thread's first slot this one lies.
+std::int64_t lanes_to(const ir::Team& team, int slot) {
+  return (std::int64_t{slot} / team.width * team.threads * team.width) + (slot % team.width);
 }
 
 }  // namespace
@@ -36,10 +43,8 @@ int Accessor::lanes_at_once(const Place& place) const {
 }
 
 Accessor::Chunk Accessor::chunk(const Place& place, int slot, int lanes) {
-  const ir::Team& team = threads_.team();
   const int size = size_of(place.element);
-  const std::int64_t later =
-      (std::int64_t{slot} / team.width * team.threads * team.width) + (slot % team.width);
+  const std::int64_t later = lanes_to(threads_.team(), slot);
   const Operand start = threads_.start_of_run(0);
   const Operand is_whole =
       both(out_, less(out_, number(-later - 1), start),
@@ -51,19 +56,16 @@ Accessor::Chunk Accessor::chunk(const Place& place, int slot, int lanes) {
 }
 
 Pointer Accessor::element(const Place& place, int slot) {
-  const int width = threads_.team().width;
   const Operand lane = threads_.lane(slot);
   const auto at_lane = [&](const Operand& which, std::int64_t offset) -> Pointer {
     return {kGlobal, plus(out_, place.base, calculate(out_, ir::Opcode::mul, which, place.stride)),
             place.offset + offset, place.alignment()};
   };
   // If the stride is known, all a thread's lanes can share one register.
-  if (!place.stride.is_constant() || (slot < width && !threads_.skew().is(0)))
+  if (!place.stride.is_constant() || (slot < threads_.team().width && !threads_.skew().is(0)))
     return at_lane(lane, 0);
-  const std::int64_t later =
-      (std::int64_t{slot} / width * threads_.team().threads * width) + (slot % width);
-  const auto bytes =
-      static_cast<std::uint64_t>(later) * static_cast<std::uint64_t>(place.stride.low);
+  const auto bytes = static_cast<std::uint64_t>(lanes_to(threads_.team(), slot)) *
+                     static_cast<std::uint64_t>(place.stride.low);
   return at_lane(threads_.start_of_run(0), static_cast<std::int64_t>(bytes));
 }
 
@@ -83,10 +85,8 @@ void Accessor::unless(const Operand& condition, const Body& body) {
 
 Lanes Accessor::load(const Place& place) {
   const int size = size_of(place.element);
-  if (place.stride.is(0)) {
-    const Pointer only{kGlobal, place.base, place.offset, place.residue.alignment()};
-    return {unpack(out_, place.element, read(out_, only, size))};
-  }
+  if (place.stride.is(0))
+    return {unpack(out_, place.element, read(out_, first_element(place), size))};
   const auto load_one = [&](int slot) {
     const Operand active = is_active(place, slot);
     if (active.is(0)) return constant(size == 8 ? Bits::b64 : Bits::b32, 0);
@@ -117,8 +117,7 @@ Lanes Accessor::load(const Place& place) {
 void Accessor::store(const Place& place, const Lanes& values) {
   const int size = size_of(place.element);
   if (place.count.is(1) && values.size() == 1) {
-    const Pointer only{kGlobal, place.base, place.offset, place.residue.alignment()};
-    return write(out_, only, size, pack(out_, place.element, values),
+    return write(out_, first_element(place), size, pack(out_, place.element, values),
                  less(out_, threads_.thread_in_team(), number(1)));
   }
   const auto store_one = [&](int slot) {

@@ -14,7 +14,7 @@ struct Place {
   ir::Type element;
   Operand base;
   std::int64_t offset;
-  Residue residue;  ///< Of their sum, which is the address of lane 0.
+  Residue residue;  ///< Of `base + offset`, which is the address of lane 0.
   Operand stride;
   int stride_alignment;
   Operand count;
@@ -60,8 +60,8 @@ class Accessor {
 
   Writer& out_;
   Threads& threads_;
-  Residue skew_;  ///< In bytes, of elements of this size.
-  int skew_size_ = 1;
+  Residue skew_;       ///< Of the address that the threads are skewed to.
+  int skew_size_ = 1;  ///< Of the elements there.
 };
 
 }  // namespace kiln::cuda

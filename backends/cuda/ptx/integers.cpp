@@ -52,20 +52,18 @@ Bounds bounds_of(Opcode opcode, const Operand& a, const Operand& b) {
   return bounds;
 }
 
-bool is_narrow(std::int64_t low, std::int64_t high) {
-  return low >= INT32_MIN && high <= INT32_MAX;
-}
-bool is_narrow(const Operand& a) { return is_narrow(a.low, a.high); }
-
 /// The operand that is the result, if the other has no effect.
 std::optional<Operand> unchanged(Opcode opcode, const Operand& a, const Operand& b) {
+  if (opcode == Opcode::min || opcode == Opcode::max) {
+    if (a.high <= b.low) return opcode == Opcode::min ? a : b;
+    if (b.high <= a.low) return opcode == Opcode::min ? b : a;
+    return std::nullopt;
+  }
   const bool is_sum = opcode == Opcode::add || opcode == Opcode::sub;
-  if (b.is(is_sum ? 0 : 1) && opcode != Opcode::min && opcode != Opcode::max) return a;
-  if (opcode != Opcode::min && opcode != Opcode::max) return std::nullopt;
-  if (a.high <= b.low) return opcode == Opcode::min ? a : b;
-  if (b.high <= a.low) return opcode == Opcode::min ? b : a;
-  return std::nullopt;
+  return b.is(is_sum ? 0 : 1) ? std::optional(a) : std::nullopt;
 }
+
+}  // namespace
 
 const char* stem_of(Opcode opcode) {
   switch (opcode) {  // clang-format off
@@ -77,12 +75,6 @@ const char* stem_of(Opcode opcode) {
     default:          return "max.s";
   }  // clang-format on
 }
-
-Operand logic(Writer& out, const char* opcode, const Operand& a, const Operand& b) {
-  return out.compute(opcode, Bits::pred, {a, b});
-}
-
-}  // namespace
 
 Operand within(Operand a, std::int64_t low, std::int64_t high) {
   if (a.is_constant()) return a;
@@ -116,15 +108,15 @@ Operand calculate(Writer& out, Opcode opcode, Operand a, Operand b) {
         out.compute("mul.wide.s32", bits, {resize(out, a, Bits::b32), resize(out, b, Bits::b32)}),
         low, high);
   }
-  std::string name = fmt::format("{}{}", stem_of(opcode), width_of(bits));
+  const char* stem = stem_of(opcode);
   a = resize(out, a, bits);
   b = resize(out, b, bits);
   if (const auto divisor = static_cast<std::uint64_t>(b.low);
       opcode == Opcode::div && b.is_constant() && std::has_single_bit(divisor)) {
-    name.replace(0, 3, "shr");
+    stem = "shr.u";
     b = number(std::countr_zero(divisor));
   }
-  return within(out.compute(name, bits, {a, b}), low, high);
+  return within(out.compute(fmt::format("{}{}", stem, width_of(bits)), bits, {a, b}), low, high);
 }
 
 Operand quotient(Writer& out, const Operand& a, std::int64_t divisor) {
@@ -153,26 +145,26 @@ Operand negation(Writer& out, const Operand& a) {
 
 Operand both(Writer& out, const Operand& a, const Operand& b) {
   if (a.is(1) || b.is(0) || (!a.is_constant() && a.id == b.id)) return b;
-  return b.is(1) || a.is(0) ? a : logic(out, "and.pred", a, b);
+  return b.is(1) || a.is(0) ? a : out.compute("and.pred", Bits::pred, {a, b});
 }
 
 Operand either(Writer& out, const Operand& a, const Operand& b) {
   if (a.is(0) || b.is(1) || (!a.is_constant() && a.id == b.id)) return b;
-  return b.is(0) || a.is(1) ? a : logic(out, "or.pred", a, b);
+  return b.is(0) || a.is(1) ? a : out.compute("or.pred", Bits::pred, {a, b});
 }
 
 Operand just_one(Writer& out, const Operand& a, const Operand& b) {
   if (a.is_constant()) return a.is(1) ? negation(out, b) : b;
   if (b.is_constant()) return b.is(1) ? negation(out, a) : a;
-  return logic(out, "xor.pred", a, b);
+  return out.compute("xor.pred", Bits::pred, {a, b});
 }
 
 Operand select(Writer& out, const Operand& condition, Operand a, Operand b) {
   if (condition.is_constant()) return condition.is(1) ? a : b;
   if (a.bits == Bits::pred)
     return either(out, both(out, condition, a), both(out, negation(out, condition), b));
-  const char* type = a.is_float || b.is_float ? "f" : "b";
-  a.is_float = b.is_float = *type == 'f';
+  a.is_float = b.is_float = a.is_float || b.is_float;
+  const char* type = a.is_float ? "f" : "b";
   Operand chosen =
       out.compute(fmt::format("selp.{}{}", type, width_of(a.bits)), a.bits, {a, b, condition});
   chosen.low = std::min(a.low, b.low);

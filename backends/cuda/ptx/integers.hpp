@@ -8,7 +8,16 @@
 // that they settle is a constant, which spares most lanes their checks.
 namespace kiln::cuda {
 
-/// The same operand, of which the caller knows that much.
+/// Whether 32 bits are enough.
+inline bool is_narrow(std::int64_t low, std::int64_t high) {
+  return low >= INT32_MIN && high <= INT32_MAX;
+}
+inline bool is_narrow(const Operand& a) { return is_narrow(a.low, a.high); }
+
+/// The instruction for a scalar opcode, less the width of its type.
+const char* stem_of(ir::Opcode opcode);
+
+/// The same operand, with bounds that the caller knows it to keep.
 Operand within(Operand a, std::int64_t low, std::int64_t high);
 
 /// Sign-extended or truncated.

@@ -121,10 +121,7 @@ class Lane {
     const auto is_small = [](const Operand& x) { return x.low > -kSmall && x.high < kSmall; };
     if (is_small(in_[0]) && is_small(in_[1]))
       return resize(out_, calculate(out_, opcode, in_[0], in_[1]), bits_for(kind_));
-    if (opcode == Opcode::min || opcode == Opcode::max)
-      return binary(opcode == Opcode::min ? "min.s" : "max.s");
-    if (opcode == Opcode::mul) return binary("mul.lo.s");
-    return binary(opcode == Opcode::add ? "add.s" : "sub.s");
+    return binary(stem_of(opcode));
   }
 
   Operand compare(const char* relation) {

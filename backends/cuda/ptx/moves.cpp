@@ -23,7 +23,7 @@ std::string address_text(Writer& out, const Pointer& pointer) {
   Operand base = pointer.base;
   std::int64_t offset = pointer.offset;
   if (number(offset).bits == Bits::b64) base = plus(out, base, number(std::exchange(offset, 0)));
-  if (*pointer.space == 'g') base = resize(out, base, Bits::b64);
+  if (pointer.space == kGlobal) base = resize(out, base, Bits::b64);
   return fmt::format("[{}+{}]", text_of(in_register(out, base)), offset);
 }
 
@@ -33,9 +33,7 @@ std::string type_text(int bytes) {
 }
 
 std::string list_text(std::span<const Operand> words) {
-  std::string list;
-  for (const Operand& word : words) list.append(list.empty() ? "" : ", ") += text_of(word);
-  return words.size() == 1 ? list : "{" + list + "}";
+  return words.size() == 1 ? text_of(words[0]) : "{" + with_commas(words) + "}";
 }
 
 /// Puts `bytes` of a value, fewer than a word's, at the end of what the words hold so far.

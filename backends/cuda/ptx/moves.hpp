@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 
 #include "backends/cuda/ptx/writer.hpp"
 #include "ir/inline_vector.hpp"
@@ -12,8 +13,11 @@ namespace kiln::cuda {
 /// Up to 16 bytes, as they lie in memory.
 using Words = ir::InlineVector<Operand, 4>;
 
+inline constexpr std::string_view kGlobal = "global";
+inline constexpr std::string_view kShared = "shared";
+
 struct Pointer {
-  const char* space;
+  std::string_view space;  ///< One of those two.
   Operand base;
   std::int64_t offset = 0;
   int alignment = 1;  ///< Of the sum.

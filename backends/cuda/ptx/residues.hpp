@@ -9,8 +9,7 @@
 // arithmetic of its own address proves to be safe.
 namespace kiln::cuda {
 
-/// An integer modulo `ir::kWidestAccess`, as a constant plus multiples of integers that are
-/// unknown.
+/// An integer modulo `ir::kWidestAccess`, as a constant plus multiples of unknowns.
 struct Residue {
   int constant = 0;
   std::vector<std::pair<ir::ValueId, int>> multiples{};  ///< By the value that brings the unknown.

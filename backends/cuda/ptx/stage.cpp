@@ -21,8 +21,6 @@ using ir::Kind;
 using ir::Opcode;
 using ir::ValueId;
 
-/// Every card takes 4 KiB of them.
-constexpr std::size_t kMostParameters = 512;
 enum Parameter : std::uint8_t { kFirstTask, kEndTask, kScratch, kScratchBytes };
 
 /// Translates a program into what one thread does. The loop over the tasks becomes the grid.
@@ -44,9 +42,12 @@ class Translator {
     std::int32_t note = -1;
     for (ValueId id = 0; id < std::ssize(values_); ++id) {
       if (!values_[id].empty()) continue;
-      if (program_[id].note >= 0 && program_[id].opcode != Opcode::constant &&
-          std::exchange(note, program_[id].note) != program_[id].note)
+      const Instruction& instruction = program_[id];
+      if (instruction.note >= 0 && instruction.note != note &&
+          instruction.opcode != Opcode::constant) {
+        note = instruction.note;
         out_.comment(program_.notes[note]);
+      }
       values_[id] = translate(id);
     }
     out_.write("ret");
@@ -82,11 +83,11 @@ class Translator {
   Operand argument(int place) {
     auto found = std::ranges::find(entry_.arguments, place);
     if (found == entry_.arguments.end()) found = entry_.arguments.insert(found, place);
-    if (Entry::kFixedParameters + entry_.arguments.size() > kMostParameters) {
+    if (Entry::kFixedParameters + entry_.arguments.size() > Entry::kMostParameters) {
       throw ir::Error(ir::Error::Kind::limit,
                       fmt::format("on the cuda target, one fused loop may use at most {} arrays, "
                                   "numbers and dynamic sizes",
-                                  kMostParameters - Entry::kFixedParameters));
+                                  Entry::kMostParameters - Entry::kFixedParameters));
     }
     return parameter(Entry::kFixedParameters + (found - entry_.arguments.begin()));
   }
@@ -154,12 +155,12 @@ class Translator {
       const int run = threads_.team().width * size;
       if (!is_fixed(access, 0) || !is_fixed(access, 2) || !scalar(access, 2).is(size)) continue;
       if (is_fixed(access, 3) && scalar(access, 3).is(1)) continue;
-      const int turns = residues_.of(program_.operands_of(access)[1]).alignment() * access.scale;
+      // An index that changes must move the address by whole runs.
+      const int step = residues_.of(program_.operands_of(access)[1]).alignment() * access.scale;
+      if (!is_fixed(access, 1) && step < run) continue;
       const int alignment = residues_.of_address(access).alignment();
-      if ((is_fixed(access, 1) || turns >= run) && alignment >= size && alignment < run &&
-          run <= ir::kWidestAccess && (chosen == nullptr || size < size_of(chosen->element))) {
-        chosen = &access;
-      }
+      if (alignment < size || alignment >= run || run > ir::kWidestAccess) continue;
+      if (chosen == nullptr || size < size_of(chosen->element)) chosen = &access;
     }
     if (chosen == nullptr) return;
     Operand address = plus(out_, scalar(*chosen, 0), number(chosen->immediate));
@@ -209,7 +210,7 @@ class Translator {
         return {};
       case Opcode::fail_if:
         entry_.can_fail = true;
-        write(out_, {"global", argument(program_.grid.failure_argument), 0, 4}, 4,
+        write(out_, {kGlobal, argument(program_.grid.failure_argument), 0, 4}, 4,
               {number(ir::kBadIndex)}, any(operand(instruction, 0)));
         return {};
       default:
@@ -235,8 +236,8 @@ class Translator {
 
   Operand look_up(const Instruction& instruction, const Operand& index) {
     const Operand data = out_.compute("mov.u64", Bits::b64, entry_.name + "_data");
-    const Pointer entry{"global", plus(out_, data, times(out_, index, 8)),
-                        8 * instruction.immediate, 8};
+    const Pointer entry{kGlobal, plus(out_, data, times(out_, index, 8)), 8 * instruction.immediate,
+                        8};
     return join(out_, read(out_, entry, is_wide(instruction.kind) ? 8 : 4));
   }
 
@@ -317,11 +318,8 @@ class Translator {
     if (opener.opcode == Opcode::loop) {
       const Operand& first = scalar(opener, 0);
       const Operand& limit = scalar(opener, 1);
-      const bool is_narrow = first.low >= INT32_MIN && first.high <= INT32_MAX &&
-                             limit.high <= INT32_MAX - opener.immediate;
-      const Operand variable =
-          out_.variable(resize(out_, first, is_narrow ? Bits::b32 : Bits::b64));
-      counter = {variable};
+      const bool stays_narrow = is_narrow(first) && limit.high <= INT32_MAX - opener.immediate;
+      counter = {out_.variable(resize(out_, first, stays_narrow ? Bits::b32 : Bits::b64))};
       counter[0].low = first.low;
       counter[0].high = std::max(first.low, limit.high - 1);
       enters = less(out_, first, limit);

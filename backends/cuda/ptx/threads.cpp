@@ -18,10 +18,10 @@ using ir::Opcode;
 constexpr std::int64_t kTileBytesOfABlock = 32 << 10;
 /// The lanes of a thread that go through shared memory together, as teams are folded.
 constexpr std::size_t kLanesAtOnce = 4;
-/// The threads of a block whose tasks have few each; fewer if those work together.
+/// The threads of a block that holds several small tasks; fewer if a task has folds or tiles.
 constexpr int kPlainBlock = 256;
 constexpr int kCooperatingBlock = 128;
-constexpr int kBank = 4;
+constexpr int kBankBytes = 4;
 
 }  // namespace
 
@@ -30,7 +30,7 @@ std::int64_t tile_pitch(const ir::Program& program, const ir::Instruction& tile)
   const bool is_packed = program[program.operands_of(tile)[2]].immediate == row;
   if (is_packed && row % ir::kWidestAccess != 0) return row;
   // An odd number of words, so that a column lies in all the banks.
-  const int word = std::max(kBank, size_of(tile.element));
+  const int word = std::max(kBankBytes, size_of(tile.element));
   return (ir::divide_up(row, word) | 1) * word;
 }
 
@@ -94,7 +94,7 @@ void Threads::sync() {
 Pointer Threads::area(Area which, int bytes) {
   area_bytes_[which] = std::max(area_bytes_[which], bytes);
   const Operand start = out_.compute("mov.u32", Bits::b32, fmt::format("shared{}", int{which}));
-  return {"shared", within(start, 0, INT32_MAX / 2), 0, ir::kWidestAccess};
+  return {kShared, within(start, 0, INT32_MAX / 2), 0, ir::kWidestAccess};
 }
 
 Pointer Threads::tile_memory() {

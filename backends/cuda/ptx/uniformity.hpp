@@ -6,8 +6,7 @@
 
 namespace kiln::cuda {
 
-/// For each value, whether the lanes of one thread may differ. A thread computes any other just
-/// once.
+/// For each value, whether one thread's lanes may differ. If not, the thread computes only one.
 std::vector<bool> find_varying(const ir::Program& program);
 
 }  // namespace kiln::cuda

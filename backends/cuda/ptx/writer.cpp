@@ -31,10 +31,14 @@ std::string text_of(const Operand& operand) {
   return fmt::format("0f{:08X}", static_cast<std::uint32_t>(bits));
 }
 
-Operand Writer::compute(std::string_view opcode, Bits result, Operands operands) {
+std::string with_commas(std::span<const Operand> operands) {
   std::string list;
   for (const Operand& operand : operands) list.append(list.empty() ? "" : ", ") += text_of(operand);
-  return compute(opcode, result, list);
+  return list;
+}
+
+Operand Writer::compute(std::string_view opcode, Bits result, Operands operands) {
+  return compute(opcode, result, with_commas(operands));
 }
 
 Operand Writer::compute(std::string_view opcode, Bits result, std::string_view operands) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -38,6 +39,7 @@ inline const char* width_of(Bits bits) { return bits == Bits::b64 ? "64" : "32";
 
 /// The operand as PTX spells it.
 std::string text_of(const Operand& operand);
+std::string with_commas(std::span<const Operand> operands);
 
 /// Writes the body of a kernel. An instruction that it has written before is not written again.
 class Writer {
@@ -71,9 +73,9 @@ class Writer {
   std::string text_;
   std::array<int, 4> registers_{};  ///< How many of each kind.
   int labels_ = 0;
-  std::unordered_map<std::string, Operand> known_;
-  std::vector<std::string> learnt_;  ///< The keys of that, in order.
-  std::vector<std::size_t> scopes_;
+  std::unordered_map<std::string, Operand> known_;  ///< Results, by their instruction's text.
+  std::vector<std::string> learnt_;                 ///< The keys of `known_`, oldest first.
+  std::vector<std::size_t> scopes_;  ///< The size of `learnt_` as each open scope began.
 };
 
 }  // namespace kiln::cuda
