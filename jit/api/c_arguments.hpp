@@ -15,7 +15,7 @@ namespace kiln::detail {
 template <class Struct>
 Struct read_struct(const void* theirs, std::size_t size) noexcept {
   Struct ours{};
-  if (size >= sizeof(Struct)) {
+  if (size >= sizeof(Struct)) {  // Apart, so that the usual copy has a constant size.
     std::memcpy(&ours, theirs, sizeof(Struct));
   } else {
     std::memcpy(&ours, theirs, size);

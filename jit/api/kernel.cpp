@@ -86,15 +86,17 @@ Kernel jit(std::vector<std::string> input_names, TracedFunction function, const 
 }
 
 void Kernel::call(std::span<const Argument> arguments) const {
-  compile_and_launch(*state_, arguments, INT64_MAX, detail::kNeverStop);
+  compile_and_launch(*state_, arguments, detail::kNoTimeLimit, detail::kNeverStop);
 }
 
 void Kernel::call(std::span<const Argument> arguments, const std::atomic<bool>& stop) const {
-  compile_and_launch(*state_, arguments, INT64_MAX, stop);
+  compile_and_launch(*state_, arguments, detail::kNoTimeLimit, stop);
 }
 
 std::chrono::nanoseconds Kernel::estimate(std::span<const Argument> arguments) const {
-  return std::chrono::nanoseconds(compile_and_launch(*state_, arguments, -1, detail::kNeverStop));
+  constexpr std::int64_t kNoTimeToRun = -1;
+  return std::chrono::nanoseconds(
+      compile_and_launch(*state_, arguments, kNoTimeToRun, detail::kNeverStop));
 }
 
 bool Kernel::call_if_brief(std::span<const Argument> arguments) const {

@@ -12,8 +12,6 @@
 namespace kiln {
 namespace {
 
-using detail::kTargets;
-
 struct NamedAccuracy {
   Accuracy value;
   std::string_view name;
@@ -28,14 +26,15 @@ std::string_view name_in(const auto& table, auto value) {
   return found != table.end() ? found->name : "";
 }
 
-auto parse(const auto& table, std::string_view name, const char* what) {
+/// The enumerators run from 0 without a gap, and no other number has a name.
+template <class Enum>
+Enum parse(std::string_view name, const char* what) {
+  const auto name_at = [](int at) { return name_of(static_cast<Enum>(at)); };
   std::string known;
-  for (const auto& row : table) {
-    if (name == name_of(row.value)) return row.value;
-    known.append(known.empty()           ? ""
-                 : &row == &table.back() ? " or "
-                                         : ", ")
-        .append(name_of(row.value));
+  for (int at = 0; !name_at(at).empty(); ++at) {
+    if (name == name_at(at)) return static_cast<Enum>(at);
+    if (at > 0) known += name_at(at + 1).empty() ? " or " : ", ";
+    known += name_at(at);
   }
   throw Error(Error::Kind::value, fmt::format("unknown {} '{}': use {}", what, name, known));
 }
@@ -46,19 +45,12 @@ std::string_view name_of(DType type) noexcept {
   if (detail::is_complex(type)) return ir::lang::complex_name(detail::to_ir(type));
   return detail::is_known(type) ? ir::name_of(detail::to_ir(type)) : "";
 }
-std::string_view name_of(Target target) noexcept { return name_in(kTargets, target); }
+std::string_view name_of(Target target) noexcept { return name_in(detail::kTargets, target); }
 std::string_view name_of(Accuracy accuracy) noexcept { return name_in(kAccuracyNames, accuracy); }
 
-DType parse_dtype(std::string_view name) {
-  struct Row {
-    DType value;
-  };
-  std::array<Row, detail::kPublicTypeCount> all{};
-  for (std::size_t at = 0; at < all.size(); ++at) all[at].value = static_cast<DType>(at);
-  return parse(all, name, "type");
-}
-Target parse_target(std::string_view name) { return parse(kTargets, name, "target"); }
-Accuracy parse_accuracy(std::string_view name) { return parse(kAccuracyNames, name, "accuracy"); }
+DType parse_dtype(std::string_view name) { return parse<DType>(name, "type"); }
+Target parse_target(std::string_view name) { return parse<Target>(name, "target"); }
+Accuracy parse_accuracy(std::string_view name) { return parse<Accuracy>(name, "accuracy"); }
 
 const char* describe(Status status) noexcept {
   switch (status) {

@@ -143,10 +143,10 @@ Prepared prepare(const KernelState& kernel, std::span<const Argument> arguments)
       refuse(Error::Kind::limit, "the kernel has too many arguments to be prepared for a device");
     }
     state->shared_bytes = kAlignment + device_bytes(*state->code, binding);
-    return Prepared(std::move(state));
+  } else {
+    state->shared_bytes = kAlignment + binding.needs().workspace_bytes;
+    state->part_bytes = binding_bytes + binding.needs().thread_bytes;
   }
-  state->shared_bytes = kAlignment + binding.needs().workspace_bytes;
-  state->part_bytes = binding_bytes + binding.needs().thread_bytes;
   return Prepared(std::move(state));
 }
 

@@ -71,13 +71,14 @@ struct Code : cache::Entry {
   /// Whether `offload` has found that the GPU cannot take it.
   mutable std::atomic<bool> stays_on_cpu = false;
 
-  /// Code for the same trace gives the same bits if this is the same, whatever its strides.
+  /// A hash of the order of its arithmetic. Two codes for one trace that agree on it give the same
+  /// bits, whatever their strides.
   std::uint64_t rounding = 0;
 
   // The rest is what every call would otherwise work out again.
   std::size_t frame_bytes = 0;
   std::size_t number_count = 0;   ///< A complex one counts twice.
-  std::size_t first_slot = 0;     ///< Among the addresses: it follows those of the input arrays.
+  std::size_t first_slot = 0;     ///< Where the host program's results follow the input arrays.
   std::size_t address_count = 0;  ///< Of the graph's inputs and results.
   /// For each argument: its place among a stage's arguments, or a number's among the numbers.
   std::vector<std::uint32_t> places;

@@ -109,14 +109,13 @@ ir::Compiled plan_and_lower(const Trace& trace, const Signature& signature, Targ
   if (target == Target::cuda) alignments.resize(strides.size(), ir::kByValue);
   add_arrays(signature.forms().subspan(signature.input_count()));
   const ir::Machine machine = machine_of(target);
-  return ir::compile({trace.traced.graph,
-                      strides,
-                      machine,
-                      to_ir(accuracy),
-                      explain,
-                      {},
-                      alignments,
-                      target == Target::cuda ? 0 : ir::tuning::kBandBytes});
+  return ir::compile({.graph = trace.traced.graph,
+                      .strides = strides,
+                      .machine = machine,
+                      .accuracy = to_ir(accuracy),
+                      .explain = explain,
+                      .alignments = alignments,
+                      .band_bytes = target == Target::cuda ? 0 : ir::tuning::kBandBytes});
 }
 
 /// The end of the kernel's text, where its result is, and its inputs' shapes, on one line.
@@ -137,7 +136,7 @@ std::string name_for_perf(const KernelState& kernel, const Signature& signature)
   return name;
 }
 
-/// Loops change the bits only of a reduction of floats.
+/// As `Code::rounding`. Only a reduction of floats can give other bits in other loops.
 std::uint64_t rounding_of(const ir::Graph& graph, const ir::Compiled& compiled) {
   const auto reduces_floats = [](const ir::Node& node) {
     return node.kind == ir::NodeKind::reduce && is_float(node.type);
@@ -197,8 +196,8 @@ Signature signature_of_inputs(const KernelState& kernel, std::span<const Argumen
   return signature;
 }
 
-Signature with_results(Signature signature, const Trace& trace,
-                       std::span<const Argument> arguments) {
+Signature with_output_forms(Signature signature, const Trace& trace,
+                            std::span<const Argument> arguments) {
   signature.add_derived_lengths(trace.traced.host.lengths());
   std::size_t at = signature.input_count();
   for (const Trace::Result& result : trace.results) {
@@ -211,7 +210,7 @@ Signature with_results(Signature signature, const Trace& trace,
 Signature signature_of_call(const KernelState& kernel, const Trace& trace,
                             std::span<const Argument> arguments) {
   check_outputs(kernel, trace, arguments);
-  return with_results(trace.signature, trace, arguments);
+  return with_output_forms(trace.signature, trace, arguments);
 }
 
 std::span<const Argument> inputs_among(const KernelState& kernel,
@@ -231,8 +230,8 @@ std::shared_ptr<const Kind> find_or_make(const cache::Key& key, const Make& make
   return std::static_pointer_cast<const Kind>(cache::insert(key, make()));
 }
 
-/// The trace for the inputs' marks, unless their lengths break what it assumed: then for fixed
-/// ones.
+/// The trace with the marked axes dynamic. If their lengths break what it assumed, as when a slice
+/// comes out empty, the trace with all lengths fixed.
 template <class Get>
 std::shared_ptr<const Trace> admitting_trace(const KernelState& kernel,
                                              std::span<const Argument> inputs, const Get& get) {
@@ -269,9 +268,10 @@ std::shared_ptr<const Code> cached_code_for(const KernelState& kernel,
 
 std::shared_ptr<const Code> restrided_code_for(const KernelState& kernel, const Code& code,
                                                std::span<const Argument> arguments) {
-  const Signature signature = with_results(
-      signature_of_inputs(kernel, inputs_among(kernel, arguments), !code.signature.is_dynamic()),
-      *code.trace, arguments);
+  const bool ignores_marks = !code.signature.is_dynamic();
+  const Signature signature =
+      with_output_forms(signature_of_inputs(kernel, inputs_among(kernel, arguments), ignores_marks),
+                        *code.trace, arguments);
   // The key names the trace too, since a function may trace differently for the new strides.
   cache::Key key = signature.key(kernel.id);
   const cache::Key of_trace = code.trace->signature.key(-1);

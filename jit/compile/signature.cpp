@@ -1,8 +1,9 @@
 #include "jit/compile/signature.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <tuple>
+
+#include "ir/plan/alignment.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -31,18 +32,18 @@ std::int64_t stride_in_signature(const View& view, const Form& form, std::size_t
   return view.byte_strides()[axis];
 }
 
-/// A dynamic stride is mostly a length times the stride of a dynamic axis. No more is assumed of it
-/// than that gives, so that a new length needs no new code.
+/// What divides the address and the dynamic strides. Such a stride is usually a length times that
+/// of a dynamic axis, so only the latter's alignment is counted on: a new length needs no new code.
 int alignment_of(const View& view, const Form& form) {
-  if (form.is_empty) return kWidestAccess;
+  if (form.is_empty) return ir::kWidestAccess;
   const bool strides_vary = std::ranges::count(form.strides, ir::kDynamicStride) > 0;
-  std::uint64_t bits = reinterpret_cast<std::uintptr_t>(view.data()) | kWidestAccess;
+  std::int64_t bits = reinterpret_cast<std::intptr_t>(view.data());
   for (std::size_t axis = 0; strides_vary && axis < view.rank(); ++axis) {
     if (form.strides[axis] == ir::kDynamicStride || form.shape[axis].is_symbolic()) {
-      bits |= static_cast<std::uint64_t>(view.byte_strides()[axis]);
+      bits |= view.byte_strides()[axis];
     }
   }
-  return 1 << std::countr_zero(bits);
+  return ir::alignment_of(bits);
 }
 
 bool same_kind(const Form& form, const Argument& argument) {

@@ -12,9 +12,6 @@
 
 namespace kiln::detail {
 
-/// The most bytes that a GPU's thread moves at once, from an address that is a multiple of them.
-inline constexpr int kWidestAccess = 16;
-
 /// All that compiled code assumes about one argument.
 struct Form {
   DType type = DType::f32;
@@ -37,7 +34,7 @@ class Signature {
  public:
   /// A dynamic axis of length 0 counts as constant, since no symbol is ever 0.
   void add_input(const Argument& input, bool ignores_marks = false);
-  /// Those of the trace, which must outlive this.
+  /// They belong to the trace, which must outlive this signature.
   void add_derived_lengths(const ir::lang::DerivedLengths& lengths);
   /// An output's dynamic axes are those of its result.
   void add_output(const View& output, const ir::Shape& result);

@@ -22,30 +22,38 @@ namespace {
 using ir::Number;
 using ir::lang::Object;
 
+/// A complex array has a last axis for its two parts. Of a complex number, this is the real part.
+Object declare_one(ir::lang::Tracer& tracer, const Parameter& parameter) {
+  const std::string name(parameter.name);
+  if (parameter.number) return tracer.number(name, *parameter.number);
+  ir::Shape shape = parameter.shape;
+  if (parameter.is_complex) {
+    if (shape.size() == kMaxRank) {
+      ir::refuse(ir::Error::Kind::limit, "{} is complex, so it can have at most {} axes", name,
+                 kMaxRank - 1);
+    }
+    shape.push_back(2);
+  }
+  return tracer.array({name, parameter.type, shape});
+}
+
 std::vector<Object> declare(ir::lang::Tracer& tracer, std::span<const Parameter> parameters) {
   std::vector<Object> inputs;
+  std::vector<Object> imaginary_parts;
   inputs.reserve(parameters.size());
-  for (auto [name, number, type, shape, is_complex] : parameters) {
-    if (is_complex && !number) {
-      if (shape.size() == kMaxRank) {
-        ir::refuse(ir::Error::Kind::limit, "{} is complex, so it can have at most {} axes", name,
-                   kMaxRank - 1);
-      }
-      shape.push_back(2);
-    }
-    inputs.push_back(number ? tracer.number(std::string(name), *number)
-                            : tracer.array({std::string(name), type, shape}));
-    if (is_complex && number) inputs.push_back(tracer.imaginary_number(std::string(name)));
+  for (const Parameter& parameter : parameters) {
+    inputs.push_back(declare_one(tracer, parameter));
+    if (parameter.is_complex && parameter.number)
+      imaginary_parts.push_back(tracer.imaginary_number(std::string(parameter.name)));
   }
   // A complex number's parts become inputs of the graph, which must follow all the arrays.
-  std::vector<Object> objects;
-  for (auto input = inputs.begin(); const Parameter& parameter : parameters) {
-    const Object first = *input++;
-    objects.push_back(!parameter.is_complex ? first
-                      : parameter.number    ? ir::lang::complex_object(tracer, first, *input++)
-                                         : ir::lang::deinterleaved(tracer, tracer.tensor(first)));
+  auto imaginary = imaginary_parts.begin();
+  for (std::size_t at = 0; at < inputs.size(); ++at) {
+    if (!parameters[at].is_complex) continue;
+    inputs[at] = parameters[at].number ? ir::lang::complex_object(tracer, inputs[at], *imaginary++)
+                                       : ir::lang::deinterleaved(tracer, tracer.tensor(inputs[at]));
   }
-  return objects;
+  return inputs;
 }
 
 Expr literal(Number number) {

@@ -15,8 +15,7 @@ namespace kiln::detail {
 /// thread reads, not even a reference count.
 class RecentCode {
  public:
-  /// The newest of a kernel's entries that `is_wanted`, or null. It lives until this object
-  /// changes.
+  /// The newest of a kernel's entries that `is_wanted`, or null. It lives until `add` or `prune`.
   template <class Predicate>
   const Code* find(std::int64_t kernel, const Predicate& is_wanted) const {
     for (const Slot& slot : sets_[set_of(kernel)]) {

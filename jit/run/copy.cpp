@@ -52,8 +52,7 @@ std::int64_t distinct_elements(const View& layout) noexcept {
 
 bool is_sparse(const View& layout) noexcept {
   constexpr std::int64_t kTrifle = std::int64_t{16} << 10;
-  const Reach reach = reach_of(layout).value_or(Reach{});
-  return (reach.high - reach.low - kTrifle) / 4 >
+  return (known_reach(layout).size() - kTrifle) / 4 >
          distinct_elements(layout) * size_of(layout.type());
 }
 
@@ -94,7 +93,7 @@ bool has_gaps(const View& layout) noexcept {
 }
 
 View on_fresh_memory(const View& layout, int device, void* stream) {
-  const auto origin = static_cast<std::uintptr_t>(-reach_of(layout).value_or(Reach{}).low);
+  const auto origin = static_cast<std::uintptr_t>(-known_reach(layout).low);
   return layout.with_data(reinterpret_cast<void*>(origin)).on_device(device, stream);
 }
 

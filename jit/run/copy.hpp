@@ -32,8 +32,7 @@ bool has_gaps(const View& layout) noexcept;
 /// byte starts an allocation there. That settles its signature before any memory is taken.
 View on_fresh_memory(const View& layout, int device, void* stream);
 
-/// Copies the elements and none of the gaps, unless it is stopped. `to` has the address of element
-/// 0.
+/// Copies the elements and none of the gaps, unless it is stopped. `to` points to element 0.
 void copy_elements(const View& from, std::byte* to, const Dims& to_strides,
                    const StopFlag& stop) noexcept;
 

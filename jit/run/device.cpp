@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backends/cuda/module.hpp"
+#include "ir/team.hpp"
 #include "jit/compile/checks.hpp"
 #include "jit/run/copy.hpp"
 #include "jit/run/launcher.hpp"
@@ -67,20 +68,21 @@ void run(const Code& code, Binding& binding, cuda::Stream stream) {
   if (outcome.has_bad_index) report_failure(ir::kBadIndex);
 }
 
-/// The same elements as unsigned integers, if there are any so wide, with each broadcast axis cut
-/// down to one.
+/// The unsigned integer as wide as the type, if there is one.
+DType bits_type(DType type) {
+  for (const DType bits : {DType::u8, DType::u16, DType::u32, DType::u64}) {
+    if (size_of(bits) == size_of(type)) return bits;
+  }
+  return type;
+}
+
+/// The view for an exact copy: of plain bits, and with each broadcast axis cut down to one element.
 View as_bits(const View& view) {
-  const std::int64_t size = size_of(view.type());
-  const DType type = size == 1   ? DType::u8
-                     : size == 2 ? DType::u16
-                     : size == 4 ? DType::u32
-                     : size == 8 ? DType::u64
-                                 : view.type();
   Dims shape = view.shape();
   for (std::size_t axis = 0; axis < view.rank(); ++axis) {
     if (view.byte_strides()[axis] == 0) shape[axis] = 1;
   }
-  return View(const_cast<void*>(view.data()), type, shape, view.byte_strides())
+  return View(const_cast<void*>(view.data()), bits_type(view.type()), shape, view.byte_strides())
       .on_device(view.device(), view.stream());
 }
 
@@ -93,10 +95,10 @@ class Copies {
   /// With the same strides and alignment, and so with the gaps too.
   void copy_whole(std::size_t input) {
     const View from = arguments[input].view();
-    const Reach reach = reach_of(from).value_or(Reach{});
+    const Reach reach = known_reach(from);
     const cuda::Address lowest = reinterpret_cast<cuda::Address>(from.data()) + reach.low;
-    const cuda::Address to = allocate(reach, lowest % kWidestAccess);
-    cuda::check(cuda::api().copy(to + reach.low, lowest, reach.high - reach.low, stream_),
+    const cuda::Address to = allocate(reach, lowest % ir::kWidestAccess);
+    cuda::check(cuda::api().copy(to + reach.low, lowest, reach.size(), stream_),
                 "copy an input that overlaps an output");
     arguments[input] = from.with_data(reinterpret_cast<void*>(to));
   }
@@ -104,20 +106,20 @@ class Copies {
   /// Only the elements, to a layout from `on_fresh_memory`.
   void copy_elements(std::size_t input, const View& layout) {
     const View from = arguments[input].view();
-    const cuda::Address to = allocate(reach_of(layout).value_or(Reach{}), 0);
+    const cuda::Address to = allocate(known_reach(layout), 0);
     arguments[input] = layout.with_data(reinterpret_cast<void*>(to));
     const std::array<Argument, 2> both = {as_bits(from), as_bits(arguments[input].view())};
     const KernelState identity = {
         kIdOfIdentity, {.target = Target::cuda, .threads = 1}, {"x"}, ir::text::parse("x")};
-    launch(identity, *code_for(identity, both), both, Caller::current(), INT64_MAX);
+    launch(identity, *code_for(identity, both), both, Caller::current(), kNoTimeLimit);
   }
 
   std::vector<Argument> arguments;
 
  private:
+  /// Gives the address of element 0, if the lowest byte lies `offset` past an aligned address.
   cuda::Address allocate(Reach reach, std::size_t offset) {
-    return memory_.emplace_back(offset + reach.high - reach.low, stream_).address() + offset -
-           reach.low;
+    return memory_.emplace_back(offset + reach.size(), stream_).address() + offset - reach.low;
   }
 
   cuda::Stream stream_;
@@ -154,7 +156,7 @@ void run_on_copies(const KernelState& kernel, const Code& code, std::span<const 
       copies.copy_whole(input);
     }
   }
-  launch(kernel, tighter ? *tighter_code : code, copies.arguments, Caller::current(), INT64_MAX);
+  launch(kernel, tighter ? *tighter_code : code, copies.arguments, Caller::current(), kNoTimeLimit);
 }
 
 }  // namespace
@@ -224,9 +226,12 @@ std::int64_t launch_on_device(const KernelState& kernel, const Code& code,
   std::int64_t nanoseconds = kLaunchNanoseconds * std::ssize(code.launch.stages);
   if (code.module->can_fail() || has_overlap) nanoseconds += kBriefNanoseconds + 1;
   if (nanoseconds > most_nanoseconds) return nanoseconds;
-  if (is_set(stop)) report_failure(ir::kStopped);
-  has_overlap ? run_on_copies(kernel, code, arguments, binding, stream)
-              : run(code, binding, stream);
+  throw_if_stopped(stop);
+  if (has_overlap) {
+    run_on_copies(kernel, code, arguments, binding, stream);
+  } else {
+    run(code, binding, stream);
+  }
   return nanoseconds;
 }
 

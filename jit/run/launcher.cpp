@@ -108,13 +108,13 @@ std::shared_ptr<const Code> tighten(const KernelState& kernel, const Code& code,
   std::vector<Arena> memory(copied.size());
   for (std::size_t at = 0; at < copied.size(); ++at) {
     const View layout = moved[copied[at]].view();
-    const Reach reach = reach_of(layout).value_or(Reach{});
-    std::byte* copy = memory[at].reserve(reach.high - reach.low) - reach.low;
+    const Reach reach = known_reach(layout);
+    std::byte* copy = memory[at].reserve(reach.size()) - reach.low;
     copy_elements(arguments[copied[at]].view(), copy, layout.byte_strides(), stop);
-    if (is_set(stop)) report_failure(ir::kStopped);
+    throw_if_stopped(stop);
     moved[copied[at]] = layout.with_data(copy);
   }
-  launch(kernel, tighter ? *tighter : code, moved, caller, INT64_MAX, stop);
+  launch(kernel, tighter ? *tighter : code, moved, caller, kNoTimeLimit, stop);
   return nanoseconds;
 }
 

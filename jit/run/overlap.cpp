@@ -26,7 +26,7 @@ bool apart_modulo(const View& a, const View& b, std::int64_t distance, std::int6
   const Reach first = reach_modulo(a, period);
   const Reach second = reach_modulo(b, period);
   const std::int64_t start = ((distance + second.low - first.low) % period + period) % period;
-  return start >= first.high - first.low && start + (second.high - second.low) <= period;
+  return start >= first.size() && start + second.size() <= period;
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ std::optional<Reach> reach_of(const View& layout) noexcept {
       return {};
     }
     (offset < 0 ? reach.low : reach.high) += offset;
-    if (reach.high - reach.low > kMaxReach) return {};
+    if (reach.size() > kMaxReach) return {};
   }
   return reach;
 }

@@ -16,11 +16,14 @@ struct Reach {
   std::int64_t high = 0;
 
   [[nodiscard]] bool empty() const { return high == low; }
+  [[nodiscard]] std::int64_t size() const { return high - low; }
 };
 
 /// Nothing if a length is negative, or if the array's size or reach overflows. The other functions
 /// take only layouts that have a reach, and that is not empty.
 std::optional<Reach> reach_of(const View& layout) noexcept;
+/// For a layout that has passed a call's checks.
+inline Reach known_reach(const View& layout) noexcept { return reach_of(layout).value_or(Reach{}); }
 
 struct Axis {
   std::size_t position;
@@ -38,7 +41,7 @@ bool may_overlap_itself(const View& layout) noexcept;
 /// Whether any bytes of the two reaches meet. `distance` is from the first element 0 to the second.
 inline bool meet(Reach a, Reach b, std::int64_t distance) {
   // As unsigned numbers, both comparisons fold into one that cannot overflow.
-  const auto sizes = static_cast<std::uint64_t>(a.high - a.low) + (b.high - b.low);
+  const auto sizes = static_cast<std::uint64_t>(a.size()) + b.size();
   return static_cast<std::uint64_t>(distance) + b.high - a.low - 1 < sizes - 1;
 }
 

@@ -16,7 +16,7 @@ namespace {
 /// `CUDA_VISIBLE_DEVICES` chooses which card that is.
 constexpr int kDevice = 0;
 
-/// So that calls from several threads do not wait for each other.
+/// This thread's stream, so that calls from several threads do not wait for each other.
 cuda::Stream own_stream() { return reinterpret_cast<cuda::Stream>(cuda::kStreamOfThread); }
 
 /// The time to copy bytes in either direction, launch and wait.
@@ -35,8 +35,6 @@ constexpr TripCost kLeastCost = {12'000, 0.0125};
 /// How many cores a card is taken to be worth. It is low, since small cards have little `f64`.
 constexpr double kCoresOfACard = 50;
 
-std::size_t span_of(Reach reach) { return static_cast<std::size_t>(reach.high - reach.low); }
-
 /// Where one call's arrays lie on the device.
 class Trip {
  public:
@@ -46,14 +44,14 @@ class Trip {
       if (host_[at].is_number()) continue;
       const View layout = on_fresh_memory(layout_for(host_[at].view()), kDevice, own_stream());
       moved_[at] = layout;
-      const Reach reach = reach_of(layout).value_or(Reach{});
+      const Reach reach = known_reach(layout);
       if (!reach.empty()) arrays_.push_back({at, reach, bytes_});
-      if (__builtin_add_overflow(bytes_, rounded(span_of(reach)), &bytes_)) throw std::bad_alloc();
+      if (__builtin_add_overflow(bytes_, rounded(reach.size()), &bytes_)) throw std::bad_alloc();
     }
   }
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  /// They have the signature that the device's code needs.
+  /// The arguments as they lie on the device. They have the signature that its code needs.
   [[nodiscard]] std::span<const Argument> moved() const { return moved_; }
 
   /// Copies the inputs to `memory`, and runs the code there.
@@ -66,7 +64,7 @@ class Trip {
     }
     // The thread's own memory still holds the host's binding, which `offload` may come back to.
     Caller caller;
-    launch(kernel, code, moved_, caller, INT64_MAX, stop);
+    launch(kernel, code, moved_, caller, kNoTimeLimit, stop);
     cuda::check(cuda::api().wait(own_stream()), "run the kernel");
   }
 
@@ -76,7 +74,7 @@ class Trip {
     for (const Array& array : arrays_) {
       if (array.at >= inputs_) download(array, memory + array.offset, stop);
     }
-    if (is_set(stop)) report_failure(ir::kStopped);
+    throw_if_stopped(stop);
   }
 
   [[nodiscard]] bool has_written() const { return has_written_; }
@@ -88,13 +86,14 @@ class Trip {
     std::size_t offset;
   };
 
+  /// Keeps each array as aligned as an allocation of its own would be.
   static std::size_t rounded(std::size_t bytes) { return (bytes + 255) / 256 * 256; }
 
   /// Without gaps, unless windows overlap so much that it is smaller as it is.
   static View layout_for(const View& view) {
-    const Reach reach = reach_of(view).value_or(Reach{});
+    const Reach reach = known_reach(view);
     if (reach.empty()) return view;
-    const bool is_tight = reach.high - reach.low <= distinct_elements(view) * size_of(view.type());
+    const bool is_tight = reach.size() <= distinct_elements(view) * size_of(view.type());
     return is_tight ? view : with_gaps(view, Gaps::closed);
   }
 
@@ -108,15 +107,14 @@ class Trip {
     const View& view = host_[array.at].view();
     const auto* origin = static_cast<const std::byte*>(view.data());
     if (!is_direct(array)) {
-      std::byte* const packed = buffer_.reserve(span_of(array.reach)) - array.reach.low;
+      std::byte* const packed = buffer_.reserve(array.reach.size()) - array.reach.low;
       copy_elements(view, packed, moved_[array.at].view().byte_strides(), stop);
       origin = packed;
     }
-    if (is_set(stop)) report_failure(ir::kStopped);
+    throw_if_stopped(stop);
     // Pageable memory has been read when this returns, so the buffer is free again.
-    cuda::check(
-        cuda::api().upload(to, origin + array.reach.low, span_of(array.reach), own_stream()),
-        "copy an input to the device");
+    cuda::check(cuda::api().upload(to, origin + array.reach.low, array.reach.size(), own_stream()),
+                "copy an input to the device");
   }
 
   void download(const Array& array, cuda::Address from, const StopFlag& stop) {
@@ -125,9 +123,9 @@ class Trip {
     auto* const destination = static_cast<std::byte*>(const_cast<void*>(view.data()));
     const bool direct = is_direct(array);
     std::byte* const origin =
-        direct ? destination : buffer_.reserve(span_of(array.reach)) - array.reach.low;
+        direct ? destination : buffer_.reserve(array.reach.size()) - array.reach.low;
     cuda::check(
-        cuda::api().download(origin + array.reach.low, from, span_of(array.reach), own_stream()),
+        cuda::api().download(origin + array.reach.low, from, array.reach.size(), own_stream()),
         kAction);
     cuda::check(cuda::api().wait(own_stream()), kAction);
     if (direct) return;
@@ -144,7 +142,7 @@ class Trip {
   bool has_written_ = false;
 };
 
-void make(Trip& trip, const KernelState& kernel, const Code& code, const StopFlag& stop) {
+void make_trip(Trip& trip, const KernelState& kernel, const Code& code, const StopFlag& stop) {
   const cuda::Visit visit(open_device(kDevice));
   visit.check();
   const cuda::StreamMemory memory(trip.bytes(), own_stream());
@@ -200,7 +198,7 @@ std::int64_t launch_by_trip(const KernelState& kernel, const Code& code,
   // A brief call must not compile, but an estimate does.
   if (most_nanoseconds == kBriefNanoseconds) return nanoseconds;
   const auto device_code = restrided_code_for(kernel, code, trip.moved());
-  if (nanoseconds <= most_nanoseconds) make(trip, kernel, *device_code, stop);
+  if (nanoseconds <= most_nanoseconds) make_trip(trip, kernel, *device_code, stop);
   return nanoseconds;
 }
 
@@ -216,7 +214,7 @@ bool offload(const KernelState& kernel, const Code& code, std::span<const Argume
   if (to_beat < kLeastCost.of(trip.bytes())) return false;
   try {
     if (to_beat < measured_cost().of(trip.bytes())) return false;
-    make(trip, kernel, *restrided_code_for(kernel, code, trip.moved()), stop);
+    make_trip(trip, kernel, *restrided_code_for(kernel, code, trip.moved()), stop);
     return true;
   } catch (const ir::Error& error) {
     using enum ir::Error::Kind;

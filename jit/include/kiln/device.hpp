@@ -22,7 +22,7 @@ KILN_API std::vector<Device> devices();
 // For bindings whose array libraries have no stream to name, or no memory that may be written.
 namespace detail {
 
-/// To free it waits for the device's work.
+/// Freeing the memory waits for the device's work.
 KILN_API std::shared_ptr<void> allocate_on_device(int device, std::size_t bytes);
 KILN_API void wait_for_stream(int device, void* stream);
 

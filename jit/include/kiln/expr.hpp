@@ -190,13 +190,10 @@ KILN_REDUCTION(count_nonzero)
 #undef KILN_OPERATOR
 #undef KILN_ASSIGNING
 #undef KILN_REDUCTION
-    // clang-format on
 
-    inline Expr
-    operator-(const Expr& x) {
-  return call("negative", {x});
-}
+inline Expr operator-(const Expr& x) { return call("negative", {x}); }
 inline Expr operator~(const Expr& x) { return call("invert", {x}); }
+// clang-format on
 
 inline Expr where(const Expr& condition, const Expr& a, const Expr& b) {
   return call("where", {condition, a, b});

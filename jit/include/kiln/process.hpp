@@ -53,7 +53,7 @@ struct HostThreads {
   void (*run)(void (*job)(void*), void* data, int count) = nullptr;
 };
 
-/// Sets them for this thread's calls, and gives the last ones.
+/// Sets the threads for this thread's calls, and gives those that were set before.
 KILN_API HostThreads use_host_threads(HostThreads threads) noexcept;
 
 }  // namespace detail

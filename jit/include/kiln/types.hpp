@@ -58,8 +58,9 @@ enum class DType : std::uint8_t {
 
 /// Bytes in one element.
 constexpr std::int64_t size_of(DType type) {
-  constexpr std::uint64_t kOneDigitEach = 0x43'3211'3210'3210'0;  // The logarithms.
-  return std::int64_t{1} << (kOneDigitEach >> (4 * static_cast<int>(type)) & 15);
+  // One hexadecimal digit for each type, from the right.
+  constexpr std::uint64_t kLogarithms = 0x43'3211'3210'3210'0;
+  return std::int64_t{1} << (kLogarithms >> (4 * static_cast<int>(type)) & 15);
 }
 
 /// `std::complex<float>` or `<double>`, or a type like them. It spares this header `<complex>`.
