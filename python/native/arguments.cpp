@@ -56,6 +56,10 @@ constexpr std::array<ElementType, 15> kElementTypes = {{
     {DType::c128, 'c', NPY_COMPLEX128, Code::Complex},
 }};
 
+const ElementType& row_of(DType type) {
+  return *std::ranges::find(kElementTypes, type, &ElementType::type);
+}
+
 /// `explain` is the helper that gives the exception.
 [[noreturn]] void refuse(const char* explain, nb::handle name, nb::handle object) {
   const nb::object error = helper(explain)(name, object);
@@ -129,8 +133,7 @@ nb::object new_numpy_array(const View& layout) {
   PyArray_Descr* const type =
       layout.type() == DType::bf16
           ? reinterpret_cast<PyArray_Descr*>(helper("bfloat16")().release().ptr())
-          : PyArray_DescrFromType(
-                std::ranges::find(kElementTypes, layout.type(), &ElementType::type)->numpy_number);
+          : PyArray_DescrFromType(row_of(layout.type()).numpy_number);
   PyObject* const array = PyArray_NewFromDescr(&PyArray_Type, type, static_cast<int>(layout.rank()),
                                                layout.shape().data(), layout.byte_strides().data(),
                                                nullptr, 0, nullptr);
@@ -194,11 +197,11 @@ nb::object ArgumentList::add_new_output(const View& layout) {
   }
   if (library_ == Library::other) return add_device_buffer(layout);
   if (has_tensors() && is_watched_ == false && Torch::loaded()->is_plain_class(model_)) {
-    nb::object tensor =
-        Torch::loaded()->new_tensor(layout, model_, arguments_[model_position_].view());
+    const Torch& torch = *Torch::loaded();
+    nb::object tensor = torch.new_tensor(layout, model_, arguments_[model_position_].view());
     nb::dlpack::dltensor view;
-    if (Torch::loaded()->table().view(tensor.ptr(), &view) != 0) throw nb::python_error();
-    add_exchanged(name_of_outputs(), tensor, view, Torch::loaded()->table());
+    if (torch.table().view(tensor.ptr(), &view) != 0) throw nb::python_error();
+    add_exchanged(name_of_outputs(), tensor, view, torch.table());
     return tensor;
   }
   nb::object array = helper(library_ == Library::torch ? "new_tensor" : "new_cupy_array")(
@@ -226,9 +229,7 @@ nb::object ArgumentList::add_device_buffer(const View& layout) {
   const View packed(data, layout.type(), layout.shape());
   arguments_.emplace_back(streams_.place(packed, layout.device(), std::nullopt));
   const std::vector<std::size_t> shape(layout.shape().begin(), layout.shape().end());
-  const Code code =
-      std::ranges::find(kElementTypes, layout.type(), &ElementType::type)->dlpack_code;
-  const nb::dlpack::dtype type = {static_cast<std::uint8_t>(code),
+  const nb::dlpack::dtype type = {static_cast<std::uint8_t>(row_of(layout.type()).dlpack_code),
                                   static_cast<std::uint8_t>(8 * size_of(layout.type())), 1};
   return nb::ndarray<nb::array_api>(data, shape.size(), shape.data(), owner, nullptr, type,
                                     nb::device::cuda::value, layout.device())

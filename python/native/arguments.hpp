@@ -71,7 +71,7 @@ class ArgumentList {
   Library library_ = Library::numpy;
   nb::handle model_;  ///< The first array of `library_`.
   std::size_t model_position_ = 0;
-  std::optional<bool> is_watched_;  ///< As `Torch` has it, once that has been asked.
+  std::optional<bool> is_watched_;  ///< `Torch::is_watched`, asked at most once a call.
 };
 
 }  // namespace kiln::python

@@ -36,18 +36,18 @@ void run_in_order(const Kernel& kernel, ArgumentList& arguments) {
   arguments.streams().after_call();
 }
 
-constexpr std::size_t kLine = 64;
+constexpr std::size_t kCacheLine = 64;
 
 void prefetch_arguments(std::span<const Argument> arguments) {
   const std::span bytes = std::as_bytes(arguments);
-  for (std::size_t at = 0; at < bytes.size(); at += kLine) __builtin_prefetch(&bytes[at]);
+  for (std::size_t at = 0; at < bytes.size(); at += kCacheLine) __builtin_prefetch(&bytes[at]);
 }
 
 void prefetch_data(std::span<const Argument> arguments) {
   for (const Argument& argument : arguments) {
     if (argument.is_number()) continue;
     for (std::size_t line = 0; line < 4; ++line)
-      __builtin_prefetch(static_cast<const char*>(argument.view().data()) + (line * kLine));
+      __builtin_prefetch(static_cast<const char*>(argument.view().data()) + (line * kCacheLine));
   }
 }
 
@@ -204,7 +204,7 @@ std::vector<Caller::Input> Caller::inputs_named(std::span<const std::string> nam
   return inputs;
 }
 
-/// One past the inputs for `out`.
+/// The input's position, or for `out` the number of inputs.
 std::size_t Caller::position_of(nb::handle keyword) const {
   // Keywords in source code are interned, so the first loop nearly always finds them.
   for (std::size_t at = 0; at < inputs_.size(); ++at) {
@@ -272,11 +272,10 @@ ArgumentList Caller::read(const Bound& bound) const {
   if (!bound.out.is_valid()) return arguments;
   const auto add_output = [&](nb::handle output) {
     // An update in place need not ask PyTorch about the same tensor twice.
-    const auto at =
-        std::find(bound.inputs.data(), bound.inputs.data() + inputs_.size(), output.ptr()) -
-        bound.inputs.data();
-    const bool is_input = std::cmp_less(at, inputs_.size()) && bound.omitted.none() &&
-                          inputs_[at].dynamic_axes.empty();
+    const std::span given = std::span(bound.inputs).first(inputs_.size());
+    const std::size_t at = std::ranges::find(given, output.ptr()) - given.begin();
+    const bool is_input =
+        at < given.size() && bound.omitted.none() && inputs_[at].dynamic_axes.empty();
     if (!is_input || !arguments.add_tensor_again(output, at)) arguments.add_output(output);
   };
   if (outputs == 0) add_output(bound.out);

@@ -37,7 +37,7 @@ class ResultForms {
     return text;
   }
 
-  std::optional<bool> usual_;
+  std::optional<bool> usual_;  ///< What the first trace did.
   std::unordered_set<std::string> exceptions_;
 };
 

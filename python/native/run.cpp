@@ -18,10 +18,11 @@ namespace {
 
 namespace nb = nanobind;
 
-/// Starting a thread costs about a hundredth of this, and an estimate may be far too low.
+/// A call that should take longer gets a thread of its own, so that Ctrl-C can stop it. Starting
+/// one costs about a hundredth of this, and an estimate may be far too low.
 constexpr std::chrono::milliseconds kLongCall{5};
-/// A thread of its own cannot use the host's, so there a call must be longer to be worth one.
-constexpr std::chrono::milliseconds kLongCallOfAHost{100};
+/// A call on another thread has to do without PyTorch's workers, so it must be longer to pay.
+constexpr std::chrono::milliseconds kLongCallOnHostThreads{100};
 constexpr std::chrono::milliseconds kBetweenPolls{20};
 
 bool runs_signal_handlers() {
@@ -94,7 +95,7 @@ void run(const Kernel& kernel, std::span<const Argument> arguments, detail::Host
   if (kernel.call_if_brief(arguments)) return;
   {
     const GilReleased released;
-    if (kernel.estimate(arguments) < (threads.count > 0 ? kLongCallOfAHost : kLongCall))
+    if (kernel.estimate(arguments) < (threads.count > 0 ? kLongCallOnHostThreads : kLongCall))
       return kernel.call(arguments);
   }
   if (!runs_signal_handlers()) {

@@ -33,7 +33,8 @@ class Streams {
 
   void before_call() const {
     for (void* const stream : others_) wait_for(stream);
-    after_call();  // A stream that is being captured must refuse the wait before it gets the work.
+    // A stream that is being captured refuses the wait, and must do so before it gets the work.
+    if (must_wait_) wait_for(stream_);
   }
   void after_call() const {
     if (must_wait_) wait_for(stream_);

@@ -66,7 +66,8 @@ std::optional<nb::dlpack::dltensor> Torch::view(nb::handle tensor) const {
       is_true(is_neg_(tensor)) || (is_complex && is_true(is_conj_(tensor)))) {
     return std::nullopt;
   }
-  // Without storage its address is just its offset, which is far lower than most real ones.
+  // A tensor without storage has its offset for an address. Only a low address is worth asking
+  // PyTorch about.
   constexpr std::uintptr_t kLowAddress = std::uintptr_t{1} << 44;
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(view.data) + view.byte_offset;
   if (address < kLowAddress &&

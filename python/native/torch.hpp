@@ -33,7 +33,8 @@ class Torch {
   /// Whether a mode, a tracer or a transform may want to see what is done to tensors.
   [[nodiscard]] bool is_watched() const;
   [[nodiscard]] bool needs_autograd(nb::handle tensor) const;
-  /// Its memory, unless that may not be all that it means. The shape belongs to the tensor.
+  /// Nothing unless its memory holds its values as they are, which a negated view's does not. The
+  /// shape belongs to the tensor.
   [[nodiscard]] std::optional<nb::dlpack::dltensor> view(nb::handle tensor) const;
   /// Starts to fetch what `view` will read, if the object is a tensor.
   void prefetch(nb::handle object) const;
