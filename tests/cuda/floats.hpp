@@ -3,7 +3,6 @@
 #include <cuda.h>
 #include <gtest/gtest.h>
 
-#include <numeric>
 #include <vector>
 
 #include "tests/cuda/standin/standin.h"
@@ -12,6 +11,7 @@
 // What a user of the driver has: a context, streams, and memory on a device.
 namespace kiln::cuda_test {
 
+using jit_test::counting;
 using jit_test::in_fresh_process;
 using jit_test::refuses;
 
@@ -35,13 +35,6 @@ inline CUstream new_stream() {
   CUstream stream = nullptr;
   KILN_CU(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
   return stream;
-}
-
-/// 0, 1, 2 and so on.
-inline std::vector<float> counting(std::size_t count) {
-  std::vector<float> values(count);
-  std::iota(values.begin(), values.end(), 0.0F);
-  return values;
 }
 
 /// `function(0)`, `function(1)` and so on.

@@ -1,6 +1,7 @@
 // Calls on host arrays that go to the device and back.
 #include <array>
 #include <cstdlib>
+#include <numeric>
 
 #include "tests/cuda/floats.hpp"
 #include "tests/support/array.hpp"

@@ -1,5 +1,4 @@
 #include <array>
-#include <numeric>
 
 #include "tests/jit/harness.hpp"
 
@@ -8,12 +7,6 @@ namespace {
 
 using Kind = Error::Kind;
 using Floats = std::vector<float>;
-
-Floats counting(std::size_t count) {
-  Floats values(count);
-  std::iota(values.begin(), values.end(), 0.0F);
-  return values;
-}
 
 KILN_TEST_ON_EVERY_TARGET(Call);
 

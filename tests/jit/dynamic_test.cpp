@@ -156,7 +156,7 @@ TEST_P(Dynamic, APreparedRunKeepsToDerivedLengths) {
   const auto arguments = [&](int inputs, int outputs) {
     return std::array<Argument, 2>{View(x.data(), {inputs}).dynamic(0), View(y.data(), {outputs})};
   };
-  const Prepared prepared = compile("x[1:] - x[:-1]").prepare(arguments(6, 5));
+  const Prepared prepared = kernel("x[1:] - x[:-1]").prepare(arguments(6, 5));
   std::vector<std::byte> workspace(prepared.workspace_bytes());
   EXPECT_EQ(prepared.run(arguments(4, 4), workspace), Status::mismatch);
   EXPECT_EQ(prepared.run(arguments(1, 0), workspace), Status::mismatch);

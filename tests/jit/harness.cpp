@@ -8,11 +8,18 @@
 #include <cstdio>
 #include <fstream>
 #include <new>
+#include <numeric>
 #include <random>
 
 namespace kiln::jit_test {
 
 bool is_sanitized() { return dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") != nullptr; }
+
+std::vector<float> counting(std::size_t count) {
+  std::vector<float> values(count);
+  std::iota(values.begin(), values.end(), 0.0F);
+  return values;
+}
 
 std::vector<float> random_floats(std::size_t count, unsigned seed) {
   std::minstd_rand random(seed);

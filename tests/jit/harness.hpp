@@ -26,6 +26,9 @@ inline Kernel kernel(std::string_view text, int threads = 1) {
 /// Sanitizers bring threads, mappings and memory of their own.
 bool is_sanitized();
 
+/// 0, 1, 2 and so on.
+std::vector<float> counting(std::size_t count);
+
 /// Seeded, in [-4, 4).
 std::vector<float> random_floats(std::size_t count, unsigned seed = 1);
 
