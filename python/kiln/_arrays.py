@@ -9,17 +9,11 @@ from typing import Any
 import numpy as np
 
 from . import _cupy, _data, _dlpack, _torch
+from ._dtypes import bfloat16 as bfloat16
 from ._errors import Detour, Error, KilnTypeError, KilnValueError
 from ._subclasses import check_subclass as check_subclass
 
-NUMPY_NAMES = {
-    "bool": "bool",
-    "bf16": "bfloat16",
-    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"c{bits}": f"complex{bits}" for bits in (64, 128)},
-}
+torch_parts, new_tensor, new_cupy_array = _torch.parts, _torch.new_tensor, _cupy.new_array
 
 # Whose arrays a call's results are: the greatest of these among its inputs.
 NUMPY, OTHER_ON_DEVICE, CUPY, TORCH = range(4)
@@ -28,17 +22,6 @@ NUMPY, OTHER_ON_DEVICE, CUPY, TORCH = range(4)
 Shared = tuple[object, int | None]
 # What a library may raise when it is asked to share an array.
 _FAILURES = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
-
-
-def bfloat16() -> np.dtype[Any]:
-    try:
-        import ml_dtypes
-    except ImportError:
-        raise KilnTypeError(
-            "NumPy has no bf16: install ml_dtypes, or convert with .astype(f32) in the kernel"
-        ) from None
-    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-    return dtype
 
 
 def admit(name: str, value: Any, is_output: bool) -> tuple[int, Shared | None]:
@@ -98,21 +81,6 @@ def _check_not_a_stand_in(name: str, value: object) -> None:
             f"{name} is a {kind.__name__}, which has its own __array_ufunc__, and kiln would "
             "ignore that: pass the array that it wraps"
         )
-
-
-def torch_parts() -> _torch.Parts:
-    return _torch.parts(NUMPY_NAMES)
-
-
-def new_tensor(type_name: str, shape: list[int], byte_strides: list[int], device: int) -> object:
-    return _torch.new_tensor(NUMPY_NAMES[type_name], shape, byte_strides, device)
-
-
-def new_cupy_array(
-    type_name: str, shape: list[int], byte_strides: list[int], device: int
-) -> object:
-    dtype = bfloat16() if type_name == "bf16" else np.dtype(NUMPY_NAMES[type_name])
-    return _cupy.new_array(dtype, shape, byte_strides, device)
 
 
 def adopt(model: Any, results: Any) -> object:

@@ -5,9 +5,8 @@ import re
 
 import numpy as np
 
-from ._arrays import NUMPY_NAMES
+from ._dtypes import NUMPY_NAMES, type_name
 from ._errors import KilnValueError
-from ._expr import type_name
 from ._subclasses import own_operation
 
 NUMBERS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}

@@ -3,8 +3,7 @@
 import sys
 from typing import Any
 
-import numpy as np
-
+from ._dtypes import numpy_type
 from ._errors import KilnTypeError
 from ._subclasses import check_subclass
 
@@ -27,10 +26,10 @@ def share(name: str, array: Any) -> tuple[object, int]:
     return array.__dlpack__(stream=-1), cupy.cuda.get_current_stream(array.device.id).ptr
 
 
-def new_array(dtype: np.dtype[Any], shape: list[int], byte_strides: list[int], device: int) -> Any:
+def new_array(type_name: str, shape: list[int], byte_strides: list[int], device: int) -> Any:
     cupy = sys.modules["cupy"]
     order = sorted(range(len(shape)), key=lambda axis: -byte_strides[axis])
     with cupy.cuda.Device(device):
-        packed = cupy.empty([shape[axis] for axis in order], dtype)
+        packed = cupy.empty([shape[axis] for axis in order], numpy_type(type_name))
     places = [order.index(axis) for axis in range(len(shape))]
     return packed if places == sorted(places) else packed.transpose(places)

@@ -10,7 +10,8 @@ from typing import Any
 from . import _native, _torch
 from ._constants import check_agrees, constants_read
 from ._errors import KilnTypeError
-from ._kernel import Accuracy, Kernel, Target, compile
+from ._kernel import Kernel, compile
+from ._settings import Accuracy, Target
 
 
 @functools.lru_cache(maxsize=256, typed=True)

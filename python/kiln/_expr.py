@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 import numpy as np
 
 from . import _aliases, _native, _numpy
-from ._arrays import NUMPY_NAMES, bfloat16
+from ._dtypes import numpy_type, type_name
 from ._errors import KilnTypeError
 from ._subclasses import check_subclass
 from ._tracing import effects, reductions, writes
 
 Axes: TypeAlias = int | Sequence[int] | None
 
-KILN_NAMES = {numpy: kiln for kiln, numpy in NUMPY_NAMES.items()}
 # Their integers are axes, extents or positions, which a NumPy integer may stand for.
 STRUCTURAL = {
     *_numpy.REDUCTIONS,
@@ -134,22 +133,6 @@ def result_values(results: object) -> list[_native.Handle]:
         plain: Any = _plain(result, "return")
         values.append(plain if isinstance(plain, _native.Handle) else _native.literal(plain))
     return values
-
-
-def type_name(dtype: Any) -> str:
-    """kiln's name for a type given in its own terms, or in NumPy's or PyTorch's."""
-    if isinstance(dtype, str) and dtype in ("i8", "u8"):
-        raise KilnTypeError(
-            f"{dtype!r} has 8 bits in kiln and 8 bytes in NumPy: write "
-            f"{NUMPY_NAMES[dtype]!r} or {NUMPY_NAMES[dtype[0] + '64']!r}"
-        )
-    if isinstance(dtype, str) and dtype in NUMPY_NAMES:
-        return dtype
-    name = str(dtype).removeprefix("torch.")
-    try:
-        return KILN_NAMES[name if name in KILN_NAMES else np.dtype(dtype).name]
-    except (KeyError, TypeError):
-        raise KilnTypeError(f"kiln has no type {dtype!r}: it has {' '.join(KILN_NAMES)}") from None
 
 
 class TypeName(str):
@@ -325,8 +308,7 @@ class Expr:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        name = self._value.dtype()
-        return bfloat16() if name == "bf16" else np.dtype(NUMPY_NAMES[name])
+        return numpy_type(self._value.dtype())
 
     @property
     def ndim(self) -> int:

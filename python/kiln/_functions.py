@@ -6,7 +6,8 @@ Only their signatures and descriptions are here: what they do is in kiln's one t
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from ._expr import Axes, Expr, Operand, Shape, TypeName, call, type_name
+from ._dtypes import type_name
+from ._expr import Axes, Expr, Operand, Shape, TypeName, call
 from ._numpy import LANGUAGE
 
 _Function = TypeVar("_Function", bound=Callable[..., Expr])

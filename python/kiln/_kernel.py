@@ -9,35 +9,29 @@ import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
-from typing import Any, Literal, SupportsIndex, TypedDict, overload
+from typing import Any, Literal, SupportsIndex, overload
 
 import numpy as np
 
 from . import _data, _native, _torch
 from ._errors import Detour, KilnTypeError, KilnValueError
 from ._expr import Expr, result_values, traced
+from ._settings import (
+    Accuracy,
+    DynamicAxes,
+    Settings,
+    Target,
+    mark_dynamic,
+    native_options,
+    settings_of,
+)
 from ._tracing import effects, staging
 from ._tracing.stand_in import with_stand_in
 
-Target = Literal["avx512", "avx2", "llvm", "fallback", "cuda"]
-Accuracy = Literal["precise", "fast", "coarse"]
 Level = Literal["graph", "plan", "program", "asm", "llvm", "ptx"]
-DynamicAxes = Mapping[str, Mapping[int, str]]
 Function = Callable[..., Any]
 
 PICKLE_VERSION = 1
-MAX_LENGTHS = 16
-
-
-class Settings(TypedDict):
-    """As the user gave them, so that a pickle takes the defaults of the machine that opens it."""
-
-    target: str | None
-    threads: int | None
-    accuracy: str
-    dynamic: DynamicAxes | None
-    offload: bool
-    static: tuple[str, ...]
 
 
 class Kernel(_native.Callable):
@@ -63,7 +57,7 @@ class Kernel(_native.Callable):
             trace = functools.partial(Kernel._trace, weak_self)
             names = [parameter.name for parameter in self._parameters]
             caller = _native.Caller(trace, names, _defaults(self._parameters), options)
-        _mark_dynamic(caller, settings["dynamic"] or {})
+        mark_dynamic(caller, settings["dynamic"] or {})
         super().__init__(caller, Expr)
         self._source = source
         self._settings = settings
@@ -190,7 +184,7 @@ class Kernel(_native.Callable):
         """From now on, each call is served by a kernel for a pure form of the function."""
         assert callable(self._source)
         static, dynamic = self._settings["static"], self._settings["dynamic"] or {}
-        new_kernel = functools.partial(of_inputs, settings=self._settings)
+        new_kernel = functools.partial(pure_kernel, settings=self._settings)
         self._staging = self._staging or staging.Staging(self._source, static, dynamic, new_kernel)
         self._is_indirect = True
 
@@ -344,48 +338,6 @@ def jit(
     return decorate if function is None else decorate(function)
 
 
-def settings_of(
-    target: str | None = None,
-    threads: int | None = None,
-    accuracy: str = "precise",
-    dynamic: DynamicAxes | None = None,
-    offload: bool = False,
-    static: str | Sequence[str] = (),
-) -> Settings:
-    if not isinstance(offload, bool | np.bool_):
-        raise KilnTypeError(f"offload must be True or False, not {offload!r}")
-    if dynamic is not None:
-        try:
-            dynamic = {
-                name: {operator.index(axis): str(label) for axis, label in axes.items()}
-                for name, axes in dynamic.items()
-            }
-        except (AttributeError, TypeError):
-            raise KilnTypeError(
-                "dynamic maps inputs to their axes and labels, as in {'x': {0: 'rows'}}"
-            ) from None
-    return {
-        "target": target,
-        "threads": threads,
-        "accuracy": accuracy,
-        "dynamic": dynamic,
-        "offload": bool(offload),
-        "static": (static,) if isinstance(static, str) else tuple(static),
-    }
-
-
-def native_options(
-    target: str | None, threads: int | None, accuracy: str = "precise", offload: bool = False
-) -> _native.Options:
-    try:
-        count = 0 if threads is None else min(operator.index(threads), 2**31 - 1)
-    except TypeError:
-        raise KilnTypeError(f"threads must be an integer or None, not {threads!r}") from None
-    if threads is not None and count < 1:
-        raise KilnValueError(f"threads must be at least 1, not {threads}")
-    return _native.Options(target if target is None else str(target), count, str(accuracy), offload)
-
-
 def _parameters(function: Function, static: Sequence[str]) -> list[inspect.Parameter]:
     try:
         parameters = inspect.signature(function).parameters
@@ -401,7 +353,7 @@ def _parameters(function: Function, static: Sequence[str]) -> list[inspect.Param
     return list(parameters.values())
 
 
-def of_inputs(trace: Function, names: Sequence[str], settings: Settings) -> Kernel:
+def pure_kernel(trace: Function, names: Sequence[str], settings: Settings) -> Kernel:
     """The kernel of a pure function that takes an `Expr` for each name."""
     function: Any = functools.partial(trace)
     kind = inspect.Parameter.POSITIONAL_ONLY
@@ -421,21 +373,6 @@ def _defaults(parameters: Sequence[inspect.Parameter]) -> dict[str, object]:
         for p in parameters
         if p.default is not p.empty
     }
-
-
-def _mark_dynamic(caller: _native.Caller, dynamic: DynamicAxes) -> None:
-    symbols: dict[str, int] = {}
-    for name, axes in dynamic.items():
-        if name not in (inputs := caller.input_names):
-            raise KilnValueError(
-                f"dynamic names {name!r}, but the kernel takes ({', '.join(inputs)})"
-            )
-        for axis, label in axes.items():
-            if not -8 <= axis < 8:
-                raise KilnValueError(f"dynamic names axis {axis}, but arrays have at most 8 axes")
-            caller.make_dynamic(inputs.index(name), axis, symbols.setdefault(label, len(symbols)))
-    if len(symbols) > MAX_LENGTHS:
-        raise KilnValueError(f"dynamic has {len(symbols)} labels, and the limit is {MAX_LENGTHS}")
 
 
 def pickles_by_name(wrapper: object, function: Function, protocol: int) -> str | None:
@@ -466,15 +403,8 @@ def _unpickle(state: dict[str, Any]) -> Kernel:
             f"this kernel was pickled in format {state['version']} by a later release of kiln, "
             f"and this one reads up to format {PICKLE_VERSION}: upgrade kiln-jit"
         )
-    offload = state.get("offload", False)  # A release that lacks it ignores it, and stays right.
-    settings = settings_of(
-        state["target"],
-        state["threads"],
-        state["accuracy"],
-        state["dynamic"],
-        offload,
-        state.get("static", ()),
-    )
+    # Early pickles lack `offload` and `static`, which then take their defaults.
+    settings = settings_of(**{key: state[key] for key in Settings.__annotations__ if key in state})
     return Kernel(state["text"] if "text" in state else state["function"], settings)
 
 

@@ -16,9 +16,9 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from .._arrays import NUMPY_NAMES
 from .._errors import KilnTypeError
 from .._expr import Expr
+from .._torch import torch_type
 from .rules import fake, has_rule, is_item, rule_for, translate
 
 # A dynamic axis is given each of these lengths, and the operations must be the same for both.
@@ -34,7 +34,7 @@ def call(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str,
             "add a parameter for it"
         )
     inputs = [leaf for leaf in leaves if isinstance(leaf, Expr)]
-    layouts = [(getattr(torch, NUMPY_NAMES[x._value.dtype()]), x.shape) for x in inputs]
+    layouts = [(torch_type(x._value.dtype()), x.shape) for x in inputs]
     forms = []
 
     def flat(*tensors: Any) -> list[Any]:

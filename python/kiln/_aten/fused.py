@@ -10,7 +10,8 @@ from torch.fx.node import map_arg
 
 from .._errors import Error
 from .._expr import Expr
-from .._kernel import Kernel, of_inputs, settings_of
+from .._kernel import Kernel, pure_kernel
+from .._settings import settings_of
 from .rules import Node, Rule, fake, is_item, translate
 
 log = logging.getLogger("kiln.torch")
@@ -64,7 +65,7 @@ class Fused:
             return functools.partial(torch.empty_strided, *layout, **place)
 
         names = [node.name for node in self._inputs]
-        kernel = of_inputs(trace, names, settings_of())
+        kernel = pure_kernel(trace, names, settings_of())
         return kernel, [allocator(fake(node)) for node in self._results]
 
     def _run_in_aten(self, lengths: Lengths, tensors: Sequence[Any]) -> list[Any]:

@@ -7,7 +7,8 @@ from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, SupportsIndex, TypeVar, overload
 
 from .._errors import KilnTypeError
-from .._kernel import Target, pickles_by_name
+from .._kernel import pickles_by_name
+from .._settings import Target, native_options
 from .explain import explain
 from .program import Options, program_of
 from .syntax import source
@@ -25,7 +26,7 @@ class Fused(functools.partial[R], Generic[P, R]):
 
     def __new__(cls, function: FunctionType, options: Options) -> "Fused[P, R]":
         program = program_of(function, options)
-        program.start_afresh()
+        program.gates.start_afresh()
         self = super().__new__(cls, program.twin_of(function))
         functools.update_wrapper(self, function)
         self._options = options
@@ -72,7 +73,8 @@ def fuse(function: Any = None, /, *, target: Any = None, threads: int | None = N
     calls. Everything else runs as it was written; `function.explain()` shows which is which. The
     options are those of `kiln.compile`.
     """
-    options = Options.checked(target, threads)
+    native_options(target, threads)  # Refuses a bad option now, before any function is given.
+    options = Options(target, threads)
     if function is None:
         return functools.partial(_fuse, options=options)
     return _fuse(function, options)

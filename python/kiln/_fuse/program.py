@@ -7,7 +7,7 @@ import weakref
 from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from .. import _kernel
+from .._settings import Target, native_options
 from .declined import Declined
 from .run.gates import PATIENCE, Gate, Gates, activity
 from .run.site import Site
@@ -19,13 +19,8 @@ _LIBRARIES = tuple({sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "
 
 
 class Options(NamedTuple):
-    target: _kernel.Target | None
+    target: Target | None
     threads: int | None
-
-    @staticmethod
-    def checked(target: _kernel.Target | None, threads: int | None) -> Options:
-        _kernel.native_options(target, threads)
-        return Options(target, threads)
 
 
 class Program:
@@ -39,7 +34,7 @@ class Program:
         self.refusal = ""
         """Why the whole function has none."""
         module = function.__globals__.get("__name__")
-        native = _kernel.native_options(options.target, options.threads)
+        native = native_options(options.target, options.threads)
         try:
             self.source = Source(function)
             rewriter = Rewriter(
@@ -65,9 +60,6 @@ class Program:
         )
         twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
         return twin
-
-    def start_afresh(self) -> None:
-        self.gates.start_afresh()
 
 
 class Call(Gate):

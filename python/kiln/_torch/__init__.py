@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
+from .._dtypes import NUMPY_NAMES
 from .._errors import Detour, KilnTypeError
 from .._subclasses import check_subclass
 
@@ -36,10 +37,10 @@ class Parts(NamedTuple):
     """The address of the function that starts OpenMP's threads, or 0."""
 
 
-def parts(type_names: dict[str, str]) -> Parts:
+def parts() -> Parts:
     torch = sys.modules["torch"]
     parallel = getattr(ctypes.CDLL(None), "GOMP_parallel", None)
-    uses_openmp = parallel is not None and torch.backends.openmp.is_available()
+    address = ctypes.cast(parallel, ctypes.c_void_p).value if parallel else None
     return Parts(
         torch.Tensor,
         torch.nn.Parameter,
@@ -53,16 +54,20 @@ def parts(type_names: dict[str, str]) -> Parts:
         torch.is_grad_enabled,
         torch.empty_like,
         torch.empty_strided,
-        {ours: getattr(torch, theirs, None) for ours, theirs in type_names.items()},
+        {ours: getattr(torch, theirs, None) for ours, theirs in NUMPY_NAMES.items()},
         torch._C._increment_version if torch.__version__ >= (2, 5) else _increment_each,
         torch.get_num_threads,
-        ctypes.cast(parallel, ctypes.c_void_p).value or 0 if uses_openmp and parallel else 0,
+        address if address and torch.backends.openmp.is_available() else 0,
     )
 
 
 def _increment_each(tensors: Sequence[Any]) -> None:
     for tensor in tensors:
         sys.modules["torch"].autograd.graph.increment_version(tensor)
+
+
+def torch_type(name: str) -> Any:
+    return getattr(sys.modules["torch"], NUMPY_NAMES[name])
 
 
 def is_tensor(value: object) -> bool:
@@ -182,10 +187,10 @@ def _flaw(torch: Any, name: str, tensor: Any) -> str | None:
     return None
 
 
-def new_tensor(dtype_name: str, shape: list[int], byte_strides: list[int], device: int) -> object:
+def new_tensor(type_name: str, shape: list[int], byte_strides: list[int], device: int) -> object:
     """On the card with that number, or in the host's memory for -1."""
     torch = sys.modules["torch"]
-    dtype = getattr(torch, dtype_name)
+    dtype = torch_type(type_name)
     strides = [stride // dtype.itemsize for stride in byte_strides]
     place = "cpu" if device < 0 else torch.device("cuda", device)
     tensor = torch.empty_strided(shape, strides, dtype=dtype, device=place)

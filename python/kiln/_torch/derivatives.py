@@ -9,7 +9,8 @@ from typing import Any
 
 from .. import _functions as kiln
 from .._expr import Expr, traced
-from .._kernel import Settings, of_inputs
+from .._kernel import pure_kernel
+from .._settings import Settings
 
 Places = tuple[int, ...]
 
@@ -27,7 +28,7 @@ class Pure:
         self._function, self._names = function, names
         self._settings = settings | {"dynamic": None}  # No label says how long a gradient is.
         self._derived: dict[object, Pure] = {}
-        self.kernel = of_inputs(function, names, self._settings)
+        self.kernel = pure_kernel(function, names, self._settings)
         self.run = run or self.kernel
 
     def backward(self, wanted: Places, given: Places) -> Pure:

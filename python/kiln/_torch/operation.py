@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import is_fake
 
-from .._arrays import NUMPY_NAMES
+from .._dtypes import type_name
 from .._errors import Error
-from .._expr import type_name
+from . import torch_type
 from .derivatives import Pure
 
 Layout = tuple[str, list[int]]
@@ -60,8 +60,7 @@ def call(pure: Pure, values: Sequence[Any]) -> Any:
     kinds = "".join("t" if isinstance(x, Tensor) else "n" for x in values)
     layouts, is_tuple = _layouts(pure, values)
     like = [
-        tensors[0].new_empty((), dtype=getattr(torch, NUMPY_NAMES[dtype])).expand(shape)
-        for dtype, shape in layouts
+        tensors[0].new_empty((), dtype=torch_type(dtype)).expand(shape) for dtype, shape in layouts
     ]
     name = _NAMES.setdefault(pure, os.urandom(8).hex())
     _IN_GRAPHS[name] = pure

@@ -4,7 +4,7 @@ Constant arrays become further inputs of that kernel, and arrays that are writte
 """
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from .. import _data
 from .._errors import KilnTypeError, KilnValueError
 from .._expr import Expr
+from .._settings import DynamicAxes
 from . import effects
 from .effects import Effects, NeedsStaging
 from .stand_in import with_stand_in
@@ -36,7 +37,7 @@ class Staging:
         self,
         function: Function,
         static: Sequence[str],
-        dynamic: Mapping[str, Mapping[int, str]],
+        dynamic: DynamicAxes,
         new_kernel: NewKernel,
     ) -> None:
         self._function, self._static, self._dynamic = function, static, dynamic

@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import _data
 from .._errors import KilnTypeError
+from .._settings import DynamicAxes
 
 
 class Slot(NamedTuple):
@@ -51,7 +52,7 @@ Template = Slot | Fixed | Group
 
 
 class Flattening:
-    def __init__(self, dynamic: Mapping[str, Mapping[int, str]]) -> None:
+    def __init__(self, dynamic: DynamicAxes) -> None:
         self._dynamic = dynamic
         self.inputs: dict[str, Any] = {}
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._expr import Expr
-from .._kernel import Kernel, of_inputs, settings_of
+from .._kernel import Kernel, pure_kernel
+from .._settings import settings_of
 from . import _kinds, _threads
 from ._kinds import DOUBLE, Kind
 from ._syntax import Formula, Operation, parse
@@ -102,7 +103,7 @@ class NumExpr:
         # The kernel's messages name its inputs, of which none may be `out`.
         inputs = ["out_" if name == "out" else name for name in names]
         limit = _threads.limit
-        kernel = self._kernels[limit] = of_inputs(expression, inputs, settings_of(threads=limit))
+        kernel = self._kernels[limit] = pure_kernel(expression, inputs, settings_of(threads=limit))
         return kernel
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays import NUMPY_NAMES
+from ..._dtypes import NUMPY_NAMES
 from ..._expr import Expr, call
 from ..declined import Declined
 from . import costs, layout
