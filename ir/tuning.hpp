@@ -89,7 +89,7 @@ inline constexpr int kMostStores = 256;
 /// Blocks of a concatenation that lie far apart are streams of their own, of which the hardware
 /// follows only so many.
 inline constexpr int kMostStreams = 16;
-/// A value looks for company among so many of the latest stages.
+/// A value that must be written tries to join so many of the latest stages.
 inline constexpr int kStagesTried = 8;
 /// The nodes that are searched for a reshape or a concat that loops could be cut to suit, and the
 /// indices at which one node is searched before it is taken to be stored.
@@ -109,7 +109,8 @@ inline constexpr double kStoreTraffic = 1.5;
 inline constexpr double kOuterLanesMargin = 0.95;
 /// More lanes must beat fewer by this much, since their wider values crowd the registers.
 inline constexpr double kMoreLanesMargin = 0.9;
-/// Rows this far apart in the cache's sets, or further, evict each other once there are enough.
+/// Rows whose distance is a multiple of this share so few of the cache's sets that they soon evict
+/// each other.
 inline constexpr std::int64_t kCrowdingBytes = 512;
 /// An array that each of so many turns of an outer loop reads whole is read in blocks of this size.
 inline constexpr std::int64_t kLeastRereads = 4;
@@ -117,8 +118,8 @@ inline constexpr double kBlockBytes = kCacheBytes / 4;
 /// Short rows are laid end to end if a repeated row takes no more registers than this, and there
 /// are enough elements to repay loading them.
 inline constexpr std::int64_t kMostPatternVectors = 7;
-/// A row that is shorter than a vector of narrow lanes wastes so much that more are worth
-/// reloading.
+/// A row that is shorter than a vector of narrow lanes would leave so many of them idle that a
+/// longer pattern still pays, even if it must be reloaded.
 inline constexpr std::int64_t kMostNarrowPatternVectors = 15;
 inline constexpr double kLeastPatternElements = 1024;
 
@@ -158,7 +159,7 @@ inline constexpr int kStoppingCopies = 2;
 /// A sum's lanes are folded exactly, which is slower, rather than leave its innermost loop less
 /// than this depth to spare for longer runs.
 inline constexpr std::int64_t kWantedRunDepth = 5;
-/// A loop of so many turns repays that whatever it has to spare.
+/// A loop of so many turns repays the exact fold, however much depth it has to spare.
 inline constexpr std::int64_t kLongSumTurns = 256;
 /// An interpreter's lane counts are multiples of this, and a repeated row takes no larger a share.
 inline constexpr std::int64_t kInterpreterGranule = 16;
@@ -246,6 +247,58 @@ inline constexpr std::int64_t kRowsAhead = 8;
 /// A loop that sorts channels fetches this far ahead, which is about the wait for the last cache.
 inline constexpr std::int64_t kChannelBytesAhead = 1024;
 
+// Windows
+
+/// A reduction of windows is written out tap by tap up to so many taps, and this cost of them all.
+/// Beyond that, its loops cost little beside their bodies, and are far quicker to compile.
+inline constexpr std::int64_t kMostTaps = 32;
+inline constexpr std::int64_t kCostOfAllTaps = 200;
+/// Of writing and reading a temporary whose readers take neighbouring elements. They find those in
+/// the first-level cache, and a few rows of it are all that need exist at once.
+inline constexpr double kNearStoreCost = 4;
+inline constexpr double kNearReloadCost = 1.25;
+/// Rows run side by side if they share more than this of so many loads for each store, and are long
+/// enough to need no merging with each other.
+inline constexpr double kLeastSharedLoads = 0.45;
+inline constexpr std::size_t kFewestStencilLoads = 6;
+inline constexpr std::size_t kMostStencilLoads = 128;
+inline constexpr double kShortestStencilRow = 64;
+/// A box is cut around the interior of its pads if it has so many elements, and the interior is so
+/// long. A border that is wider than `kWideBorder` is cut wherever it changes direction.
+inline constexpr double kLeastBoxToCut = 256;
+inline constexpr std::int64_t kShortestInterior = 3;
+inline constexpr std::int64_t kWideBorder = 16;
+
+// Neighbouring loads and look-ups
+
+/// The views, sums and clamps that may lie between an index and what it shares with its neighbours.
+inline constexpr int kMostIndexSteps = 8;
+/// Each look-up or load is compared with all the others of its stage, so these bound that search.
+inline constexpr std::size_t kMostLookUpsCompared = 256;
+inline constexpr std::size_t kMostTermsCompared = 8192;
+/// Fewer neighbouring loads than this do not repay transposing them as a tile.
+inline constexpr int kFewestNeighbours = 4;
+/// Rows that look up the same columns run side by side up to so many look-ups. More would share
+/// little more, and cost compile time and spills.
+inline constexpr std::int64_t kMostPixelsAtOnce = 32;
+
+// Rings
+
+/// A temporary of so many bands becomes a ring, if that is at most this share of it. Planning takes
+/// time for each task, so there is a limit to those.
+inline constexpr double kLeastRingBands = 8;
+inline constexpr std::int64_t kMostBandedTasks = 1 << 18;
+inline constexpr double kLargestRingShare = 0.5;
+/// The bytes by which a band moves the largest ring on: enough to repay a call of each stage.
+inline constexpr std::int64_t kBandBytes = 64 << 10;
+/// A ring holds this many times the bytes that one band leaves for the next, since those are moved
+/// back to its start whenever it is full.
+inline constexpr std::int64_t kRingToHalo = 3;
+/// A thread that starts in the middle fills the rings first, which takes longer with each one.
+inline constexpr int kMostRings = 8;
+/// A task has this many bands of its own for each that it must first recompute to fill the rings.
+inline constexpr std::int64_t kBandsToLead = 2;
+
 /// For register tiles. A column is what one operand gives, and a row what the other does.
 namespace tiles {
 
@@ -286,6 +339,9 @@ inline constexpr double kLongestPacked = 65536;
 /// so those must be narrow, unless the results are so many times more.
 inline constexpr double kRowsOfAStrip = 16;
 inline constexpr double kGrowthNotToStore = 16;
+/// Storing results costs less beside a longer sum: it pays for so many for each term. With 64
+/// terms, that is a megabyte.
+inline constexpr double kStoredResultsForATerm = 4100;
 /// A wide operand that serves fewer rows than this is read in memory order, so many of its rows at
 /// a time, while the results accumulate in memory. Each piece of that sum has about so many.
 inline constexpr double kRowsToStopStreaming = 24;
@@ -297,8 +353,11 @@ inline constexpr std::int64_t kBlockOfASum = 1024;
 
 }  // namespace tiles
 
-/// For sums that take narrow integers in words, and have few rows.
+/// For sums that take narrow integers in words. All but the first are for those with few rows.
 namespace words {
+
+/// The terms of a sum may be copied for each element of a word, so it may have only so many.
+inline constexpr int kMostTermsOfASum = 64;
 
 /// A task takes so many columns to repay preparing the rows, if that leaves enough tasks.
 inline constexpr std::int64_t kColumnsOfATask = 128;
@@ -323,7 +382,7 @@ namespace gpu {
 /// Memory moves in sectors, four to a line.
 inline constexpr int kSector = 32;
 inline constexpr int kLine = 128;
-/// Of a large card, and the threads that fill them.
+/// The multiprocessors of a large card, and the threads that fill them.
 inline constexpr double kProcessors = 132;
 inline constexpr double kEnoughThreads = 1 << 18;
 /// An array this much smaller than the largest does not shape the stage.
@@ -377,44 +436,5 @@ inline constexpr std::int64_t kShortestCut = 4096;
 inline constexpr std::int64_t kLongestCut = 16384;
 
 }  // namespace gpu
-
-// Windows
-
-/// A reduction of windows is written out tap by tap up to so many taps, and this cost of them all.
-/// Beyond that, its loops cost little beside their bodies, and are far quicker to compile.
-inline constexpr std::int64_t kMostTaps = 32;
-inline constexpr std::int64_t kCostOfAllTaps = 200;
-/// Of writing and reading a temporary whose readers take neighbouring elements. They find those in
-/// the first-level cache, and a few rows of it are all that need exist at once.
-inline constexpr double kNearStoreCost = 4;
-inline constexpr double kNearReloadCost = 1.25;
-/// Rows run side by side if they share more than this of so many loads for each store, and are long
-/// enough to need no merging with each other.
-inline constexpr double kLeastSharedLoads = 0.45;
-inline constexpr std::size_t kFewestStencilLoads = 6;
-inline constexpr std::size_t kMostStencilLoads = 128;
-inline constexpr double kShortestStencilRow = 64;
-/// Rows that look up the same columns run side by side up to so many look-ups. More would share
-/// little more, and cost compile time and spills.
-inline constexpr std::int64_t kMostPixelsAtOnce = 32;
-/// A box is cut around the interior of its pads if it has so many elements, and the interior is so
-/// long. A border that is wider than `kWideBorder` is cut wherever it changes direction.
-inline constexpr double kLeastBoxToCut = 256;
-inline constexpr std::int64_t kShortestInterior = 3;
-inline constexpr std::int64_t kWideBorder = 16;
-/// A temporary of so many bands becomes a ring, if that is at most this share of it. Planning takes
-/// time for each task, so there is a limit to those.
-inline constexpr double kLeastRingBands = 8;
-inline constexpr std::int64_t kMostBandedTasks = 1 << 18;
-inline constexpr double kLargestRingShare = 0.5;
-/// The bytes by which a band moves the largest ring on: enough to repay a call of each stage.
-inline constexpr std::int64_t kBandBytes = 64 << 10;
-/// A ring holds this many times the bytes that one band leaves for the next, since those are moved
-/// back to its start whenever it is full.
-inline constexpr std::int64_t kRingToHalo = 3;
-/// A thread that starts in the middle fills the rings first, which takes longer with each one.
-inline constexpr int kMostRings = 8;
-/// A task has this many bands for each that goes into filling them.
-inline constexpr std::int64_t kBandsToLead = 2;
 
 }  // namespace kiln::ir::tuning

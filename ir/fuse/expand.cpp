@@ -1,6 +1,5 @@
 #include "ir/fuse/expand.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -76,9 +75,7 @@ class Expander {
       return Pad(graph_, node).fold(index_at(demand.index)[0], dims_, terms_);
     if (demand.source == Demand::Source::temporary) {
       const TermId value = load(demand.buffer, demand.index, {}, sketch_.traits[demand.node].range);
-      return is_integer(node.type) && terms_[value].type != node.type
-                 ? terms_.map(Op::cast, node.type, {value})
-                 : value;
+      return is_integer(node.type) ? terms_.cast(value, node.type) : value;
     }
     switch (node.kind) {
       case NodeKind::input:
@@ -139,7 +136,7 @@ class Expander {
     const Buffer& buffer = sketch_.buffers[write.buffer];
     const Type type = compute_type(buffer.element);
     expand(sketch_.look_ups[write.look_up].indices);
-    if (is_integer(type) && terms_[value].type != type) value = terms_.map(Op::cast, type, {value});
+    if (is_integer(type)) value = terms_.cast(value, type);
     // With all the store's dims it is never kept, which would part the value from its place.
     Term term{.kind = TermKind::placed,
               .type = type,
@@ -178,8 +175,7 @@ class Expander {
     return terms_.add({.kind = TermKind::check,
                        .type = type,
                        .operand_type = given,
-                       .operands = {given == type ? wanted : terms_.map(Op::cast, type, {wanted}),
-                                    terms_.index(length, type)}});
+                       .operands = {terms_.cast(wanted, type), terms_.index(length, type)}});
   }
 
   TermId load(BufferId id, IndexId index, DimSet pieces = {}, const math::Range& range = {}) {
@@ -191,17 +187,14 @@ class Expander {
 
   /// Along a diagonal a dim steps by several strides, and the host sums those that are dynamic.
   Affine with_one_step_each(const Affine& address) {
-    const auto step_of = [&](const Affine::Part& part) {
-      return part.formula < 0 ? Quantity{part.coefficient}
-                              : quantities_.product({.formula = part.formula}, {part.coefficient});
-    };
     Affine joined{address.constant};
     for (const Affine::Part& part : address.parts) {
       if (!part.is_dim() || !joined.dims().has(part.variable)) {
         joined.add(part);
         continue;
       }
-      const Quantity step = quantities_.sum(step_of(joined.along(part.variable)), step_of(part));
+      const Quantity step = quantities_.sum(stride_of(joined.along(part.variable), quantities_),
+                                            stride_of(part, quantities_));
       joined.remove(part.variable);
       joined.add(part.variable, step);
     }
@@ -210,10 +203,9 @@ class Expander {
 
   /// A store rounds or truncates anyway, so a cast that does only that is left to it.
   TermId as_stored(TermId value, Type element) {
-    if (is_integer(element) && terms_[value].type != element)
-      value = terms_.map(Op::cast, element, {value});
+    if (is_integer(element)) value = terms_.cast(value, element);
     const Term& term = terms_[value];
-    if (term.kind != TermKind::map || term.op != Op::cast || term.type != element) return value;
+    if (!term.is_map(Op::cast) || term.type != element) return value;
     const Type from = compute_type(term.operand_type);
     const bool rounds = from == Type::f32 && compute_type(element) == Type::f32;
     const bool truncates =
@@ -240,7 +232,8 @@ class Expander {
     return with_liberties(node, std::move(term));
   }
 
-  /// Those of the faster tiers. The graph alone decides on them, so every pass takes the same ones.
+  /// The faster tiers fuse a product into a sum, and multiply by the reciprocal of a repeated
+  /// divisor. The graph alone decides on that, so every pass rounds alike.
   TermId with_liberties(const Node& node, Term term) {
     for (int at = 0; at < 2 && node.op == Op::add; ++at) {
       const Term& product = terms_[term.operands[at]];
@@ -325,18 +318,6 @@ class Expander {
   TermBuilder terms_;
 };
 
-/// The dims that something runs over: the parallel ones, and then the others.
-std::vector<DimId> dims_in_use(const Stage& stage) {
-  DimSet used;
-  for (const Store& store : stage.stores) used |= store.dims;
-  for (const Term& term : stage.terms) used |= term.bound;
-  std::vector<DimId> order;
-  for (const DimSet group : {stage.parallel, used - stage.parallel}) {
-    for (const DimId dim : group) order.push_back(dim);
-  }
-  return order;
-}
-
 }  // namespace
 
 std::vector<Stage> expand(const Sketch& sketch, std::span<const StageId> order, Accuracy accuracy,
@@ -361,7 +342,9 @@ std::vector<Stage> expand(const Sketch& sketch, std::span<const StageId> order, 
       stage.stores.push_back(expander.store_for(*write));
     }
     drop_unused_terms(stage);
-    stage.order = dims_in_use(stage);
+    for (const DimSet group : {stage.parallel, dims_in_use(stage) - stage.parallel}) {
+      for (const DimId dim : group) stage.order.push_back(dim);
+    }
     for (const Term& term : stage.terms) {
       if (term.kind == TermKind::scan) stage.scanned |= {term.along};
     }

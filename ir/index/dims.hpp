@@ -28,6 +28,8 @@ struct Dim {
 
   [[nodiscard]] bool is_dynamic() const { return !length.is_constant(); }
   [[nodiscard]] bool is_blocked() const { return blocks != Quantity{1}; }
+  /// The length to plan for.
+  [[nodiscard]] std::int64_t nominal() const { return is_dynamic() ? typical : length.constant; }
 };
 
 class DimSet {

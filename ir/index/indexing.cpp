@@ -48,6 +48,7 @@ AxisOrder long_axes(const Shape& shape) {
   return axes;
 }
 
+/// Whether the two axes lie in memory as one longer axis would.
 bool joins(std::span<const Quantity> strides, int outer, int inner, std::int64_t inner_length) {
   return !strides.empty() && strides[inner].is_constant() &&
          strides[outer] == Quantity{strides[inner].constant * inner_length};
@@ -106,11 +107,14 @@ Index through_view(const Index& index, const ViewMap& view) {
 
 Interval bounds_of(const Affine& affine, std::span<const Dim> dims) {
   Interval bounds{affine.constant, affine.constant};
-  for (const Affine::Part& part : affine.parts) {
-    const std::int64_t reach = part.coefficient * (dims[part.variable].length.constant - 1);
-    (reach < 0 ? bounds.low : bounds.high) += reach;
-  }
+  for (const Affine::Part& part : affine.parts)
+    bounds.extend(part.coefficient, dims[part.variable].length.constant);
   return bounds;
+}
+
+Quantity stride_of(const Affine::Part& part, Quantities& quantities) {
+  if (part.formula < 0) return {part.coefficient};
+  return quantities.product({.formula = part.formula}, {part.coefficient});
 }
 
 Affine packed_position(const Index& index, const Shape& shape, std::int64_t unit,

@@ -23,15 +23,19 @@ std::uint64_t hash_of(const Index& index);
 /// The least and the greatest value of an index.
 struct Interval {
   std::int64_t low, high;
+
+  /// Takes in a variable that has `count` values from 0 on, `step` apart.
+  void extend(std::int64_t step, std::int64_t count) {
+    const std::int64_t reach = step * (count - 1);
+    (reach < 0 ? low : high) += reach;
+  }
 };
 
 /// For an index whose variables are all dims of constant length.
 Interval bounds_of(const Affine& affine, std::span<const Dim> dims);
 
-/// For a positive `b`.
-constexpr std::int64_t divide_down(std::int64_t a, std::int64_t b) {
-  return a / b - (a % b < 0 ? 1 : 0);
-}
+/// What one step of the part's variable adds.
+Quantity stride_of(const Affine::Part& part, Quantities& quantities);
 
 /// A change to one loop, after which an index can pass through a reshape or a concat.
 struct Refinement {
@@ -59,8 +63,8 @@ struct Box {
 
   /// The whole of the axes in the bit set `axes`.
   static Box of(const Shape& shape, std::uint64_t axes = ~std::uint64_t{0});
-  /// Of the side that the change has for its dim. A cut leaves the first part and returns the
-  /// second.
+  /// Changes the side whose number is `change.dim`. A cut leaves the first part in this box, and
+  /// returns the second.
   std::optional<Box> refine(const Refinement& change);
 };
 

@@ -46,6 +46,11 @@ inline double nominal_size(const Shape& shape) {
   return size;
 }
 
+// These three are for a positive `b`, and only the first for a negative `a`.
+constexpr std::int64_t divide_down(std::int64_t a, std::int64_t b) {
+  return a / b - (a % b < 0 ? 1 : 0);
+}
 constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+constexpr std::int64_t next_multiple(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
 
 }  // namespace kiln::ir

@@ -34,8 +34,8 @@ std::vector<std::vector<Event>> list_events(const Plan& plan) {
     };
     const auto note_loads = [&](const std::vector<Step>& steps) {
       for (const Step& step : steps) {
+        if (!stage.loads(step)) continue;
         const Term& term = stage.terms[step.term];
-        if (step.keep >= 0 || term.kind != TermKind::load) continue;
         const bool is_one_element = term.type == plan.buffers[term.buffer].element;
         note(term.buffer, term.affine, term.operands.empty() && term.period == 0 && is_one_element);
       }
@@ -73,13 +73,14 @@ bool same_address(const Affine& a, const Affine& b, const Quantities& quantities
 /// The stores of a result cover separate elements. So a load is safe if it comes in a stage before
 /// them all, or reads just the elements of one of them, and earlier in the same thread.
 bool is_safe(const Event& load, std::span<const Event> stores, const Quantities& quantities) {
-  return std::ranges::all_of(stores,
-                             [&](const Event& store) { return load.stage < store.stage; }) ||
-         std::ranges::any_of(stores, [&](const Event& store) {
-           return load.regular && store.regular && load.stage == store.stage &&
-                  load.time < store.time && load.lane == store.lane && load.lane != kNoDim &&
-                  load.team != kNoDim && same_address(*load.address, *store.address, quantities);
-         });
+  const auto is_later_stage = [&](const Event& store) { return load.stage < store.stage; };
+  const auto overwrites_it = [&](const Event& store) {
+    const bool is_same_thread = load.stage == store.stage && load.lane == store.lane &&
+                                load.lane != kNoDim && load.team != kNoDim;
+    return load.regular && store.regular && is_same_thread && load.time < store.time &&
+           same_address(*load.address, *store.address, quantities);
+  };
+  return std::ranges::all_of(stores, is_later_stage) || std::ranges::any_of(stores, overwrites_it);
 }
 
 }  // namespace

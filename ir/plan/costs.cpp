@@ -14,6 +14,7 @@ namespace kiln::ir {
 
 namespace {
 
+/// The bytes that an element takes in a register.
 int held_bytes(Type type, const Stage& stage) { return size_of(kind_of(type, stage.lane_bytes)); }
 
 /// How many times more registers a vector takes than with the machine's own lanes, or 1.
@@ -30,12 +31,7 @@ int scattered_cost(const Stage& stage, const Machine& machine) {
                           machine.speed.scattered_a_lane * lanes_of(stage, machine));
 }
 
-int table_pieces(std::int64_t entries, Type element, const Stage& stage, const Machine& machine) {
-  const Kind kind = integer_kind(held_bytes(element, stage));
-  return static_cast<int>(divide_up(entries, table_length(kind, machine.lanes)));
-}
-
-/// In memory, a bool is a byte.
+/// A bool counts as one, since in memory it is a byte.
 bool is_narrow_integer(Type element) { return size_of(element) < 4 && !is_float(element); }
 
 Access classify_look_up(const Term& load, DimId lane, const Stage& stage, const Machine& machine) {
@@ -43,10 +39,8 @@ Access classify_look_up(const Term& load, DimId lane, const Stage& stage, const 
   const int scattered = scattered_cost(stage, machine);
   if (!machine.all_widths || load.affine.along(lane).coefficient != 0)
     return {Pattern::scattered, kNoDim, scattered};
-  if (const int entries = entries_in_registers(load, stage, machine)) {
-    return {Pattern::table, kNoDim,
-            2 * table_pieces(entries, load.type, stage, machine) * registers};
-  }
+  if (const int table = registers_of_table(load, stage, machine); table > 0)
+    return {Pattern::table, kNoDim, 2 * table * registers};
   bool has_rows = false;
   for (const Affine::Part& part : load.affine.parts) {
     if (!part.is_dim() || !part.steps_by(size_of(load.type))) continue;
@@ -179,9 +173,7 @@ int cost_of(const Term& term, const Stage& stage) {
   const int operand_bytes =
       term.operands.empty() ? bytes : held_bytes(stage.terms[term.operands.back()].type, stage);
   const int registers = growth(std::max(bytes, operand_bytes), stage);
-  const bool converts =
-      term.kind == TermKind::map && (term.op == Op::cast || term.op == Op::promote);
-  if (!converts || std::max(bytes, operand_bytes) == 8) {
+  if (!term.converts() || std::max(bytes, operand_bytes) == 8) {
     // A sum takes in narrow terms as they are.
     const bool sums = term.kind == TermKind::reduce && term.reduction == Reduction::sum;
     return cost_of(term) *

@@ -42,10 +42,11 @@ bool crowds_cache(const Affine::Part& step, const Stage& stage, const Machine& m
 
 // Costs are in vector instructions.
 
-/// Of any term but a load. For a reduction, of taking in one more vector.
+/// For any term but a load. For a reduction, it is the cost of one more vector.
 int cost_of(const Term& term);
 /// The same with the lanes that the stage has.
 int cost_of(const Term& term, const Stage& stage);
+/// The same for any term, loads too, if the lanes run along `lane`.
 int cost_of(const Term& term, DimId lane, const Stage& stage, const Machine& machine);
 
 /// Of one copy of a loop's body, without its inner loops, if every access is contiguous.

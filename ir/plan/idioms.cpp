@@ -11,9 +11,7 @@ namespace kiln::ir {
 TermId Idioms::without_casts(TermId id) const {
   for (;; id = terms_[id].operands[0]) {
     const Term& term = terms_[id];
-    const bool casts =
-        term.kind == TermKind::map && (term.op == Op::cast || term.op == Op::promote);
-    if (!casts || !is_integer(term.operand_type) ||
+    if (!term.converts() || !is_integer(term.operand_type) ||
         !holds(term.type, terms_[term.operands[0]].range))
       return id;
   }
@@ -21,7 +19,7 @@ TermId Idioms::without_casts(TermId id) const {
 
 std::optional<Idioms::Pair> Idioms::operands_of(Op op, TermId id) const {
   const Term& term = terms_[without_casts(id)];
-  if (term.kind != TermKind::map || term.op != op) return std::nullopt;
+  if (!term.is_map(op)) return std::nullopt;
   const std::array ranges = {terms_[term.operands[0]].range, terms_[term.operands[1]].range};
   const bool may_wrap = op == Op::add || op == Op::subtract || op == Op::multiply;
   if (may_wrap && !math::cannot_wrap({op, term.type, term.type, Accuracy::precise, ranges}))

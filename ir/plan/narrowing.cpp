@@ -62,18 +62,16 @@ class Narrower {
            fits(pair->second, type);
   }
 
-  TermId cast(TermId made, Type type) {
-    return terms_[made].type == type ? made : terms_.map(Op::cast, type, {made});
-  }
-
+  /// The new term for the old one `id`, as this type.
   TermId as(TermId id, Type type) {
-    if (!is_constant(id)) return cast(new_[id], type);
+    if (!is_constant(id)) return terms_.cast(new_[id], type);
     const std::int64_t bits = in_lane(old_[id].immediate, integer_kind(size_of(type)));
     const bool is_negative = is_unsigned(type) && size_of(type) < 8 && bits < 0;
     return terms_.constant(type,
                            is_negative ? bits + (std::int64_t{1} << 8 * size_of(type)) : bits);
   }
 
+  /// The same in its old type.
   TermId as_it_was(TermId id) {
     return is_integer(old_[id].type) ? as(id, old_[id].type) : new_[id];
   }
@@ -95,13 +93,13 @@ class Narrower {
                type);
   }
 
-  /// The type of at least so many bytes for a step that was of type `widest`. Packing is put off
-  /// while all the operands are wider, since one result is cheaper to pack than they are.
+  /// The type in which to compute a step that was of type `widest`, and needs so many bytes. It
+  /// stays as wide as its narrowest operand, since one result is cheaper to pack than they are.
   [[nodiscard]] Type working_type(const Term& term, Type widest, const math::Range& range,
                                   int bytes) const {
     const bool is_cheap =
         term.kind != TermKind::map || (info(term.op).cost == 1 && term.op != Op::multiply);
-    int at_hand = term.operands.empty() ? 0 : is_cheap ? 8 : 4;
+    int at_hand = is_cheap ? 8 : 4;
     bool has_variable = false;
     for (const TermId operand : term.operands) {
       if (!is_integer(old_[operand].type) || is_constant(operand)) continue;
@@ -113,6 +111,7 @@ class Narrower {
     return type_for(range, bytes).value_or(integer_type(Family::unsigned_integer, bytes));
   }
 
+  /// One in which the bytes that its users need are right, though the rest may wrap away.
   [[nodiscard]] Type modular_type(TermId id) const {
     return working_type(old_[id], old_[id].type, old_[id].range, needed_[id]);
   }
@@ -168,8 +167,7 @@ class Narrower {
 
   TermId rewrite_map(TermId id) {
     Term term = old_[id];
-    const bool converts = term.op == Op::cast || term.op == Op::promote;
-    if (converts && is_integer(term.operand_type)) {
+    if (term.converts() && is_integer(term.operand_type)) {
       const TermId operand = term.operands[0];
       if (is_integer(term.type)) {
         const bool keeps_value = is_exact(operand) && holds(term.type, old_[operand].range);
@@ -181,7 +179,8 @@ class Narrower {
     }
     if (!is_integer(term.operand_type) || term.op == Op::bitcast) {
       for (TermId& operand : term.operands) operand = as_it_was(operand);
-      const bool counts = converts && term.operand_type == Type::boolean && is_integer(term.type);
+      const bool counts =
+          term.converts() && term.operand_type == Type::boolean && is_integer(term.type);
       return counts ? add(std::move(term), modular_type(id)) : terms_.add(std::move(term));
     }
     if (const auto made = as_one_step(id)) return *made;
@@ -213,9 +212,9 @@ class Narrower {
         return map(Op::average, type, *average, term.range);
       if (difference && fits(difference, type)) {
         const Type sizes = integer_type(Family::unsigned_integer, size_of(type));
-        const TermId larger = cast(map(Op::maximum, type, *difference), sizes);
+        const TermId larger = terms_.cast(map(Op::maximum, type, *difference), sizes);
         return terms_.map(Op::subtract, sizes,
-                          {larger, cast(map(Op::minimum, type, *difference), sizes)});
+                          {larger, terms_.cast(map(Op::minimum, type, *difference), sizes)});
       }
     }
     const auto scaled = idioms_.scaled_down(id);
@@ -245,7 +244,7 @@ class Narrower {
     return terms_.map(Op::saturate, type, {as(id, signed_type(bytes))});
   }
 
-  /// With those of the bounds that its type does not set.
+  /// Applies those of the clamp's bounds that saturating to the type has not already met.
   TermId bounded(TermId made, const Idioms::Clamp& clamp) {
     const Type type = terms_[made].type;
     const math::Range all = math::range_of(type);
@@ -305,7 +304,8 @@ class Narrower {
     return add(std::move(term), type);
   }
 
-  /// As narrow as the values, if even the idle lanes of a tail can count so far.
+  /// The position of `argmax` or `argmin`. It is as narrow as the values, if that holds even the
+  /// positions of the idle lanes of a tail.
   TermId position(TermId id, int value_bytes) {
     Term term = old_[id];
     if (term.kind != TermKind::index) return as_it_was(id);
@@ -345,11 +345,8 @@ class Narrower {
 /// Has the bits of an `f16` loaded as one, which widens it in one step. That quiets a NaN, so it is
 /// not done where the bits are wanted back.
 void load_halves_directly(Stage& stage, std::span<const Buffer> buffers) {
-  const auto is_bitcast = [](const Term& term) {
-    return term.kind == TermKind::map && term.op == Op::bitcast;
-  };
   const auto makes_half = [&](const Term& term) {
-    return is_bitcast(term) && term.type == Type::f16 &&
+    return term.is_map(Op::bitcast) && term.type == Type::f16 &&
            stage.terms[term.operands[0]].kind == TermKind::load;
   };
   if (std::ranges::none_of(stage.terms, makes_half)) return;
@@ -359,7 +356,7 @@ void load_halves_directly(Stage& stage, std::span<const Buffer> buffers) {
   for (std::size_t id = keeps_bits.size(); id-- > 0;) {
     Term& term = stage.terms[id];
     for (const TermId operand : term.operands)
-      keeps_bits[operand] |= keeps_bits[id] != 0 || is_bitcast(term);
+      keeps_bits[operand] |= keeps_bits[id] != 0 || term.is_map(Op::bitcast);
     if (!makes_half(term) || keeps_bits[id] != 0) continue;
     Term load = stage.terms[term.operands[0]];
     load.type = term.type;

@@ -54,14 +54,15 @@ struct Span {
   }
 };
 
-class Finder {
+class SpanFinder {
  public:
-  Finder(const Stage& stage, std::span<const Buffer> buffers)
+  SpanFinder(const Stage& stage, std::span<const Buffer> buffers)
       : stage_(stage), terms_(stage.terms), buffers_(buffers) {}
 
   [[nodiscard]] std::vector<Span> spans() const {
     std::vector<Tap> taps;
-    for (TermId id = 0; id < std::ssize(terms_) && taps.size() < kMostTaps; ++id) {
+    for (TermId id = 0; id < std::ssize(terms_) && taps.size() < tuning::kMostLookUpsCompared;
+         ++id) {
       if (auto tap = as_tap(id)) taps.push_back(std::move(*tap));
     }
     std::ranges::stable_sort(taps, {}, &Tap::shift);
@@ -78,11 +79,6 @@ class Finder {
   }
 
  private:
-  static constexpr std::size_t kMostTaps = 256;
-
-  [[nodiscard]] bool is_map(TermId id, std::initializer_list<Op> ops) const {
-    return terms_[id].kind == TermKind::map && std::ranges::count(ops, terms_[id].op) > 0;
-  }
   [[nodiscard]] bool is_constant(TermId id) const { return terms_[id].kind == TermKind::constant; }
 
   [[nodiscard]] std::int64_t length_of(const Axis& axis) const {
@@ -96,10 +92,10 @@ class Finder {
       axes.push_back({id, stride});
       return is_constant(term.operands[1]);
     }
-    if (is_map(id, {Op::cast})) return find_axes(term.operands[0], stride, axes);
-    if (is_map(id, {Op::multiply}) && is_constant(term.operands[1]) && stride == 1)
+    if (term.is_map(Op::cast)) return find_axes(term.operands[0], stride, axes);
+    if (term.is_map(Op::multiply) && is_constant(term.operands[1]) && stride == 1)
       return find_axes(term.operands[0], terms_[term.operands[1]].immediate, axes);
-    return is_map(id, {Op::add}) && find_axes(term.operands[0], stride, axes) &&
+    return term.is_map(Op::add) && find_axes(term.operands[0], stride, axes) &&
            find_axes(term.operands[1], stride, axes);
   }
 
@@ -108,14 +104,13 @@ class Finder {
     for (tap.root = terms_[tap.inner.check].operands[0];;) {
       const Term& term = terms_[tap.root];
       if (term.kind != TermKind::map || !is_integer(term.operand_type)) return;
-      if (is_map(tap.root, {Op::cast, Op::promote})) {
+      if (term.converts()) {
         tap.root = term.operands[0];
         continue;
       }
-      if (!is_map(tap.root, {Op::add, Op::subtract, Op::minimum, Op::maximum, Op::remainder}))
-        return;
-      const bool is_swapped =
-          is_constant(term.operands[0]) && !is_map(tap.root, {Op::subtract, Op::remainder});
+      const bool commutes = term.op == Op::add || term.op == Op::minimum || term.op == Op::maximum;
+      if (!commutes && term.op != Op::subtract && term.op != Op::remainder) return;
+      const bool is_swapped = commutes && is_constant(term.operands[0]);
       const Term& number = terms_[term.operands[is_swapped ? 0 : 1]];
       if (number.kind != TermKind::constant || !std::in_range<std::int32_t>(number.immediate))
         return;
@@ -157,6 +152,7 @@ class Finder {
     return tap;
   }
 
+  /// How many neighbouring lanes likely find their spans in one block that a shuffle serves, or 0.
   /// An index that many rows share, and that no input gives, most likely sweeps evenly along them,
   /// as in a change of scale.
   [[nodiscard]] int lanes_of_a_block(const Span& span) const {
@@ -206,57 +202,54 @@ class Finder {
   std::span<const Buffer> buffers_;
 };
 
-class Joiner {
+class SpanJoiner {
  public:
-  Joiner(Stage& stage, std::vector<Span> spans)
+  SpanJoiner(Stage& stage, std::vector<Span> spans)
       : stage_(stage),
         spans_(std::move(spans)),
         old_(std::exchange(stage.terms, {})),
         new_(old_.size(), -1),
+        tap_of_(old_.size()),
         terms_(stage) {}
 
   void run() {
-    std::vector<std::pair<const Span*, const Tap*>> taps(old_.size());
     for (const Span& span : spans_) {
-      for (const Tap& tap : span.taps) taps[tap.load] = {&span, &tap};
+      for (const Tap& tap : span.taps) tap_of_[tap.load] = {&span, &tap};
     }
-    // A tap needs the index of its span's first, which may come after it.
     TermWalker walker(old_);
-    const auto copy = [&](const auto& self, std::span<const TermId> roots,
-                          TermWalker& with) -> void {
-      with.walk(
-          roots, [&](TermId id) { return new_[id] < 0; },
-          [&](TermId id) {
-            const auto [span, tap] = taps[id];
-            if (span == nullptr) {
-              Term term = old_[id];
-              for (TermId& operand : term.operands) operand = new_[operand];
-              new_[id] = terms_.add(std::move(term));
-              return;
-            }
-            const TermId& lowest = span->taps[0].inner.check;
-            if (TermWalker inner(old_); new_[lowest] < 0) self(self, {&lowest, 1}, inner);
-            new_[id] = element(*span, *tap);
-          });
-    };
-    for (Store& store : stage_.stores) {
-      copy(copy, {&store.value, 1}, walker);
-      store.value = new_[store.value];
-    }
-    for (TermId& bound : stage_.live.bounds) {
-      copy(copy, {&bound, 1}, walker);
-      bound = new_[bound];
-    }
+    for (Store& store : stage_.stores) store.value = copy(store.value, walker);
+    for (TermId& bound : stage_.live.bounds) bound = copy(bound, walker);
     drop_unused_terms(stage_);
   }
 
  private:
+  /// Makes the new term for an old one, after those beneath it.
+  TermId copy(TermId root, TermWalker& walker) {
+    walker.walk(
+        {&root, 1}, [&](TermId id) { return new_[id] < 0; },
+        [&](TermId id) { new_[id] = rewrite(id); });
+    return new_[root];
+  }
+
+  TermId rewrite(TermId id) {
+    if (const auto [span, tap] = tap_of_[id]; span != nullptr) {
+      // A tap needs the index of its span's first, which may come after it.
+      if (const TermId lowest = span->taps[0].inner.check; new_[lowest] < 0) {
+        TermWalker walker(old_);
+        copy(lowest, walker);
+      }
+      return element(*span, *tap);
+    }
+    Term term = old_[id];
+    for (TermId& operand : term.operands) operand = new_[operand];
+    return terms_.add(std::move(term));
+  }
+
   TermId map(Op op, TermId a, TermId b) { return terms_.map(op, terms_[a].type, {a, b}); }
   TermId number(std::int64_t value) { return terms_.constant(Type::i32, value); }
 
   TermId offset(const Axis& axis) {
-    TermId index = new_[axis.check];
-    if (terms_[index].type != Type::i32) index = terms_.map(Op::cast, Type::i32, {index});
+    const TermId index = terms_.cast(new_[axis.check], Type::i32);
     return axis.stride == 1 ? index : map(Op::multiply, index, number(axis.stride));
   }
 
@@ -300,15 +293,17 @@ class Joiner {
   Stage& stage_;
   std::vector<Span> spans_;
   std::vector<Term> old_;
-  std::vector<TermId> new_;  ///< For each old term.
+  // For each old term: the new one, and its span and tap if it has any.
+  std::vector<TermId> new_;
+  std::vector<std::pair<const Span*, const Tap*>> tap_of_;
   TermBuilder terms_;
 };
 
 }  // namespace
 
 void join_near_look_ups(Stage& stage, std::span<const Buffer> buffers) {
-  std::vector<Span> spans = Finder(stage, buffers).spans();
-  if (!spans.empty()) Joiner(stage, std::move(spans)).run();
+  std::vector<Span> spans = SpanFinder(stage, buffers).spans();
+  if (!spans.empty()) SpanJoiner(stage, std::move(spans)).run();
 }
 
 }  // namespace kiln::ir

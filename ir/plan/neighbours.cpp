@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <cstdlib>
 
 #include "ir/plan/costs.hpp"
 
@@ -9,21 +10,19 @@ namespace kiln::ir {
 
 std::optional<Neighbours> neighbours_of(const Term& load, DimId lane, const Stage& stage,
                                         const Machine& machine) {
-  constexpr int kReach = 64;
-  constexpr int kFewestColumns = 4;
-  constexpr std::size_t kMostTermsSearched = 8192;
+  constexpr int kReach = 64;  // In elements, to either side.
   const int size = size_of(load.type);
   const Affine::Part step = load.affine.along(lane);
   if (!machine.all_widths || size < 4 || !load.operands.empty() || step.formula >= 0 ||
-      stage.terms.size() > kMostTermsSearched ||
+      stage.terms.size() > tuning::kMostTermsCompared ||
       classify(load, lane, stage, machine).pattern != Pattern::scattered) {
     return std::nullopt;
   }
   std::bitset<2 * kReach + 1> is_loaded;
   for (const Term& other : stage.terms) {
     const std::int64_t gap = other.affine.constant - load.affine.constant;
-    if (other.kind == TermKind::load && other.buffer == load.buffer && other.type == load.type &&
-        other.operands.empty() && gap % size == 0 && std::abs(gap / size) <= kReach &&
+    if (other.is_plain_load() && other.buffer == load.buffer && other.type == load.type &&
+        gap % size == 0 && std::abs(gap / size) <= kReach &&
         other.affine.parts == load.affine.parts) {
       is_loaded.set(kReach + gap / size);
     }
@@ -36,7 +35,8 @@ std::optional<Neighbours> neighbours_of(const Term& load, DimId lane, const Stag
   if (before + after >= kReach) return std::nullopt;
   const int column = before % machine.lanes;
   const int columns = std::min(column + 1 + after, machine.lanes);
-  if (columns < kFewestColumns || std::int64_t{columns} * size > std::abs(step.coefficient))
+  if (columns < tuning::kFewestNeighbours ||
+      std::int64_t{columns} * size > std::abs(step.coefficient))
     return std::nullopt;
   return Neighbours{column, columns};
 }

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
-#include "ir/plan/idioms.hpp"
 #include "ir/plan/widths.hpp"
 #include "ir/program/program.hpp"
 
@@ -51,7 +49,7 @@ std::optional<std::int64_t> Packer::known(TermId id) const {
 
 TermId Packer::as_i32(TermId id) {
   if (const auto value = known(id)) return number(*value);
-  return terms_[id].type == Type::i32 ? id : terms_.map(Op::cast, Type::i32, {id});
+  return terms_.cast(id, Type::i32);
 }
 
 TermId Packer::map(Op op, TermId a, TermId b) {
@@ -65,10 +63,8 @@ TermId Packer::map(Op op, TermId a, TermId b) {
   if (y == 0) return op == Op::multiply || op == Op::bitwise_and ? b : a;
   if (y == 1 && op == Op::multiply) return a;
   const Term& inner = terms_[a];
-  if (y && op == Op::bitwise_xor && inner.kind == TermKind::map && inner.op == op &&
-      inner.operands[1] == b) {
+  if (y && op == Op::bitwise_xor && inner.is_map(op) && inner.operands[1] == b)
     return inner.operands[0];
-  }
   return terms_.map(op, Type::i32, {a, b});
 }
 
@@ -121,7 +117,7 @@ TermId Packer::one_by_one(TermId id, int elements, std::int64_t bias) {
 std::optional<TermId> Packer::load_word(const Term& load, int elements) {
   const int size = 4 / elements;
   // The rows of a ring are reckoned in its own elements.
-  if (load.kind != TermKind::load || size_of(load.type) != size || !load.operands.empty() ||
+  if (!load.is_plain_load() || size_of(load.type) != size ||
       !load.affine.along(narrow_).steps_by(size) || buffers_[load.buffer].may_be_ring) {
     return std::nullopt;
   }
@@ -133,9 +129,9 @@ std::optional<TermId> Packer::load_word(const Term& load, int elements) {
 }
 
 TermId Packer::halves(TermId id) {
-  id = Idioms(stage_.terms).without_casts(id);
+  id = idioms().without_casts(id);
   const Term term = terms_[id];
-  const bool renames = term.kind == TermKind::map && term.op == Op::bitcast;
+  const bool renames = term.is_map(Op::bitcast);
   const std::optional<TermId> word = load_word(renames ? terms_[term.operands[0]] : term, 2);
   return word ? *word : one_by_one(id, 2, 0);
 }
@@ -176,7 +172,7 @@ std::optional<PackedBytes> Packer::at_once(TermId id) {
   return bytes(term.operands[0]);
 }
 
-/// In a table that one shuffle serves.
+/// For a look-up in a table that one shuffle serves.
 std::optional<PackedBytes> Packer::looked_up(const Term& load) {
   const Term check = terms_[load.operands[0]];
   if (size_of(load.type) != 1 || load.immediate != 1 || !load.affine.parts.empty() ||
@@ -195,6 +191,7 @@ std::optional<PackedBytes> Packer::looked_up(const Term& load) {
                    load);
 }
 
+/// Four bits of each byte, from bit `shift` on.
 /// Where the operands of a bitwise step are shared, as in all distances between two sets, it pays
 /// to take them apart before it.
 TermId Packer::nibble(TermId word, int shift) {
@@ -210,37 +207,39 @@ TermId Packer::nibble(TermId word, int shift) {
   return map(Op::bitwise_and, shifted, in_each_byte(15));
 }
 
+/// For `(x >> k) & 1`, where `x` is the same for all four elements and `k` counts along them.
+std::optional<PackedBytes> Packer::of_single_bits(TermId id) {
+  const auto masked = idioms().operands_of(Op::bitwise_and, id);
+  if (!masked || known(masked->second) != 1) return std::nullopt;
+  const auto shift = idioms().operands_of(Op::right_shift, masked->first);
+  if (!shift || terms_[shift->first].free.has(narrow_)) return std::nullopt;
+  const auto count_at = [&](int element) {
+    const TermId count = at(shift->second, 4, element);
+    return terms_[idioms().without_casts(count)];
+  };
+  const Term first = count_at(0);
+  const Term last = count_at(3);
+  const bool counts_up = first.kind == TermKind::index && last.kind == TermKind::index &&
+                         first.range.low >= 0 && last.range.high <= INT8_MAX &&
+                         last.affine.constant == first.affine.constant + 3;
+  if (!counts_up) return std::nullopt;
+  // The product moves each of the four bits to a byte of its own.
+  const TermId bits = map(Op::bitwise_and, as_i32(at(masked->first, 4, 0)), number(15));
+  const TermId spread = map(Op::multiply, bits, number(0x00204081));
+  return PackedBytes{map(Op::bitwise_and, spread, in_each_byte(1)), 0, 1};
+}
+
 std::optional<PackedBytes> Packer::of_map(TermId id) {
+  if (const auto single_bits = of_single_bits(id)) return single_bits;
   const Term term = terms_[id];
-  // A product moves four neighbouring bits of a number to a byte each.
-  const auto masked = Idioms(stage_.terms).operands_of(Op::bitwise_and, id);
-  const auto shift = masked && known(masked->second) == 1
-                         ? Idioms(stage_.terms).operands_of(Op::right_shift, masked->first)
-                         : std::nullopt;
-  if (shift && !terms_[shift->first].free.has(narrow_)) {
-    const auto count_at = [&](int element) {
-      const TermId count = at(shift->second, 4, element);
-      return terms_[Idioms(stage_.terms).without_casts(count)];
-    };
-    const Term first = count_at(0);
-    const Term last = count_at(3);
-    if (first.kind == TermKind::index && last.kind == TermKind::index && first.range.low >= 0 &&
-        last.range.high <= INT8_MAX && last.affine.constant == first.affine.constant + 3) {
-      const TermId bits = map(Op::bitwise_and, as_i32(at(masked->first, 4, 0)), number(15));
-      const TermId spread = map(Op::multiply, bits, number(0x00204081));
-      return PackedBytes{map(Op::bitwise_and, spread, in_each_byte(1)), 0, 1};
-    }
-  }
   const bool takes_bytes = std::ranges::all_of(
       term.operands, [&](TermId operand) { return spans_a_byte(terms_[operand]); });
   if (!takes_bytes) return std::nullopt;
   const TermId first = term.operands[0];
   const TermId last = term.operands.back();
-  // These are asked first, since new terms move the old.
-  const Idioms idioms(stage_.terms);
-  const bool keeps_value = idioms.without_casts(id) != id;
-  const bool is_exact = term.operands.size() == 2 && idioms.operands_of(term.op, id);
-  const auto scaled = idioms.scaled_down(id);
+  const bool keeps_value = idioms().without_casts(id) != id;
+  const bool is_exact = term.operands.size() == 2 && idioms().operands_of(term.op, id);
+  const auto scaled = idioms().scaled_down(id);
   const auto constant = known(last);
 
   if (keeps_value) return bytes(first);

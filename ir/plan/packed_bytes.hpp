@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "ir/plan/idioms.hpp"
 #include "ir/plan/terms.hpp"
 
 namespace kiln::ir {
@@ -50,9 +51,15 @@ class Packer {
   [[nodiscard]] std::optional<std::int64_t> known(TermId id) const;
 
  private:
+  /// It lasts only until the next term is added.
+  [[nodiscard]] Idioms idioms() const { return Idioms(stage_.terms); }
+
+  // Each of these four gives nothing where the elements must be computed one by one.
   std::optional<PackedBytes> at_once(TermId id);
   std::optional<PackedBytes> of_map(TermId id);
+  std::optional<PackedBytes> of_single_bits(TermId id);
   std::optional<PackedBytes> looked_up(const Term& load);
+
   std::optional<TermId> load_word(const Term& load, int elements);
   /// The low byte of each element, if that is all there is to it.
   std::optional<TermId> bits(TermId id);

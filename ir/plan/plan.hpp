@@ -26,7 +26,7 @@ using BufferId = int;
 struct Buffer {
   Type element = Type::f32;
   InlineVector<Quantity, kMaxRank> strides{};
-  int alignment = kWidestAccess;  ///< As `Request` has it.
+  int alignment = kWidestAccess;  ///< In bytes, as `Request::alignments` gives it.
   // For a temporary:
   Quantity piece_stride{};  ///< Between the pieces of a split reduction.
   Quantity bytes{};
@@ -63,7 +63,7 @@ inline constexpr int kMaxSumDepth = 16;
 inline constexpr int kPiecesDepth = 4;
 /// What any number of additions to a compensated total count as.
 inline constexpr int kCompensatedDepth = 2;
-/// What is kept for adding to memory by a sum that also has loops in registers.
+/// The share for adding to memory, in a sum that also has loops that add in registers.
 inline constexpr int kMemoryDepth = 3 + kCompensatedDepth;
 
 /// The same bound for a sum of products in a register tile, where compensation would cost as much
@@ -78,7 +78,7 @@ struct Term {
   Type operand_type = Type::f32;
   Reduction reduction = Reduction::sum;
   int depth = kMaxSumDepth;  ///< Of a float sum: its share of the additions.
-  bool is_packed = false;    ///< As the directive `Pack` has it.
+  bool is_packed = false;    ///< The directive `Pack` asks for it to be kept.
   math::Range range{};
   BufferId buffer = -1;
   std::int64_t immediate = 0;
@@ -86,9 +86,14 @@ struct Term {
   std::int64_t period = 0;
   DimId along = kNoDim;
   InlineVector<TermId, 3> operands{};
-  DimSet free{};
-  DimSet bound{};
+  DimSet free{};   ///< The dims whose loops must be around it.
+  DimSet bound{};  ///< Those that it reduces.
   Affine affine{};
+
+  [[nodiscard]] bool is_map(Op wanted) const { return kind == TermKind::map && op == wanted; }
+  [[nodiscard]] bool converts() const { return is_map(Op::cast) || is_map(Op::promote); }
+  /// Whether it is a load whose address has no look-up.
+  [[nodiscard]] bool is_plain_load() const { return kind == TermKind::load && operands.empty(); }
 
   friend bool operator==(const Term&, const Term&) = default;
 };
@@ -127,8 +132,8 @@ struct Prefetch {
   BufferId buffer = -1;
   Affine address{};
   bool for_writing = false;
-  bool once_a_turn =
-      false;  ///< One line, for the first copy alone. Else all that each copy covers.
+  /// It fetches one line, for the first copy alone. Otherwise it fetches all that each copy covers.
+  bool once_a_turn = false;
 
   friend bool operator==(const Prefetch&, const Prefetch&) = default;
 };
@@ -163,7 +168,7 @@ struct Loop {
   int unroll = 1;      ///< The copies of the body, inner loops included, that run side by side.
   int interleave = 1;  ///< How many copies of the steps fit in the registers together.
   bool tiled = false;  ///< Its copies are the columns of tiles, transposed in registers.
-  bool is_register_tile = false;  ///< As the directive `Tile` has it.
+  bool is_register_tile = false;  ///< Set by the directive `Tile`.
   bool predicated = false;        ///< It has no tail, since each turn counts the lanes that it has.
   Accumulation accumulation{};
 
@@ -222,8 +227,7 @@ struct Stage {
   /// The elements that one run of the dim's loop is planned for, were it not cut into tasks.
   [[nodiscard]] std::int64_t nominal_length(DimId id) const {
     const Dim& dim = dims[id];
-    if (dim.counter != kNoDim) return dim.span.constant;
-    return dim.is_dynamic() ? dim.typical : dim.length.constant;
+    return dim.counter != kNoDim ? dim.span.constant : dim.nominal();
   }
   [[nodiscard]] double nominal_size(DimSet set) const {
     double size = 1;
@@ -252,10 +256,18 @@ struct Stage {
       if (set.has(*dim)) std::rotate(next++, dim, dim + 1);
     }
   }
+  /// Whether the step reads an array or a temporary, and not a keep.
+  [[nodiscard]] bool loads(const Step& step) const {
+    return step.keep < 0 && terms[step.term].kind == TermKind::load;
+  }
   [[nodiscard]] bool scatters(const Store& store) const {
     return terms[store.value].kind == TermKind::placed;
   }
   [[nodiscard]] bool scatters() const { return !stores.empty() && scatters(stores[0]); }
+  /// Whether the store is a scatter whose index changes along the dim.
+  [[nodiscard]] bool scatters_along(const Store& store, DimId dim) const {
+    return scatters(store) && terms[terms[store.value].operands[1]].free.has(dim);
+  }
   /// The dims whose elements must come one at a time.
   [[nodiscard]] DimSet outer_scattered() const {
     return scattered.empty() ? DimSet{} : scattered - DimSet{innermost(scattered)};
@@ -299,7 +311,7 @@ struct Stage {
       return inner.lanes && std::ranges::any_of(inner.stores, combines);
     });
   }
-  /// Of the repeating patterns, or 1.
+  /// The longest period of any repeating pattern, or 1.
   [[nodiscard]] std::int64_t period() const {
     std::int64_t longest = 1;
     for (const Term& term : terms) longest = std::max(longest, term.period);
@@ -335,6 +347,16 @@ void for_each_loop(LoopType& body, const Visit& visit) {
     path.pop_back();
   };
   descend(descend, body);
+}
+
+/// Calls `visit(step)` for what a turn of the loop runs outside its inner loops: its own steps, and
+/// then those hoisted from the inner ones.
+template <class Visit>
+void for_each_step(const Loop& loop, const Visit& visit) {
+  for (const Step& step : loop.steps) visit(step);
+  for (const Loop& inner : loop.inner) {
+    for (const Step& step : inner.before) visit(step);
+  }
 }
 
 /// The loop on the path along which the lanes run, if any.

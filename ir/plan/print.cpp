@@ -146,8 +146,7 @@ class StagePrinter {
       const Store& store = stage_.stores[id];
       const Access access =
           classify(store.address, plan_.buffers[store.buffer].element, lane, stage_, machine_);
-      const bool is_single = stage_.scatters(store) &&
-                             stage_.terms[stage_.terms[store.value].operands[1]].free.has(lane);
+      const bool is_single = stage_.scatters_along(store, lane);
       const std::string_view remark = remark_on(is_single ? Access{Pattern::scattered} : access);
       line(depth, text_.store(store), store.streams ? "  # past the cache" : remark);
     }
@@ -158,7 +157,7 @@ class StagePrinter {
     for (const Step& step : steps) {
       const Term& term = stage_.terms[step.term];
       if (term.kind == TermKind::constant) continue;
-      const bool loads = step.keep < 0 && term.kind == TermKind::load;
+      const bool loads = stage_.loads(step);
       Access access = loads ? classify(term, lane, stage_, machine_) : Access{Pattern::contiguous};
       if (loads && neighbours_of(term, lane, stage_, machine_)) access.pattern = Pattern::tile;
       line(depth, text_.step(step), remark_on(access));
@@ -274,8 +273,7 @@ std::string StageText::definition(const Term& term) const {
   if (const std::string_view symbol = symbol_of(term.op); !symbol.empty()) {
     return fmt::format("{} {} {}", name(term.operands[0]), symbol, name(term.operands[1]));
   }
-  const bool converts = term.op == Op::promote || term.op == Op::cast;
-  return fmt::format("{}({})", converts ? name_of(term.type) : info(term.op).name, operands);
+  return fmt::format("{}({})", term.converts() ? name_of(term.type) : info(term.op).name, operands);
 }
 
 std::string StageText::kept(int id) const {

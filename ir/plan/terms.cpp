@@ -1,9 +1,8 @@
 #include "ir/plan/terms.hpp"
 
-#include <array>
+#include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 namespace kiln::ir {
@@ -60,7 +59,7 @@ math::Range TermBuilder::range_of_reduction(const Term& term) const {
     if (stage_.dims[dim].is_dynamic()) return all;
   }
   const math::Range& each = terms_[term.operands[0]].range;
-  // A piece may be empty.
+  // An extreme is one of the elements, except that an empty piece gives the identity.
   if (info(term.reduction).state == ReductionInfo::State::extreme && stage_.pieces == 0)
     return each;
   if (term.reduction != Reduction::sum || term.operands.size() > 1) return all;
@@ -71,10 +70,8 @@ math::Range TermBuilder::range_of_reduction(const Term& term) const {
 
 /// Whether the addend is a narrow integer made wide, of which even the whole sum fits in 32 bits.
 bool TermBuilder::sum_fits_i32(const Term& addend, DimSet bound) const {
-  if (addend.kind != TermKind::map || addend.op != Op::promote || !is_integer(addend.type) ||
-      size_of(addend.type) < 8) {
+  if (!addend.is_map(Op::promote) || !is_integer(addend.type) || size_of(addend.type) < 8)
     return false;
-  }
   for (const DimId dim : bound) {
     if (stage_.dims[dim].is_dynamic()) return false;
   }
@@ -91,6 +88,10 @@ TermId TermBuilder::map(Op op, Type type, std::initializer_list<TermId> operands
               .op = op,
               .operand_type = compute_type(terms_[*std::rbegin(operands)].type),
               .operands = operands});
+}
+
+TermId TermBuilder::cast(TermId value, Type type) {
+  return terms_[value].type == type ? value : map(Op::cast, type, {value});
 }
 
 TermId TermBuilder::promote(TermId value, Type type) {
@@ -205,6 +206,18 @@ void drop_unused_terms(Stage& stage) {
   stage.terms = std::move(used);
   for (Store& store : stage.stores) store.value = renamed[store.value];
   for (TermId& bound : stage.live.bounds) bound = renamed[bound];
+}
+
+DimSet dims_in_use(const Stage& stage) {
+  DimSet used = stage.parallel;
+  for (const Store& store : stage.stores) used |= store.dims;
+  for (const Term& term : stage.terms) used |= term.bound;
+  return used;
+}
+
+void drop_unused_dims(Stage& stage) {
+  const DimSet used = dims_in_use(stage);
+  std::erase_if(stage.order, [&](DimId dim) { return !used.has(dim); });
 }
 
 }  // namespace kiln::ir

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "ir/index/indexing.hpp"
@@ -24,6 +25,8 @@ class TermBuilder {
 
   TermId constant(Type type, std::int64_t bits);
   TermId map(Op op, Type type, std::initializer_list<TermId> operands);
+  /// These two give the value itself if it needs no conversion.
+  TermId cast(TermId value, Type type);
   TermId promote(TermId value, Type type);
   /// The integer that `position` stands for.
   TermId index(const Affine& position, Type type);
@@ -58,6 +61,11 @@ Affine address_of(const Buffer& buffer, const Index& index);
 
 /// Removes the terms that no store needs.
 void drop_unused_terms(Stage& stage);
+
+/// The parallel dims, and all that a store or a reduction runs over.
+DimSet dims_in_use(const Stage& stage);
+/// Removes all other dims from the stage's order.
+void drop_unused_dims(Stage& stage);
 
 /// Visits terms depth first, each once, without recursion.
 class TermWalker {

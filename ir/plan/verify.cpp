@@ -6,29 +6,22 @@
 #include <vector>
 
 #include "ir/error.hpp"
+#include "ir/index/indexing.hpp"
 
 namespace kiln::ir {
 namespace {
 
-/// The least and the greatest address of an element.
-struct Bounds {
-  std::int64_t low = 0, high = 0;
-
-  void extend(std::int64_t step, std::int64_t count) {
-    (step < 0 ? low : high) += step * (count - 1);
-  }
-};
-
-std::optional<Bounds> bounds_of(BufferId id, const Plan& plan, const Graph& graph) {
+/// The least and the greatest address of an element, if they are known now.
+std::optional<Interval> addresses_of(BufferId id, const Plan& plan, const Graph& graph) {
   const Buffer& buffer = plan.buffers[id];
   if (id >= plan.arrays) {
     if (!buffer.bytes.is_constant()) return std::nullopt;
-    return Bounds{0, buffer.bytes.constant - size_of(buffer.element)};
+    return Interval{0, buffer.bytes.constant - size_of(buffer.element)};
   }
   const auto inputs = static_cast<int>(graph.inputs.size());
   const Shape& shape =
       id < inputs ? graph.inputs[id].shape : graph[graph.results[id - inputs]].shape;
-  Bounds bounds;
+  Interval bounds{0, 0};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis].is_symbolic() || !buffer.strides[axis].is_constant()) return std::nullopt;
     bounds.extend(buffer.strides[axis].constant, shape[axis].length());
@@ -67,20 +60,18 @@ class StageVerifier {
     }
     ensure(dims.within(term.free | term.bound), "a term depends on a dim that it does not name");
     ensure(!term.free.meets(term.bound), "a dim is both free and bound");
-    if (term.kind == TermKind::load && term.operands.empty() && term.period == 0) {
-      verify_address(term.buffer, term.affine);
-    }
+    if (term.is_plain_load() && term.period == 0) verify_address(term.buffer, term.affine);
   }
 
   void verify_address(BufferId buffer, const Affine& address) const {
-    Bounds reached{address.constant, address.constant};
+    Interval reached{address.constant, address.constant};
     for (const Affine::Part& part : address.parts) {
       const Quantity count =
           part.is_dim() ? stage_.dims[part.variable].length : Quantity{stage_.pieces};
       if (part.formula >= 0 || !count.is_constant()) return;
       reached.extend(part.coefficient, count.constant);
     }
-    const std::optional<Bounds> allowed = bounds_of(buffer, plan_, graph_);
+    const std::optional<Interval> allowed = addresses_of(buffer, plan_, graph_);
     ensure(!allowed || (reached.low >= allowed->low && reached.high <= allowed->high),
            "an address lies outside its buffer");
   }

@@ -1,7 +1,6 @@
 #include "ir/plan/words.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <optional>
 #include <utility>
@@ -13,9 +12,6 @@
 
 namespace kiln::ir {
 namespace {
-
-/// Each of the terms that a sum computes may be copied for each element of a word.
-constexpr int kMostTerms = 64;
 
 /// `elements + sign * offset`, where the offset is the same throughout a sum, as a zero point is.
 struct Factor {
@@ -42,8 +38,8 @@ int elements_of(const Stage& stage, const Term& sum) {
   const auto factors = idioms.operands_of(Op::multiply, sum.operands[0]);
   if (!factors) {
     const Term& addend = stage.terms[idioms.without_casts(sum.operands[0])];
-    const bool counts_bits = addend.kind == TermKind::map && addend.op == Op::bitwise_count &&
-                             holds(Type::u8, stage.terms[addend.operands[0]].range);
+    const bool counts_bits =
+        addend.is_map(Op::bitwise_count) && holds(Type::u8, stage.terms[addend.operands[0]].range);
     return counts_bits ? 4 : 0;
   }
   if (as_factor(stage, factors->first, sum.bound) && as_factor(stage, factors->second, sum.bound))
@@ -52,10 +48,10 @@ int elements_of(const Stage& stage, const Term& sum) {
   return fits_half(factors->first) && fits_half(factors->second) ? 2 : 0;
 }
 
-class Rewriter {
+class WordRewriter {
  public:
-  Rewriter(Stage& stage, std::span<const Buffer> buffers, const Machine& machine, DimId column,
-           bool prepares_columns)
+  WordRewriter(Stage& stage, std::span<const Buffer> buffers, const Machine& machine, DimId column,
+               bool prepares_columns)
       : stage_(stage),
         buffers_(buffers),
         machine_(machine),
@@ -72,10 +68,7 @@ class Rewriter {
     for (Store& store : stage_.stores) store.value = renamed[store.value];
     for (TermId& bound : stage_.live.bounds) bound = renamed[bound];
     drop_unused_terms(stage_);
-    DimSet used = stage_.parallel;
-    for (const Store& store : stage_.stores) used |= store.dims;
-    for (const Term& term : stage_.terms) used |= term.bound;
-    std::erase_if(stage_.order, [&](DimId dim) { return !used.has(dim); });
+    drop_unused_dims(stage_);
   }
 
  private:
@@ -95,7 +88,7 @@ class Rewriter {
       Packer packer(stage_, terms_, buffers_, sum.dim, wide);
       return in_words(term, sum, wide, packer);
     }
-    if (term.kind != TermKind::map || term.op != Op::add || term.type != Type::i32) return id;
+    if (!term.is_map(Op::add) || term.type != Type::i32) return id;
     // The two halves of a concatenation need only one accumulator.
     const auto a = sums_.find(term.operands[0]);
     const auto b = sums_.find(term.operands[1]);
@@ -160,7 +153,7 @@ class Rewriter {
       }
       result = total(parts, term.free, packer);
     }
-    return term.type == Type::i32 ? result : terms_.map(Op::cast, term.type, {result});
+    return terms_.cast(result, term.type);
   }
 
   /// Small numbers add up in their own bytes, if none of those can overflow.
@@ -191,7 +184,7 @@ class Rewriter {
     const std::int64_t least = r.bias - signed_bias;
     std::int64_t x = r.bias;
     std::int64_t y = 0;
-    TermId of_raw = -1;
+    TermId of_raw = -1;  // What each word adds to that side's own sum.
     TermId of_prepared = -1;
     TermId correction = packer.number(0);
     if (!p.fits_i8() && p.fits_u8() && is_exact(p.high(), least, least + r.top)) {
@@ -244,8 +237,8 @@ class Rewriter {
   DimId column_;
   bool prepares_columns_;
   TermBuilder terms_;
-  std::map<std::pair<DimId, int>, DimId>
-      wide_dims_;  ///< By the narrow dim, and its share of a word.
+  /// By the narrow dim, and the elements of a word.
+  std::map<std::pair<DimId, int>, DimId> wide_dims_;
   std::map<TermId, Parts> sums_;
 };
 
@@ -268,7 +261,7 @@ WordSum as_word_sum(const Stage& stage, TermId id) {
     if (!each.free.has(sum.dim)) return false;
     if (each.kind == TermKind::load && each.affine.dims().has(sum.dim)) sum.loads.push_back(inside);
     is_plain = is_plain && each.kind != TermKind::reduce && each.kind != TermKind::scan &&
-               ++terms <= kMostTerms;
+               ++terms <= tuning::words::kMostTermsOfASum;
     return is_plain;
   });
   return is_plain ? sum : WordSum{};
@@ -285,7 +278,7 @@ void hoist_corrections(Stage& stage, DimId dim) {
 
 void form_words(Stage& stage, std::span<const Buffer> buffers, const Machine& machine, DimId column,
                 bool prepares_columns) {
-  Rewriter(stage, buffers, machine, column, prepares_columns).run();
+  WordRewriter(stage, buffers, machine, column, prepares_columns).run();
 }
 
 }  // namespace kiln::ir
