@@ -42,7 +42,7 @@ class Margins {
         stores = true;
       }
       own.interior = interior_of(node);
-      if (margins_of(id, true) == 0) own.interior.clear();
+      if (own_margins(id) == 0) own.interior.clear();
       own.has_seams = node.kind == NodeKind::reshape || node.kind == NodeKind::concat ||
                       node.kind == NodeKind::pad ||
                       std::ranges::any_of(node.operands, [&](NodeId operand) {
@@ -53,18 +53,22 @@ class Margins {
   }
 
  private:
-  /// The axes that have margins, as the node's readers see it or else as its `own` loops do.
-  [[nodiscard]] AxisSet margins_of(NodeId id, bool own = false) const {
-    const Traits& traits = traits_[id];
+  /// The axes along which the node's own loops have margins.
+  [[nodiscard]] AxisSet own_margins(NodeId id) const {
+    const std::vector<Interval>& interior = traits_[id].interior;
     AxisSet axes = 0;
-    for (std::size_t axis = 0; axis < traits.interior.size() && (own || !traits.is_stored);
-         ++axis) {
-      if (has_margin(traits.interior[axis], graph_[id].shape[axis])) axes |= AxisSet{1} << axis;
+    for (std::size_t axis = 0; axis < interior.size(); ++axis) {
+      if (has_margin(interior[axis], graph_[id].shape[axis])) axes |= AxisSet{1} << axis;
     }
     return axes;
   }
 
-  [[nodiscard]] Interval seen(NodeId id, std::size_t axis) const {
+  /// Those that its readers see.
+  [[nodiscard]] AxisSet margins_of(NodeId id) const {
+    return traits_[id].is_stored ? 0 : own_margins(id);
+  }
+
+  [[nodiscard]] Interval seen_interior(NodeId id, std::size_t axis) const {
     return contains(margins_of(id), axis) ? traits_[id].interior[axis] : kAll;
   }
 
@@ -77,12 +81,12 @@ class Margins {
       if (is_own_axis && (node.kind == NodeKind::concat || node.kind == NodeKind::scan)) continue;
       if (node.kind == NodeKind::reduce && contains(reduced_axes(node), axis)) continue;
       if (is_own_axis && node.kind == NodeKind::pad) {
-        interior[axis] = Pad(graph_, node).longest_stretch(seen(node.operands[0], axis));
+        interior[axis] = Pad(graph_, node).longest_stretch(seen_interior(node.operands[0], axis));
         continue;
       }
       for (const NodeId operand : node.operands) {
         if (is_own_axis && node.kind == NodeKind::gather && operand != node.operands[1]) continue;
-        interior[axis] = common(interior[axis], seen(operand, axis));
+        interior[axis] = common(interior[axis], seen_interior(operand, axis));
       }
     }
     return interior;
@@ -99,10 +103,10 @@ class Margins {
       Interval rest{view[axis].offset, view[axis].offset};
       if (terms.size() == 2) {
         if (length(1) > length(0)) std::swap(terms[0], terms[1]);
-        (terms[1].step < 0 ? rest.low : rest.high) += terms[1].step * (length(1) - 1);
+        rest.extend(terms[1].step, length(1));
       }
       Interval& own = interior[terms[0].axis];
-      own = common(own, solve(terms[0].step, rest, seen(node.operands[0], axis)));
+      own = common(own, solve(terms[0].step, rest, seen_interior(node.operands[0], axis)));
     }
     return interior;
   }
@@ -132,6 +136,7 @@ class Margins {
 
 void find_margins(const Graph& graph, std::span<Traits> traits) {
   Margins margins(graph, traits);
+  // What the first round stores hides margins from the nodes above it.
   if (margins.find()) margins.find();
 }
 

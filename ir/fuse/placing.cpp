@@ -35,7 +35,7 @@ bool has_many_streams(const StageSketch& stage, const Sketch& sketch, const Goal
   return is_a_run && std::ranges::count_if(stage.writes, is_same_node) >= tuning::kMostStreams;
 }
 
-/// The one whose register tiles are to shape the goal's stage, or -1.
+/// The product whose register tiles are to shape the goal's stage, or -1.
 NodeId product_of(const Goal& goal, const Sketch& sketch) {
   const Traits& traits = sketch.traits[goal.node];
   return goal.is_partial == (traits.pieces > 0) && sketch.grain == Grain::cpu ? traits.product : -1;
@@ -158,8 +158,7 @@ bool Placing::admits(const StageSketch& stage, const Goal& goal, const BoxLoops&
   if ((traits.inputs & stage.inputs) == 0 || parallel.empty() ||
       !stage.results_of_positions.empty())
     return false;
-  if (brings_loops &&
-      (parallel != stage.parallel || size > stage.work || sketch_.traits[goal.node].has_seams))
+  if (brings_loops && (parallel != stage.parallel || size > stage.work || traits.has_seams))
     return false;
   return (parallel == stage.parallel && !brings_loops) ||
          stage.has_enough_tasks(parallel, std::max(stage.work, traits.work), sketch_.grain);

@@ -52,8 +52,7 @@ class Seams::Search {
 
   [[nodiscard]] double size_of_dims() const {
     double size = 1;
-    for (const Dim& dim : dims_)
-      size *= static_cast<double>(dim.is_dynamic() ? dim.typical : dim.length.constant);
+    for (const Dim& dim : dims_) size *= static_cast<double>(dim.nominal());
     return size;
   }
 
@@ -205,7 +204,7 @@ std::variant<Seams::Passed, Refinement, NotAffine> Seams::pass(const Node& seam,
   return passed;
 }
 
-/// Of a node that is an input, or a view of one with constant strides. Else none.
+/// Those of an input, or of a view of one with constant strides. Any other node has none.
 InlineVector<Quantity, kMaxRank> Seams::strides_in_memory(const Node& node) const {
   if (node.kind == NodeKind::input) return arrays_[node.immediate].strides;
   if (node.kind != NodeKind::view) return {};

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/error.hpp"
+#include "ir/fuse/rebuild.hpp"
 #include "ir/fuse/survey.hpp"
 #include "ir/graph/builder.hpp"
 #include "ir/index/quantities.hpp"
@@ -41,25 +42,15 @@ class SerialRewriter {
       : graph_(graph),
         for_gpu_(for_gpu),
         uses_(count_uses(graph)),
-        moved_(find_moved(graph, uses_)),
-        renamed_(graph.nodes.size()) {}
+        moved_(find_moved(graph, uses_)) {}
 
   Graph run() && {
-    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
-      if (uses_[id] > 0 || graph_[id].kind == NodeKind::input) renamed_[id] = rewrite(id);
-    }
-    Graph result = std::move(builder_).finish();
-    for (const NodeId id : graph_.results) result.results.push_back(renamed_[id]);
-    return result;
+    return rebuild(graph_, uses_, builder_,
+                   [&](NodeId id, const Node& node) { return rewrite(id, node); });
   }
 
  private:
-  NodeId rewrite(NodeId id) {
-    Node node = graph_[id];
-    if (node.kind == NodeKind::input) return builder_.input(graph_.inputs[node.immediate]);
-    for (NodeId& operand : node.operands) operand = renamed_[operand];
-    if (node.kind == NodeKind::view)
-      return builder_.view(node.operands[0], graph_.views[node.immediate], node.shape);
+  NodeId rewrite(NodeId id, Node node) {
     if (for_gpu_ && is_serial(node)) return on_gpu(node);
     if (node.kind == NodeKind::scan) return scan(node, moved_[id]);
     if (node.kind != NodeKind::scatter) return builder_.copy(node);
@@ -92,7 +83,7 @@ class SerialRewriter {
     return builder_.reshape(narrow(id, axis, 0, count * length), shape);
   }
 
-  /// To a shape of the same rank.
+  /// Broadcasts to a shape of the same rank.
   NodeId stretch(NodeId id, const Shape& shape) {
     ViewMap sources = identity_sources(shape.size());
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -136,6 +127,7 @@ class SerialRewriter {
         nominal_size(node.shape) >= tuning::kEnoughScans * static_cast<double>(whole)) {
       return builder_.scan(node.reduction, node.operands, axis, node.immediate);
     }
+    // About as many pieces as each has elements, which fill an odd number of cache lines.
     constexpr std::int64_t kLine = 16;
     const std::int64_t root = std::llround(std::sqrt(whole));
     const std::int64_t length = std::min((root / kLine | 1) * kLine, tuning::kLongestScanPiece);
@@ -170,7 +162,7 @@ class SerialRewriter {
   Node chain_of(const Node& node, GraphBuilder::Operands pieces) {
     const int inner = node.axis + 1;
     const auto total = [&](Reduction reduction, NodeId id) {
-      return stored_without(builder_.reduce(reduction, id, AxisSet{1} << inner), inner);
+      return without_axis(stored(builder_.reduce(reduction, id, AxisSet{1} << inner)), inner);
     };
     Node chain = node;
     const bool multiplies = node.reduction == Reduction::prod || pieces.size() > 2;
@@ -196,8 +188,6 @@ class SerialRewriter {
     return chain;
   }
 
-  NodeId stored_without(NodeId id, int axis) { return without_axis(stored(id), axis); }
-
   /// The state after one step of a chain, which is the second of an exclusive scan.
   NodeId after_step(const Node& chain, GraphBuilder::Operands operands) {
     if ((chain.immediate & Scanning::kChained) == 0)
@@ -211,15 +201,14 @@ class SerialRewriter {
 
   // Scatters
 
-  /// The indices, counted from the start. They fail the call if they are out of range.
-  NodeId looked_up(NodeId indices, int axis, Extent length, bool keeps_them) {
+  /// The shape of a table with `length` elements on the axis, in which the indices can look up.
+  [[nodiscard]] Shape table_for(NodeId indices, int axis, Extent length) const {
     Shape shape = shape_of(indices);
     shape[axis] = length;
-    if (!keeps_them) return builder_.gather(counting(shape, axis), indices, axis);
-    const NodeId zeros = builder_.constant({}, builder_[indices].type, shape);
-    return builder_.map(Op::add, {indices, builder_.gather(zeros, indices, axis)});
+    return shape;
   }
 
+  /// The same indices, once an earlier stage has failed the call if any is out of range.
   NodeId checked_beforehand(NodeId indices, int axis, Extent length) {
     const Node node = builder_[indices];
     Shape distinct = node.shape;
@@ -232,7 +221,10 @@ class SerialRewriter {
       }
     }
     const NodeId each = builder_.view(indices, identity_sources(distinct.size()), distinct);
-    return stretch(stored(looked_up(each, axis, length, true)), node.shape);
+    // Adding a zero that they look up changes nothing, but has them checked.
+    const NodeId zeros = builder_.constant({}, node.type, table_for(each, axis, length));
+    const NodeId checked = builder_.map(Op::add, {each, builder_.gather(zeros, each, axis)});
+    return stretch(stored(checked), node.shape);
   }
 
   /// Many additions to a small table: each piece of them gets a table of its own.
@@ -270,7 +262,9 @@ class SerialRewriter {
     if (node.kind == NodeKind::sort) refuse_on_gpu("a sort, top-k or median of long rows");
     if (node.op != Op::add) refuse_on_gpu("scatter, but only scatter_add");
     const int axis = node.axis;
-    NodeId indices = looked_up(node.operands[1], axis, node.shape[axis], false);
+    // This look-up checks the indices, and counts negative ones from the start.
+    const NodeId positions = counting(table_for(node.operands[1], axis, node.shape[axis]), axis);
+    NodeId indices = builder_.gather(positions, node.operands[1], axis);
     NodeId updates = node.operands[2];
     Shape shape = shape_of(updates);
     if (shape[axis] != 1) {
@@ -292,7 +286,6 @@ class SerialRewriter {
   bool for_gpu_;
   std::vector<int> uses_;
   std::vector<bool> moved_;
-  std::vector<NodeId> renamed_;
   GraphBuilder builder_;
 };
 

@@ -20,10 +20,7 @@ DimId DimNames::take(Quantity length, int label, DimSet taken) {
 
 double DimNames::nominal_size(DimSet set) const {
   double size = 1;
-  for (const DimId id : set) {
-    size *=
-        static_cast<double>(dims_[id].is_dynamic() ? dims_[id].typical : dims_[id].length.constant);
-  }
+  for (const DimId id : set) size *= static_cast<double>(dims_[id].nominal());
   return size;
 }
 

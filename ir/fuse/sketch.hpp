@@ -100,9 +100,9 @@ struct StageSketch {
   int pieces = 0;
   DimSet depths{};      ///< The dims that its products sum over.
   NodeId product = -1;  ///< As in `Traits`, for what it stores.
-  DimSet
-      results_of_positions{};  ///< A position cannot accumulate in memory, so these stay parallel.
-  double work = 0;             ///< These two are as in `Traits`, for all that it stores.
+  /// A position cannot accumulate in memory, so these stay parallel.
+  DimSet results_of_positions{};
+  double work = 0;  ///< These two are as in `Traits`, for all that it stores.
   std::uint64_t inputs = 0;
   int reductions = 0;
   /// If it runs over boxes of nodes with margins, where those start on the outermost such axis.
@@ -113,8 +113,9 @@ struct StageSketch {
   std::optional<Sort> sort{};
   bool is_closed = false;  ///< It takes no further writes.
 
-  /// Whether the stage may have only these parallel dims, and whether they leave enough tasks.
+  /// Whether the stage may have only these parallel dims.
   [[nodiscard]] bool may_narrow_to(DimSet kept) const;
+  /// Whether they leave enough tasks for so much work.
   [[nodiscard]] bool has_enough_tasks(DimSet kept, double its_work, Grain grain) const;
   /// Whether there is room for one more reduction.
   [[nodiscard]] bool has_room() const;
@@ -136,9 +137,12 @@ struct Sketch {
   [[nodiscard]] bool runs_before(StageId a, StageId b) const {
     return stages[a].level != stages[b].level ? stages[a].level < stages[b].level : a > b;
   }
-  /// All on which the element at the index may depend.
+  /// All the dims on which the element at the index may depend, those of look-ups included.
   [[nodiscard]] DimSet free_dims(const Index& index) const;
   [[nodiscard]] DimSet free_dims(const Affine& position) const;
+  [[nodiscard]] DimSet free_dims(const Demand& demand) const {
+    return free_dims(indices[demand.index]);
+  }
   /// Whether it has a look-up that is not a pad's, and so may go anywhere.
   [[nodiscard]] bool is_gathered(const Affine& position) const;
 };

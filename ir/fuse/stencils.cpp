@@ -1,19 +1,27 @@
 #include "ir/fuse/stencils.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
+#include <map>
+#include <set>
+#include <span>
+#include <utility>
 #include <vector>
 
+#include "ir/fuse/rebuild.hpp"
 #include "ir/fuse/survey.hpp"
 #include "ir/plan/plan.hpp"
 
 namespace kiln::ir {
 namespace {
 
-/// The views, sums and clamps between an index and what it has in common with its neighbours.
-constexpr int kMostIndexSteps = 8;
+/// The axes of a view that move this index of its operand.
+AxisSet axes_of(const AxisSource& source) {
+  AxisSet axes = 0;
+  for (const AxisSource::Term term : source.terms()) axes |= AxisSet{1} << term.axis;
+  return axes;
+}
 
 std::int64_t count_along(const Shape& shape, AxisSet axes) {
   std::int64_t count = 1;
@@ -35,51 +43,45 @@ NodeId before_step(const Graph& graph, const Node& node) {
 }
 
 /// The gathers whose indices are a few such steps from another's, as j + 1 is from j.
-std::vector<char> find_neighbours(const Graph& graph) {
-  std::vector<std::array<NodeId, 3>> gathers;  // The root of the indices, they, and the gather.
+std::set<NodeId> find_neighbours(const Graph& graph) {
+  struct Relatives {
+    std::set<NodeId> indices;  ///< Without the views above them.
+    std::vector<NodeId> gathers;
+  };
+  std::map<NodeId, Relatives> by_root;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     if (graph[id].kind != NodeKind::gather) continue;
     NodeId root = graph[id].operands[1];
     NodeId indices = -1;
-    for (int steps = 0; steps < kMostIndexSteps; ++steps) {
+    for (int steps = 0; steps < tuning::kMostIndexSteps; ++steps) {
       const bool is_view = graph[root].kind == NodeKind::view;
       if (!is_view && indices < 0) indices = root;
       const NodeId before = is_view ? graph[root].operands[0] : before_step(graph, graph[root]);
       if (before < 0) break;
       root = before;
     }
-    gathers.push_back({root, indices, id});
+    by_root[root].indices.insert(indices);
+    by_root[root].gathers.push_back(id);
   }
-  std::ranges::sort(gathers);
-  std::vector<char> found;
-  for (auto first = gathers.begin(); first != gathers.end();) {
-    const auto end = std::find_if(first, gathers.end(),
-                                  [&](const auto& each) { return each[0] != (*first)[0]; });
-    const bool differ = (*first)[1] != (*(end - 1))[1];
-    if (differ) found.resize(graph.nodes.size());
-    for (; first != end; ++first) {
-      if (differ) found[(*first)[2]] = 1;
-    }
+  std::set<NodeId> found;
+  for (const auto& [root, relatives] : by_root) {
+    if (relatives.indices.size() > 1)
+      found.insert(relatives.gathers.begin(), relatives.gathers.end());
   }
   return found;
 }
 
 class StencilRewriter {
  public:
-  StencilRewriter(const Graph& graph, bool has_fma, std::vector<char> neighbours)
+  StencilRewriter(const Graph& graph, bool has_fma, std::set<NodeId> neighbours)
       : graph_(graph),
         has_fma_(has_fma),
         neighbours_(std::move(neighbours)),
-        uses_(count_uses(graph)),
-        renamed_(graph.nodes.size()) {}
+        uses_(count_uses(graph)) {}
 
   Graph run() && {
-    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
-      if (uses_[id] > 0 || graph_[id].kind == NodeKind::input) renamed_[id] = rewrite(id);
-    }
-    Graph result = std::move(builder_).finish();
-    for (const NodeId id : graph_.results) result.results.push_back(renamed_[id]);
-    return result;
+    return rebuild(graph_, uses_, builder_,
+                   [&](NodeId id, const Node& node) { return rewrite(id, node); });
   }
 
  private:
@@ -89,17 +91,13 @@ class StencilRewriter {
     std::int64_t cost = 0;
   };
 
-  NodeId rewrite(NodeId id) {
-    Node node = graph_[id];
-    if (node.kind == NodeKind::input) return builder_.input(graph_.inputs[node.immediate]);
-    const bool is_lone = !node.operands.empty() && uses_[node.operands[0]] == 1;
-    for (NodeId& operand : node.operands) operand = renamed_[operand];
-    if (node.kind == NodeKind::view)
-      return builder_.view(node.operands[0], graph_.views[node.immediate], node.shape);
-    if (node.kind == NodeKind::reduce && !finds_position(node.reduction))
+  NodeId rewrite(NodeId id, Node node) {
+    if (node.kind == NodeKind::reduce && !finds_position(node.reduction)) {
+      const bool is_lone = uses_[graph_[id].operands[0]] == 1;
       return reduce(node.reduction, node.operands[0], reduced_axes(node), is_lone);
-    if (!neighbours_.empty() && neighbours_[id] != 0 && has_room())
-      node.operands[1] = with_steps_last(node.operands[1], kMostIndexSteps);
+    }
+    if (neighbours_.contains(id) && has_room())
+      node.operands[1] = with_steps_last(node.operands[1], tuning::kMostIndexSteps);
     const bool is_unary = node.kind == NodeKind::map && node.operands.size() == 1;
     return is_unary && is_window(node.operands[0]) ? beneath_window(node) : builder_.copy(node);
   }
@@ -153,20 +151,21 @@ class StencilRewriter {
       if (has_window(sources_of(node))) own.cost = 0;  // What is costly beneath one is stored.
       const AxisSet beneath = std::exchange(own.axes, 0);
       for (std::size_t axis = 0; const AxisSource& source : sources_of(node)) {
-        if (!contains(beneath, axis++) && source.window < 0) continue;
-        for (const AxisSource::Term term : source.terms()) own.axes |= AxisSet{1} << term.axis;
+        if (contains(beneath, axis) || source.window >= 0) own.axes |= axes_of(source);
+        ++axis;
       }
     }
     return own.axes == 0 ? Sliding{} : own;
   }
 
-  NodeId reduce(Reduction reduction, NodeId operand, AxisSet axes, bool is_lone) {
-    if (count_along(builder_[operand].shape, axes) == 1) return operand;
+  /// `is_lone` says that nothing else uses the operand, so a product may fuse with its sum.
+  NodeId reduce(Reduction reduction, NodeId operand, AxisSet axes, bool is_lone = false) {
+    const std::int64_t taps = count_along(builder_[operand].shape, axes);
+    if (taps == 1) return operand;
     if (is_window(operand) && has_room() && are_independent(sources_of(builder_[operand]), axes)) {
       if (const auto cheaper = regroup(reduction, operand, axes)) return *cheaper;
     }
     const Sliding slides = sliding(operand);
-    const std::int64_t taps = count_along(builder_[operand].shape, axes);
     if ((axes & ~slides.axes) != 0 || taps > tuning::kMostTaps || !has_room() ||
         taps * slides.cost > tuning::kCostOfAllTaps) {
       return builder_.reduce(reduction, operand, axes);
@@ -212,7 +211,7 @@ class StencilRewriter {
       const NodeId integers =
           builder_.convert(Op::promote, builder_[window.operands[0]].operands[0], Type::i32);
       const NodeId windows = builder_.view(integers, sources_of(window), window.shape);
-      return builder_.convert(Op::promote, reduce(reduction, windows, axes, false), window.type);
+      return builder_.convert(Op::promote, reduce(reduction, windows, axes), window.type);
     }
     const bool is_exact = !depends_on_order(reduction, window.type);
     if (std::has_single_bit(axes))
@@ -246,7 +245,7 @@ class StencilRewriter {
     const auto part = [&](NodeId of, const ViewMap& view, std::int64_t count) {
       Shape shape = window.shape;
       shape[taps] = count;
-      return reduce(reduction, builder_.view(of, view, shape), AxisSet{1} << taps, false);
+      return reduce(reduction, builder_.view(of, view, shape), AxisSet{1} << taps);
     };
 
     const auto along = static_cast<int>(source - sources.begin());
@@ -256,8 +255,7 @@ class StencilRewriter {
     Shape shape = builder_[base].shape;
     shape[along] = shape[along].length() - (block - 1) * step;
     shape.push_back(block);
-    const NodeId blocks =
-        reduce(reduction, builder_.view(base, each, shape), AxisSet{1} << rank, false);
+    const NodeId blocks = reduce(reduction, builder_.view(base, each, shape), AxisSet{1} << rank);
 
     ViewMap whole = sources;
     whole[along].window_step = block * step;
@@ -287,8 +285,8 @@ class StencilRewriter {
                     taps.step};
     shape[along] = window.shape[places.axis];
     shape.push_back(window.shape[taps.axis]);
-    const NodeId rows = reduce(reduction, builder_.view(window.operands[0], first, shape),
-                               AxisSet{1} << rank, false);
+    const NodeId rows =
+        reduce(reduction, builder_.view(window.operands[0], first, shape), AxisSet{1} << rank);
 
     *source = {places.axis, 1, 0};
     rest.push_back({});
@@ -296,7 +294,7 @@ class StencilRewriter {
     shape[taps.axis] = 1;
     const NodeId windows = builder_.view(rows, rest, shape);
     axes &= ~(AxisSet{1} << taps.axis);
-    return std::has_single_bit(axes) ? reduce(reduction, windows, axes, false)
+    return std::has_single_bit(axes) ? reduce(reduction, windows, axes)
                                      : axis_by_axis(reduction, windows, axes);
   }
 
@@ -304,9 +302,7 @@ class StencilRewriter {
   static bool are_independent(const ViewMap& view, AxisSet axes) {
     AxisSet seen = 0;
     for (const AxisSource& source : view) {
-      AxisSet own = 0;
-      for (const AxisSource::Term term : source.terms()) own |= AxisSet{1} << term.axis;
-      own &= axes;
+      const AxisSet own = axes_of(source) & axes;
       if (own != 0 && (source.window < 0 || !std::has_single_bit(own) || (own & seen) != 0))
         return false;
       seen |= own;
@@ -338,9 +334,8 @@ class StencilRewriter {
 
   const Graph& graph_;
   bool has_fma_;
-  std::vector<char> neighbours_;  ///< Empty if there are none.
+  std::set<NodeId> neighbours_;
   std::vector<int> uses_;
-  std::vector<NodeId> renamed_;
   GraphBuilder builder_;
   std::vector<Sliding> sliding_;  ///< For the first nodes of the new graph.
 };
@@ -350,7 +345,7 @@ class StencilRewriter {
 std::optional<Graph> rewrite_stencils(const Graph& graph, bool has_fma) {
   // The new graph has more nodes, and the largest have no room for them.
   if (graph.nodes.size() > kMaxNodes / 4) return std::nullopt;
-  std::vector<char> neighbours = find_neighbours(graph);
+  std::set<NodeId> neighbours = find_neighbours(graph);
   if (neighbours.empty() && std::ranges::none_of(graph.views, has_window)) return std::nullopt;
   return StencilRewriter(graph, has_fma, std::move(neighbours)).run();
 }

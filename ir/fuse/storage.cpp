@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/plan/widths.hpp"
+
 namespace kiln::ir {
 
 Type accumulator_type(const Graph& graph, const Node& node) {
@@ -11,17 +13,15 @@ Type accumulator_type(const Graph& graph, const Node& node) {
 
 Type position_type(const Graph& graph, const Node& node) {
   const Shape& shape = graph[node.operands[0]].shape;
-  const bool fits = std::ranges::none_of(shape, &Extent::is_symbolic) &&
-                    nominal_size(shape) / nominal_size(node.shape) < 0x1p31;
+  const bool fits =
+      std::ranges::none_of(shape, &Extent::is_symbolic) && reduced_size(graph, node) < 0x1p31;
   return fits && size_of(accumulator_type(graph, node)) < 8 ? Type::i32 : Type::i64;
 }
 
 Type stored_type(const Node& node, const Traits& traits) {
   if (!is_integer(node.type)) return compute_type(node.type);
   for (const Type narrow : {Type::u8, Type::i8, Type::i16, Type::u16, Type::i32}) {
-    const math::Range all = math::range_of(narrow);
-    const bool holds = traits.range.low >= all.low && traits.range.high <= all.high;
-    if (holds && size_of(narrow) < size_of(node.type)) return narrow;
+    if (holds(narrow, traits.range) && size_of(narrow) < size_of(node.type)) return narrow;
   }
   return node.type;
 }

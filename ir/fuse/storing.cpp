@@ -1,6 +1,7 @@
 #include "ir/fuse/storing.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace kiln::ir {
 namespace {
@@ -22,8 +23,7 @@ Storing::Storing(const Sketch& sketch) : sketch_(sketch) {
 }
 
 double Storing::distinct_elements(const Demand& demand) const {
-  return sketch_.stages[demand.stage].dims.nominal_size(
-      sketch_.free_dims(sketch_.indices[demand.index]));
+  return sketch_.stages[demand.stage].dims.nominal_size(sketch_.free_dims(demand));
 }
 
 /// Whether the node is read as by a stencil: through a window, or along the same loops at several
@@ -73,7 +73,7 @@ bool Storing::may_overlap(std::span<const DemandId> demands) const {
 /// do not count, since a keep serves them.
 double Storing::repeats(const Demand& demand) const {
   const StageSketch& stage = sketch_.stages[demand.stage];
-  const DimSet free = sketch_.free_dims(sketch_.indices[demand.index]);
+  const DimSet free = sketch_.free_dims(demand);
   DimSet outside;
   DimSet waiting = free;
   for (const DimId dim : stage.memory_order) {
@@ -88,7 +88,7 @@ double Storing::repeats(const Demand& demand) const {
 /// parallel. That does harm if it is a small part of the stage, or leaves too few tasks.
 bool Storing::disrupts(const Demand& demand, NodeId reduction) const {
   const StageSketch& stage = sketch_.stages[demand.stage];
-  const DimSet kept = stage.parallel & sketch_.free_dims(sketch_.indices[demand.index]);
+  const DimSet kept = stage.parallel & sketch_.free_dims(demand);
   if (kept == stage.parallel) return false;
   const Node& node = sketch_.graph[reduction];
   const double own_work = distinct_elements(demand) *
@@ -102,7 +102,7 @@ bool Storing::wants_strips(const Demand& demand) const {
   const NodeId id = sketch_.traits[demand.node].outer_product;
   const StageSketch& stage = sketch_.stages[demand.stage];
   if (id < 0 || sketch_.grain != Grain::cpu || stage.pieces > 0) return false;
-  const DimSet kept = stage.parallel & sketch_.free_dims(sketch_.indices[demand.index]);
+  const DimSet kept = stage.parallel & sketch_.free_dims(demand);
   const double rows = stage.dims.nominal_size(kept);
   const double size = nominal_size(sketch_.graph[id].shape);
   const double footprint = sketch_.traits[sketch_.graph[id].operands[0]].footprint;
@@ -114,25 +114,23 @@ bool Storing::wants_strips(const Demand& demand) const {
 bool Storing::is_better_apart(NodeId id, std::span<const DemandId> demands) const {
   // The short sums of quantised blocks have their lanes along the columns, wherever they stand.
   const Node& node = sketch_.graph[id];
-  const double depth =
-      nominal_size(sketch_.graph[node.operands[0]].shape) / nominal_size(node.shape);
-  if (is_integer(node.type) && depth <= tuning::words::kLongestBlock) return false;
+  if (is_integer(node.type) && reduced_size(sketch_.graph, node) <= tuning::words::kLongestBlock)
+    return false;
   const Traits& traits = sketch_.traits[id];
   if (sketch_.grain != Grain::cpu || traits.product < 0 || share_demanded(id, demands) < 1 ||
-      traits.outer_product == id ||
-      sketch_.traits[sketch_.graph[id].operands[0]].outer_product >= 0) {
+      traits.outer_product == id || sketch_.traits[node.operands[0]].outer_product >= 0) {
     return false;
   }
   return std::ranges::any_of(demands, [&](DemandId each) {
     const Demand& demand = sketch_.demands[each];
     const StageSketch& stage = sketch_.stages[demand.stage];
-    return stage.pieces > 0 || sketch_.free_dims(sketch_.indices[demand.index]) != stage.parallel;
+    return stage.pieces > 0 || sketch_.free_dims(demand) != stage.parallel;
   });
 }
 
 double Storing::uses_in_sums(const Demand& demand) const {
   const StageSketch& stage = sketch_.stages[demand.stage];
-  const DimSet free = sketch_.free_dims(sketch_.indices[demand.index]);
+  const DimSet free = sketch_.free_dims(demand);
   const bool is_summed =
       sketch_.grain == Grain::cpu && free.meets(stage.depths) &&
       distinct_elements(demand) >= nominal_size(sketch_.graph[demand.node].shape);
@@ -149,7 +147,7 @@ bool Storing::feeds_tiles(std::span<const DemandId> demands) const {
 /// smaller is stored, and the larger too if that costs next to nothing.
 bool Storing::is_factor_to_store(const Demand& demand) const {
   const StageSketch& stage = sketch_.stages[demand.stage];
-  const DimSet free = sketch_.free_dims(sketch_.indices[demand.index]);
+  const DimSet free = sketch_.free_dims(demand);
   const double uses = uses_in_sums(demand);
   const Traits& traits = sketch_.traits[demand.node];
   return traits.cost > 1 && uses >= tuning::tiles::kRowsToRepayTransposing &&

@@ -11,10 +11,12 @@ class Storing {
  public:
   explicit Storing(const Sketch& sketch);
 
-  /// Of a map or a gather, given all its demands.
+  /// Whether it pays to store a map or a gather, given all its demands.
   [[nodiscard]] bool pays(NodeId id, std::span<const DemandId> demands) const;
-  /// Of a reduction that is not split.
+  /// The same for a reduction that is not split.
   [[nodiscard]] bool pays_for_reduction(NodeId id, std::span<const DemandId> demands) const;
+  /// The same for a scan, which must be stored if some demand's loops cannot run it.
+  [[nodiscard]] bool pays_for_scan(NodeId id, std::span<const DemandId> demands) const;
   /// Whether the stage should keep parallel only the loops that the demand depends on, so that an
   /// outer product beneath it is computed a strip at a time and never stored.
   [[nodiscard]] bool wants_strips(const Demand& demand) const;
@@ -23,8 +25,6 @@ class Storing {
   /// Whether a reduction uses each element for many results, as a convolution does. Its register
   /// tiles then gain far more from having no borders than a padded copy costs.
   [[nodiscard]] bool feeds_tiles(std::span<const DemandId> demands) const;
-  /// Of a scan. It is true wherever a demand's loops cannot run it.
-  [[nodiscard]] bool pays_for_scan(NodeId id, std::span<const DemandId> demands) const;
   /// The share of the node's elements that the demands ask for, counting each demand apart.
   [[nodiscard]] double share_demanded(NodeId id, std::span<const DemandId> demands) const;
   /// Whether two of the demands may ask for the same element.

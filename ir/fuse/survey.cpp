@@ -7,12 +7,10 @@
 #include "ir/fuse/labels.hpp"
 #include "ir/fuse/pieces.hpp"
 #include "ir/index/quantities.hpp"
+#include "ir/plan/widths.hpp"
 
 namespace kiln::ir {
 namespace {
-
-/// Storing results costs less beside a longer sum. For 64 terms, it pays up to a megabyte of them.
-constexpr double kResultsToStoreForATerm = 4100;
 
 constexpr std::int64_t kHugeStride = std::int64_t{1} << 60;
 
@@ -92,7 +90,7 @@ void inherit(const Graph& graph, const Node& node, std::span<const Traits> all, 
   }
 }
 
-/// Of the node's own step.
+/// The cost of the node's own step, without its operands.
 double own_cost(const Graph& graph, const Node& node) {
   if (node.kind == NodeKind::input || node.kind == NodeKind::iota) return 1;
   if (node.kind == NodeKind::gather) return tuning::kIndexCheckCost;
@@ -139,8 +137,7 @@ math::Range range_of(const Graph& graph, const Node& node, std::span<const Trait
     case NodeKind::gather:
       return ranges[0];
     case NodeKind::pad:
-      return {std::min(ranges[0].low, ranges.back().low),
-              std::max(ranges[0].high, ranges.back().high), false};
+      return hull(ranges[0], ranges.back());
     default:
       return math::range_of(node.type);
   }
@@ -159,8 +156,8 @@ bool suits_strips(const Graph& graph, const Node& node, std::span<const Traits> 
   const Node& terms = graph[node.operands[0]];
   const double size = nominal_size(node.shape);
   const double growth = size / all[node.operands[0]].footprint;
-  const double depth = nominal_size(terms.shape) / size;
-  if (growth < 1 || size < kResultsToStoreForATerm * std::min(depth, kNarrowRow)) return false;
+  const double depth = reduced_size(graph, node);
+  if (growth < 1 || size < kStoredResultsForATerm * std::min(depth, kNarrowRow)) return false;
   const auto strides_far = [&](NodeId factor) {
     const Strides& strides = all[factor].strides;
     for (std::size_t axis = 0; axis < strides.size(); ++axis) {
@@ -185,17 +182,19 @@ void survey_product(const Graph& graph, NodeId id, std::span<Traits> all) {
     traits.product = id;
 }
 
-void survey_reduction(const Node& node, const Node& operand, Traits& traits) {
+void survey_reduction(const Graph& graph, const Node& node, Traits& traits) {
+  const Node& operand = graph[node.operands[0]];
   traits.level += traits.pieces > 0 ? 1 : 0;
   traits.strides = packed_strides(node.shape, axis_order(operand.shape, traits.strides));
   traits.footprint = nominal_size(node.shape);
   traits.cost = 1;
-  const double terms = nominal_size(operand.shape) / nominal_size(node.shape);
+  const double terms = reduced_size(graph, node);
   const bool is_shared = traits.pieces > 0 || traits.broadcast;
   traits.arithmetic = is_shared ? 0 : terms * (traits.arithmetic + tuning::kArithmeticOfALoad);
 }
 
-/// That of an operand, unless another needs as much work, as a norm of it would.
+/// The product beneath one of the map's operands, unless another operand needs as much work, as a
+/// norm of that product would.
 NodeId product_finished_by(const Node& map, std::span<const Traits> all) {
   NodeId product = -1;
   double others = 0;
@@ -206,10 +205,10 @@ NodeId product_finished_by(const Node& map, std::span<const Traits> all) {
   return product >= 0 && all[product].work > others ? product : -1;
 }
 
-/// Its stages are its own, so its users see it as they would an input.
 void survey_stored(const Node& node, Traits& traits) {
   traits.is_stored = true;
   if (!has_own_stages(node)) return;
+  // Its users see a scatter or a sort as they would an input.
   traits.has_seams = false;
   traits.outer_product = -1;
   traits.strides = c_strides(node.shape);
@@ -271,7 +270,7 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
       traits.reuses = reuses_loads(node, graph[node.operands[0]], traits);
       traits.pieces = pieces.choose(node, traits);
       survey_product(graph, id, all);
-      survey_reduction(node, graph[node.operands[0]], traits);
+      survey_reduction(graph, node, traits);
       if (traits.pieces == 0) traits.reduction = id;
     } else if (node.kind == NodeKind::map) {
       traits.reduction = largest_reduction(node, all);

@@ -39,8 +39,8 @@ struct Traits {
   /// Of a map or an unsplit reduction: the largest such reduction of which it takes one result for
   /// each of its own elements, as `log(sum(x))` does; or -1.
   NodeId reduction = -1;
-  bool reuses =
-      false;  ///< It is a reduction, and each element that it reads serves several results.
+  /// It is a reduction, and each element that it reads serves several results.
+  bool reuses = false;
   /// The float sum of products, worth register tiles, that it is or whose results it only finishes;
   /// or -1.
   NodeId product = -1;
@@ -60,11 +60,16 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
 /// The axes from the largest stride to the smallest. One that has no stride keeps its place.
 AxisOrder axis_order(const Shape& shape, const Strides& strides);
 
-/// Whether no demand can pass through the node, since any element may hang on any other.
+/// Whether no demand can pass through the node, since any element may depend on any other.
 inline bool has_own_stages(const Node& node) {
   return node.kind == NodeKind::scatter || node.kind == NodeKind::sort;
 }
 
 inline AxisSet reduced_axes(const Node& node) { return static_cast<AxisSet>(node.immediate); }
+
+/// The elements that a reduction takes in for each of its results.
+inline double reduced_size(const Graph& graph, const Node& reduction) {
+  return nominal_size(graph[reduction.operands[0]].shape) / nominal_size(reduction.shape);
+}
 
 }  // namespace kiln::ir

@@ -45,14 +45,14 @@ class Sweep {
   void visit(NodeId id) {
     if (const Demand& only = sketch_.demands[demands_of_[id][0]];
         demands_of_[id].size() == 1 && storing_.wants_strips(only)) {
-      sketch_.stages[only.stage].parallel &= sketch_.free_dims(sketch_.indices[only.index]);
+      sketch_.stages[only.stage].parallel &= sketch_.free_dims(only);
     }
     const bool splits = is_split(id);
     if (is_stored(id, splits)) store(id);
     const Demands computed = std::move(demands_of_[id]);
     if (splits) return split_reduction(id, computed);
-    const bool is_repeated = graph_[id].kind == NodeKind::reduce && storing_.may_overlap(computed);
-    for (const DemandId demand : computed) pass_on(demand, is_repeated);
+    const bool may_repeat = graph_[id].kind == NodeKind::reduce && storing_.may_overlap(computed);
+    for (const DemandId demand : computed) pass_on(demand, may_repeat);
   }
 
   // Deciding
@@ -63,49 +63,60 @@ class Sweep {
   }
 
   [[nodiscard]] bool is_stored(NodeId id, bool splits) const {
+    if (sketch_.traits[id].is_stored) return true;
+    const Demands& demands = demands_of_[id];
+    // The boxes around a pad multiply the demands but not the work, so the trial's choices stand.
+    const bool may_choose = !sketch_.knows_margins;
+    switch (graph_[id].kind) {
+      case NodeKind::map:
+      case NodeKind::gather:
+        return may_choose && storing_.pays(id, demands);
+      case NodeKind::pad:
+        return may_choose && storing_.feeds_tiles(demands);
+      case NodeKind::reshape:
+      case NodeKind::concat:
+        return !std::ranges::all_of(demands, [&](DemandId each) { return passes_seam(each); });
+      case NodeKind::scan:
+        return storing_.pays_for_scan(id, demands);
+      case NodeKind::reduce:
+        return is_reduction_stored(id, splits);
+      default:
+        return false;
+    }
+  }
+
+  [[nodiscard]] bool passes_seam(DemandId id) const {
+    const Demand& demand = sketch_.demands[id];
+    return std::holds_alternative<Seams::Passed>(
+        seams_.pass(graph_[demand.node], sketch_.indices[demand.index],
+                    sketch_.stages[demand.stage].dims.all()));
+  }
+
+  [[nodiscard]] bool is_reduction_stored(NodeId id, bool splits) const {
     const Node& node = graph_[id];
     const Demands& demands = demands_of_[id];
-    const auto any = [&](const auto& holds) {
-      return std::ranges::any_of(demands, [&](DemandId each) {
-        const Demand& demand = sketch_.demands[each];
-        return holds(demand, sketch_.stages[demand.stage], sketch_.indices[demand.index]);
-      });
-    };
-    // The boxes around a pad multiply the demands but not the work, so the trial's choices stand.
-    if (sketch_.traits[id].is_stored) return true;
-    if (node.kind == NodeKind::map || node.kind == NodeKind::gather)
-      return !sketch_.knows_margins && storing_.pays(id, demands);
-    if (node.kind == NodeKind::reshape || node.kind == NodeKind::concat) {
-      return any([&](const Demand&, const StageSketch& stage, const Index& index) {
-        return !std::holds_alternative<Seams::Passed>(seams_.pass(node, index, stage.dims.all()));
-      });
-    }
-    if (node.kind == NodeKind::pad) return !sketch_.knows_margins && storing_.feeds_tiles(demands);
-    if (node.kind == NodeKind::scan) return storing_.pays_for_scan(id, demands);
-    if (node.kind != NodeKind::reduce) return false;
-
     std::size_t sides = 1;
     for (const Box& box : seams_.reduced_boxes(id)) sides += box.sides.size();
-    const bool cannot_fuse =
-        any([&](const Demand& demand, const StageSketch& stage, const Index& index) {
-          const DimSet free = sketch_.free_dims(index);
-          // Partials are combined only where no loop would repeat that.
-          return !stage.has_room() || stage.dims.all().size() + demands.size() * sides > kMaxDims ||
-                 !stage.may_narrow_to(stage.parallel & free) ||
-                 (splits && !demand.loops.within(dims_of(index)));
-        });
-    if (splits)
-      return cannot_fuse || (demands.size() > 1 && depends_on_order(node.reduction, node.type));
+    const auto can_fuse = [&](DemandId each) {
+      const Demand& demand = sketch_.demands[each];
+      const StageSketch& stage = sketch_.stages[demand.stage];
+      // Partials are combined only where no loop would repeat that.
+      if (splits && !demand.loops.within(dims_of(sketch_.indices[demand.index]))) return false;
+      return stage.has_room() && stage.dims.all().size() + demands.size() * sides <= kMaxDims &&
+             stage.may_narrow_to(stage.parallel & sketch_.free_dims(demand));
+    };
+    if (!std::ranges::all_of(demands, can_fuse)) return true;
+    if (splits) return demands.size() > 1 && depends_on_order(node.reduction, node.type);
     if (storing_.is_better_apart(id, demands)) return true;
-    if (sketch_.knows_margins && !storing_.may_overlap(demands)) return cannot_fuse;
-    return cannot_fuse || storing_.pays_for_reduction(id, demands);
+    if (sketch_.knows_margins && !storing_.may_overlap(demands)) return false;
+    return storing_.pays_for_reduction(id, demands);
   }
 
   // Writing
 
   void write_result(NodeId id, BufferId buffer) {
-    // A 16-bit float would be rounded after each addition.
     const Node& node = graph_[id];
+    // A scatter updates the result itself, unless each addition would then round to a 16-bit float.
     if (node.kind == NodeKind::scatter && sketch_.traits[id].uses == 1 &&
         (node.op != Op::add || compute_type(node.type) == node.type)) {
       return write_scatter(id, buffer);
@@ -132,7 +143,7 @@ class Sweep {
     const Demand& first = sketch_.demands[readers[0]];
     const bool is_seam = node.kind == NodeKind::reshape || node.kind == NodeKind::concat ||
                          (sketch_.knows_margins && sketch_.traits[id].has_seams);
-    const bool is_alone = readers.size() > 1 && sketch_.demands[readers[1]].stage != first.stage;
+    const bool reads_first = readers.size() > 1 && sketch_.demands[readers[1]].stage != first.stage;
     const StageId first_reader = first.stage;
     if (node.kind == NodeKind::scatter) {
       write_scatter(id, buffer);
@@ -140,7 +151,7 @@ class Sweep {
       write_sort(id, buffer);
     } else if (node.kind == NodeKind::scan) {
       write_scan(id, buffer);
-    } else if (const auto place = is_alone && !is_seam && !node.is_stored && can_host(first)
+    } else if (const auto place = reads_first && !is_seam && !node.is_stored && can_host(first)
                                       ? placing_.place_beside(first)
                                       : std::nullopt) {
       write(*place, readers[0], Content::value, buffer);
@@ -169,9 +180,7 @@ class Sweep {
     for (; !boxes.empty(); boxes.pop_back()) {
       goal.box = std::move(boxes.back());
       const Placing::Place place = placing_.place(goal);
-      const DemandId value =
-          demand(goal.shaped_like, place.stage, intern(place.domain.index), place.domain.dims);
-      write(place, value, Content::value, buffer);
+      write_node(place, goal.shaped_like, buffer);
       if (goal.shaped_like == goal.node) continue;
       sketch_.stages[place.stage].writes.back().address =
           packed_position(place.domain.index, graph_[goal.shaped_like].shape,
@@ -180,11 +189,8 @@ class Sweep {
   }
 
   void write_scan(NodeId id, BufferId buffer) {
-    for (Box& box : seams_.boxes_of(id)) {
-      const Placing::Place place = placing_.place_alone({id, id, std::move(box)});
-      write(place, demand(id, place.stage, intern(place.domain.index), place.domain.dims),
-            Content::value, buffer);
-    }
+    for (Box& box : seams_.boxes_of(id))
+      write_node(placing_.place_alone({id, id, std::move(box)}), id, buffer);
   }
 
   /// One stage copies the table to the buffer, and the next makes the updates there.
@@ -218,8 +224,7 @@ class Sweep {
     if (graph_[table].kind != NodeKind::input)
       return write_boxes({table, table, {}, false, place.stage}, buffer);
     const Placing::Place copy = placing_.place_alone({table, table, Box::of(node.shape)});
-    write(copy, demand(table, copy.stage, intern(copy.domain.index), copy.domain.dims),
-          Content::value, buffer);
+    write_node(copy, table, buffer);
     if (buffer < std::ssize(graph_.inputs) + std::ssize(graph_.results))
       sketch_.stages[copy.stage].copied = static_cast<BufferId>(graph_[table].immediate);
   }
@@ -273,6 +278,12 @@ class Sweep {
     }
   }
 
+  /// Demands the node in the place's loops, and writes it.
+  void write_node(const Placing::Place& place, NodeId id, BufferId buffer) {
+    const DemandId value = demand(id, place.stage, intern(place.domain.index), place.domain.dims);
+    write(place, value, Content::value, buffer);
+  }
+
   void write(const Placing::Place& place, DemandId value, Content content, BufferId id) {
     const Buffer& buffer = sketch_.buffers[id];
     Affine address;
@@ -299,7 +310,7 @@ class Sweep {
 
   // Passing demands on
 
-  void pass_on(DemandId id, bool is_repeated) {
+  void pass_on(DemandId id, bool may_repeat) {
     const Demand own = sketch_.demands[id];
     const Node& node = graph_[own.node];
     const auto operand = [&](NodeId source, IndexId index) {
@@ -343,7 +354,7 @@ class Sweep {
         part = pass_through_pad(id);
         break;
       case NodeKind::reduce:
-        return pass_on_reduction(id, is_repeated && depends_on_order(node.reduction, node.type));
+        return pass_on_reduction(id, may_repeat && depends_on_order(node.reduction, node.type));
     }
     sketch_.demands[id].parts = {part};
   }
@@ -410,7 +421,7 @@ class Sweep {
 
   /// Leaves parallel only the loops that a reduction depends on, and returns all of those.
   DimSet narrow(StageSketch& stage, const Demand& reduction) const {
-    const DimSet free = sketch_.free_dims(sketch_.indices[reduction.index]);
+    const DimSet free = sketch_.free_dims(reduction);
     stage.parallel &= free;
     ++stage.reductions;
     return free;
