@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/index/indexing.hpp"
 #include "ir/plan/words.hpp"
 #include "ir/schedule/draft.hpp"
 #include "ir/schedule/partials.hpp"
@@ -18,7 +19,7 @@ bool steps_as_one(const Affine& affine, DimId outer, DimId inner, std::int64_t i
 
 /// Whether the load reads the same short row in every turn of the outer loop.
 bool repeats_row(const Term& term, DimId outer) {
-  return term.kind == TermKind::load && term.operands.empty() && !term.free.has(outer);
+  return term.is_plain_load() && !term.free.has(outer);
 }
 
 template <class Change>
@@ -85,6 +86,7 @@ bool Draft::is_legal(const Merge& merge) const {
   const std::int64_t length = stage_.dims[inner].length.constant;
   const auto together = [&](DimSet set) { return set.has(outer) == set.has(inner); };
   if (!together(stage_.scattered) || (stage_.scatters() && merge.repeats_row)) return false;
+  // The updates of a scatter keep their order, so only neighbouring dims of its indices merge.
   for (const DimId dim : stage_.scattered) {
     if (stage_.scattered.has(inner) && (outer > inner || (outer < dim && dim < inner)))
       return false;
@@ -146,11 +148,7 @@ void Draft::perform(const MergeIfPacked& merge) {
   Dim& inner = stage_.dims[merge.inner];
   Quantity is_packed{1};
   const auto require_packed = [&](const Affine& address) {
-    const auto stride = [&](DimId dim) {
-      const Affine::Part part = address.along(dim);
-      return part.formula < 0 ? Quantity{part.coefficient}
-                              : quantities_.product({.formula = part.formula}, {part.coefficient});
-    };
+    const auto stride = [&](DimId dim) { return stride_of(address.along(dim), quantities_); };
     if (!address.dims().has(merge.inner)) return;
     const Quantity row = quantities_.product(inner.length, stride(merge.inner));
     is_packed = quantities_.product(is_packed, quantities_.equal(row, stride(merge.outer)));
@@ -195,8 +193,7 @@ bool Draft::is_legal(const Serialise& serialise) const {
 
 void Draft::perform(const Serialise& serialise) {
   stage_.parallel -= {serialise.dim};
-  const auto is_words = [](const Directive& done) { return std::holds_alternative<Words>(done); };
-  if (std::ranges::any_of(schedule_, is_words)) hoist_corrections(stage_, serialise.dim);
+  if (has_applied<Words>()) hoist_corrections(stage_, serialise.dim);
 }
 
 bool Draft::is_legal(const Pack& pack) const {

@@ -26,8 +26,7 @@ void unroll_in_sequence(Loop& loop, const Stage& stage) {
 
 bool Draft::is_legal(const Nest& /*nest*/) const {
   // Which lanes are legal shows only as the nests are formed.
-  return !is_nested() && (stage_.pieces == 0 || stage_.piece_dim != kNoDim) &&
-         machine_.gpu == stage_.is_on_gpu();
+  return is_ready_to_nest() && machine_.gpu == stage_.is_on_gpu();
 }
 
 void Draft::perform(const Nest& nest) {
@@ -57,12 +56,8 @@ void Draft::perform(const Nest& nest) {
 
 bool Draft::is_legal(const Lanes& lanes) const {
   if (machine_.all_widths) {
-    const auto is_lanes = [](const Directive& done) {
-      return std::holds_alternative<Lanes>(done) || std::holds_alternative<Words>(done);
-    };
-    return !is_nested() && (stage_.pieces == 0 || stage_.piece_dim != kNoDim) &&
-           std::ranges::none_of(schedule_, is_lanes) && 2 * lanes.count >= machine_.lanes &&
-           4 * machine_.lanes % lanes.count == 0;
+    return is_ready_to_nest() && !has_applied<Lanes>() && !has_applied<Words>() &&
+           2 * lanes.count >= machine_.lanes && 4 * machine_.lanes % lanes.count == 0;
   }
   return is_nested() && !is_distributed_ && machine_.interpreted && lanes.count <= machine_.lanes &&
          lanes.count > 0 && lanes.count % tuning::kInterpreterGranule == 0;

@@ -27,12 +27,9 @@ std::vector<bool> find_followers(const Stage& stage) {
 /// If the term is `sum(exp(u - max(u)))`, that maximum, and else -1. A piece may use its own
 /// maximum in such a sum, since a factor puts that right afterwards.
 TermId maximum_in(const Term& sum, const Stage& stage) {
-  const auto is_map = [](const Term& term, Op op) {
-    return term.kind == TermKind::map && term.op == op;
-  };
   if (sum.reduction != Reduction::sum || sum.operands.size() != 1) return -1;
   const Term& power = stage.terms[sum.operands[0]];
-  if (!is_map(power, Op::exp) || !is_map(stage.terms[power.operands[0]], Op::subtract)) return -1;
+  if (!power.is_map(Op::exp) || !stage.terms[power.operands[0]].is_map(Op::subtract)) return -1;
   const auto& sides = stage.terms[power.operands[0]].operands;
   const Term& peak = stage.terms[sides[1]];
   const bool is_own = peak.kind == TermKind::reduce && peak.reduction == Reduction::max &&
@@ -106,8 +103,13 @@ class Cutter {
     pieces_.move_outermost(pieces_.parallel);
   }
 
-  /// Of the partial of a row, with `piece` for the piece.
-  Affine address_of(TermId reduction, DimId piece) {
+  struct Partials {
+    Affine address;
+    Quantity bytes;
+  };
+
+  /// Where a reduction's partials lie, if the dim `piece` counts the pieces of each row.
+  Partials partials_of(TermId reduction, DimId piece) {
     Affine address;
     Quantity stride{size_of(whole_.terms[reduction].type)};
     address.add(piece, stride);
@@ -116,8 +118,7 @@ class Cutter {
       address.add(dim, stride);
       stride = quantities_.product(stride, whole_.dims[dim].length);
     }
-    partial_bytes_ = quantities_.round_up(stride, kCacheLine);
-    return address;
+    return {address, quantities_.round_up(stride, kCacheLine)};
   }
 
   void reduce_pieces() {
@@ -133,10 +134,11 @@ class Cutter {
       term.bound = row_;
       term.depth -= kPiecesDepth;
       buffer_of_[id] = static_cast<BufferId>(plan_.buffers.size());
-      stage.stores.push_back({id, buffer_of_[id], address_of(id, counter_), stage.parallel});
+      const Partials partials = partials_of(id, counter_);
+      stage.stores.push_back({id, buffer_of_[id], partials.address, stage.parallel});
       plan_.buffers.push_back(
           {.element = term.type,
-           .bytes = partial_bytes_,
+           .bytes = partials.bytes,
            .nominal_bytes = size_of(term.type) * stage.nominal_size(stage.parallel)});
     }
     add(std::move(stage));
@@ -157,7 +159,8 @@ class Cutter {
     TermBuilder terms(stage);
     std::vector<TermId> renamed;
     const auto partial_of = [&](TermId id) {
-      return terms.load(buffer_of_[id], plan_.buffers[buffer_of_[id]], address_of(id, piece));
+      return terms.load(buffer_of_[id], plan_.buffers[buffer_of_[id]],
+                        partials_of(id, piece).address);
     };
     for (Term term : model.terms) {
       if (term.kind != TermKind::reduce) {
@@ -190,10 +193,7 @@ class Cutter {
   void add(Stage stage) {
     drop_unused_terms(stage);
     // What is left may have no reduction, and so no use for the dim of the partials.
-    DimSet used;
-    for (const Store& store : stage.stores) used |= store.dims;
-    for (const Term& term : stage.terms) used |= term.bound;
-    std::erase_if(stage.order, [&](DimId dim) { return !used.has(dim); });
+    drop_unused_dims(stage);
     plan_.stages.push_back(std::move(stage));
   }
 
@@ -204,7 +204,6 @@ class Cutter {
   Quantities& quantities_;
   DimSet row_;
   DimId counter_ = kNoDim;
-  Quantity partial_bytes_;
   std::vector<BufferId> buffer_of_;  ///< The partials of each reduction.
 };
 

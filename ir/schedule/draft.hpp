@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <vector>
@@ -32,6 +33,15 @@ class Draft {
  private:
   [[nodiscard]] bool is_nested() const { return !loops_.empty(); }
   [[nodiscard]] bool has_loop(LoopId id) const { return id > 0 && id < std::ssize(loops_); }
+  /// Whether the loops are not yet nested, and no `Pieces` is still due before that.
+  [[nodiscard]] bool is_ready_to_nest() const {
+    return !is_nested() && (stage_.pieces == 0 || stage_.piece_dim != kNoDim);
+  }
+  template <class Kind>
+  [[nodiscard]] bool has_applied() const {
+    return std::ranges::any_of(
+        schedule_, [](const Directive& done) { return std::holds_alternative<Kind>(done); });
+  }
 
   [[nodiscard]] bool is_legal(const Reorder& reorder) const;
   [[nodiscard]] bool is_legal(const Merge& merge) const;

@@ -48,7 +48,7 @@ std::optional<std::size_t> find_spent(std::size_t id, const Stage& stage,
     return std::tuple(term.free, keep.inner, size_of(compute_type(term.type)), keep.in_registers,
                       keep.whole_vectors, keep.padded, uses[at].level, uses[at].copies);
   };
-  // Elsewhere a tail that was moved back reads elements again.
+  // Unless it holds whole vectors, a tail that was moved back would read elements again.
   if (stage.is_on_gpu() || uses[id].filler == nullptr ||
       !(stage.keeps[id].whole_vectors || stage.keeps[id].padded))
     return std::nullopt;
@@ -61,7 +61,7 @@ std::optional<std::size_t> find_spent(std::size_t id, const Stage& stage,
 }  // namespace
 
 void place_keeps(Stage& stage, Quantities& quantities) {
-  // A scatter takes its vectors of indices and of updates apart there.
+  // A scatter takes a vector of indices and one of updates apart in the scratch, at 8 bytes a lane.
   if (stage.scatters()) stage.scratch_bytes = {std::int64_t{2} * 8 * stage.lanes};
   if (stage.keeps.empty()) return;
   std::vector<KeepUse> uses(stage.keeps.size());
@@ -74,19 +74,15 @@ void place_keeps(Stage& stage, Quantities& quantities) {
       uses[keep].filler = &loop;
       uses[keep].level = path[path.size() - 1 - stage.keeps[keep].inner.count()];
     }
-    const auto note_reads = [&](const std::vector<Step>& steps) {
-      for (const Step& step : steps) {
-        if (step.state >= 0) {
-          note_use(uses[step.state], stage.keeps[step.state], path, stage);
-          filled.push_back(step.state);
-        }
-        if (step.keep < 0) continue;
-        note_use(uses[step.keep], stage.keeps[step.keep], path, stage);
-        uses[step.keep].last_reader = &loop;
+    for_each_step(loop, [&](const Step& step) {
+      if (step.state >= 0) {
+        note_use(uses[step.state], stage.keeps[step.state], path, stage);
+        filled.push_back(step.state);
       }
-    };
-    note_reads(loop.steps);
-    for (const Loop& inner : loop.inner) note_reads(inner.before);
+      if (step.keep < 0) return;
+      note_use(uses[step.keep], stage.keeps[step.keep], path, stage);
+      uses[step.keep].last_reader = &loop;
+    });
   });
 
   for (const std::size_t at : filled) {

@@ -1,6 +1,7 @@
 #include "ir/schedule/masks.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -17,18 +18,17 @@ namespace {
 constexpr std::int64_t kFar = std::int64_t{1} << 56;
 
 bool is_widening(const Term& term) {
-  return term.kind == TermKind::map && (term.op == Op::promote || term.op == Op::cast) &&
-         is_signed(term.type) && is_signed(term.operand_type) &&
+  return term.converts() && is_signed(term.type) && is_signed(term.operand_type) &&
          size_of(term.operand_type) <= size_of(term.type);
 }
 
 /// The sum of dims that a term stands for, if it is one and never wraps around.
 std::optional<Affine> as_affine(TermId id, const Stage& stage, int depth = 0) {
   const Term& term = stage.terms[id];
-  if (!is_integer(term.type) || !is_signed(term.type) || depth > 3) return std::nullopt;
+  if (!is_signed(term.type) || depth > 3) return std::nullopt;
   if (is_widening(term)) return as_affine(term.operands[0], stage, depth + 1);
   Affine sum = term.kind == TermKind::constant ? Affine{term.immediate} : term.affine;
-  if (term.kind == TermKind::map && (term.op == Op::add || term.op == Op::subtract)) {
+  if (term.is_map(Op::add) || term.is_map(Op::subtract)) {
     const std::optional<Affine> a = as_affine(term.operands[0], stage, depth + 1);
     const std::optional<Affine> b = as_affine(term.operands[1], stage, depth + 1);
     if (!a || !b) return std::nullopt;
@@ -51,7 +51,6 @@ std::optional<Affine> as_affine(TermId id, const Stage& stage, int depth = 0) {
 
 /// A comparison that changes its value just once along a dim, at `sign * (other - rest) + shift`.
 struct Edge {
-  TermId comparison;
   TermId other;  ///< The side that does not depend on the dim.
   Affine rest;   ///< Of the side that does, without the dim.
   std::int64_t sign, shift;
@@ -60,8 +59,7 @@ struct Edge {
 
 std::optional<Edge> as_edge(TermId id, DimId dim, const Stage& stage) {
   const Term& term = stage.terms[id];
-  if (term.kind != TermKind::map || (term.op != Op::less && term.op != Op::less_equal))
-    return std::nullopt;
+  if (!term.is_map(Op::less) && !term.is_map(Op::less_equal)) return std::nullopt;
   const bool is_left = stage.terms[term.operands[0]].free.has(dim);
   const TermId other = term.operands[is_left ? 1 : 0];
   std::optional<Affine> moving = as_affine(term.operands[is_left ? 0 : 1], stage);
@@ -70,8 +68,8 @@ std::optional<Edge> as_edge(TermId id, DimId dim, const Stage& stage) {
   if (std::abs(sign) != 1) return std::nullopt;
   moving->remove(dim);
   const bool holds_below = is_left == (sign > 0);
-  return Edge{id,         other, *moving, sign, holds_below == (term.op == Op::less_equal) ? 1 : 0,
-              holds_below};
+  const std::int64_t shift = holds_below == (term.op == Op::less_equal) ? 1 : 0;
+  return Edge{other, *moving, sign, shift, holds_below};
 }
 
 /// What is known of the terms in all the turns on one side of an edge.
@@ -233,6 +231,7 @@ class Skipper {
     return true;
   }
 
+  /// The term for the turn at which the edge lies, moved by `margin`.
   static TermId place_of(const Edge& edge, std::int64_t margin, TermBuilder& terms) {
     const auto number = [&](std::int64_t value) { return terms.constant(Type::i64, value); };
     const auto apply = [&](Op op, TermId a, TermId b) { return terms.map(op, Type::i64, {a, b}); };

@@ -138,7 +138,8 @@ class Nester {
     return at;
   }
 
-  /// Adds sinks for what must be made before this sink's next loop, lest each turn repeat it.
+  /// Gives the sink's pass. First adds sinks for what must be made before its next loop, since each
+  /// turn of that would repeat it.
   int find_pass(Level& level, std::size_t at) {
     if (level.sinks[at].pass >= 0) return level.sinks[at].pass;
     const DimId next = stage_.outermost(level.sinks[at].dims - level.open);
@@ -206,10 +207,9 @@ class Nester {
     };
     walker_.walk(needs(nest.sinks), [&](TermId id) {
       if (is_ready(id) || stage_.terms[id].free.within(level.open)) return false;
+      if (is_made_earlier(id)) return false;
       terms.push_back(id);
-      if (!is_made_earlier(id)) return true;
-      terms.pop_back();
-      return false;
+      return true;
     });
     DimSet serial = stage_.outer_scattered();
     for (const TermId id : terms) {
@@ -325,6 +325,7 @@ class Nester {
     made_available_.push_back(id);
   }
 
+  /// Lets later steps read the keeps that the nest has `filled`, or ends that as their level ends.
   void publish_keeps(const Group& nest, bool filled) {
     for (const Sink& sink : nest.sinks) {
       if (sink.starts_here && sink.kind == Sink::Kind::keep)

@@ -89,7 +89,7 @@ struct Interleave {
   int copies;
 };
 
-/// As `Accumulation` has them. It follows the loop's `Unroll`.
+/// Sets the fields of the same names in the loop's `Accumulation`. It follows the loop's `Unroll`.
 struct Accumulate {
   LoopId loop;
   int ways;

@@ -21,7 +21,9 @@ class LoopDepth {
  public:
   LoopDepth(Loop& loop, const Stage& stage) : loop_(&loop), stage_(&stage) {}
 
+  /// With all its turns in one run.
   [[nodiscard]] std::int64_t plain() const { return of_turns(turns()); }
+  /// With the shortest runs, added to a compensated total.
   [[nodiscard]] std::int64_t least() const {
     // A ragged loop's tail adds a turn's copies one by one.
     const int tail = stage_->is_ragged(*loop_) ? loop_->unroll - 1 : 0;

@@ -18,27 +18,18 @@ void for_each_cost(const Stage& stage, const Machine& machine, const Add& add) {
   for_each_loop(stage.body, [&](Path path) {
     const Loop& loop = *path.back();
     const Loop* lanes = lane_loop(path);
+    const DimId lane = lanes != nullptr ? lanes->dim : kNoDim;
     auto cost = static_cast<double>((1 + kMemoryWait) * loop.stores.size() + loop.keeps.size());
-    if (lanes != nullptr && !loop.stores.empty() && stage.scatters() &&
-        stage.terms[stage.terms[stage.stores[0].value].operands[1]].free.has(lanes->dim)) {
+    if (!loop.stores.empty() && stage.scatters_along(stage.stores[0], lane))
       cost += tuning::kIndexCheckCost * stage.lanes;  // Each lane makes its own update.
-    }
-    const auto count = [&](const std::vector<Step>& steps) {
-      for (const Step& step : steps) {
-        const Term& term = stage.terms[step.term];
-        cost += step.keep >= 0
-                    ? 1
-                    : cost_of(term, lanes != nullptr ? lanes->dim : kNoDim, stage, machine);
-        if (step.keep < 0 && term.kind == TermKind::load)
-          cost += kMemoryWait * size_of(term.type) / 4.0;
-      }
-    };
-    count(loop.steps);
+    for_each_step(loop, [&](const Step& step) {
+      const Term& term = stage.terms[step.term];
+      cost += step.keep >= 0 ? 1 : cost_of(term, lane, stage, machine);
+      if (stage.loads(step)) cost += kMemoryWait * size_of(term.type) / 4.0;
+    });
     for (const TermId id : loop.reductions) cost += cost_of(stage.terms[id]);
-    for (const Loop& inner : loop.inner) {
-      count(inner.before);
+    for (const Loop& inner : loop.inner)
       cost += static_cast<double>(tuning::kReductionSetUp * inner.reductions.size());
-    }
     DimSet dynamic;
     for (const Loop* around : path.subspan(1)) {
       cost *= static_cast<double>(
