@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "ir/policy/policy.hpp"
 
 namespace kiln::ir {
@@ -44,12 +42,11 @@ void merge_dims(Draft& draft) {
   }
 }
 
-void flatten_short_rows(
-    Draft& draft, const std::function<bool(std::int64_t period, const Machine& machine)>& suits) {
+void flatten_short_rows(Draft& draft, const std::function<bool(std::int64_t period)>& suits) {
   const Stage& stage = draft.stage();
   if (stage.order.size() < 2) return;
   const Merge merge{stage.order[stage.order.size() - 2], stage.order.back(), true};
-  if (suits(stage.nominal_length(merge.inner), draft.machine()) &&
+  if (suits(stage.nominal_length(merge.inner)) &&
       stage.nominal_size({merge.outer, merge.inner}) >= tuning::kLeastPatternElements &&
       draft.allows(merge)) {
     draft.apply(merge);

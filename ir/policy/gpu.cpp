@@ -2,7 +2,6 @@
 // with no loop that could have been another team's.
 
 #include <algorithm>
-#include <bit>
 
 #include "ir/plan/costs.hpp"
 #include "ir/policy/gpu_layout.hpp"
@@ -25,12 +24,7 @@ void nest_along(Draft& draft, const Layout& layout) {
     return (inside - work.open).has(layout.lane) ? kNoDim : densest_dim(draft, work.candidates);
   };
   // A row that left the registers would have to go to memory, which costs more than its arithmetic.
-  Nest nest{.lane_dims = {}, .recomputes = !layout.is_resident};
-  nest_loops(
-      stage, draft.machine(),
-      [&](const NestWork& work) { return nest.lane_dims.emplace_back(choose(work)); },
-      nest.recomputes);
-  draft.apply(std::move(nest));
+  nest_with_lanes(draft, choose, !layout.is_resident);
 }
 
 /// Has the teams of a block share the longest reduction, if its results alone make too few threads.
@@ -45,7 +39,7 @@ void share_reduction(Draft& draft, const Layout& layout) {
   for (const DimId dim : reduced_dims(stage)) {
     const auto most = std::min<std::int64_t>(length_in_task(stage, dim) / kShortestShare,
                                              kMostSharingThreads / stage.team.threads);
-    const Share share{dim, static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(most)))};
+    const Share share{dim, power_of_two_up_to(most)};
     if (share.teams > best.teams && draft.allows(share)) best = share;
   }
   if (best.dim != kNoDim) draft.apply(best);

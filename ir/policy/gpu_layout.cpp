@@ -77,9 +77,9 @@ int power_of_two_from(std::int64_t least, int most) {
       std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(least, 1, most))));
 }
 
-class Chooser {
+class LayoutChooser {
  public:
-  explicit Chooser(const Draft& draft)
+  explicit LayoutChooser(const Draft& draft)
       : draft_(draft), stage_(draft.stage()), heavy_(list_traffic(draft)) {
     std::ranges::sort(heavy_, [](const Traffic& a, const Traffic& b) {
       return std::tie(b.bytes, b.size, b.is_store) < std::tie(a.bytes, a.size, a.is_store);
@@ -94,7 +94,7 @@ class Chooser {
     for (const DimId dim : stage_.order) dims |= {dim};
     dims -= stage_.in_sequence | stage_.counters;
     for (const Store& store : stage_.stores) dims -= store.combines;
-    lane() = densest_dim(draft_, dims);
+    layout_.lane = densest_dim(draft_, dims);
     if (lane() == kNoDim) return layout_;
     for (const Traffic& traffic : heavy_) {
       if (traffic.moves_along(lane())) size_ = std::max(size_, traffic.size);
@@ -114,8 +114,8 @@ class Chooser {
   }
 
  private:
-  DimId& lane() { return layout_.lane; }
-  [[nodiscard]] std::int64_t length() const { return length_in_task(stage_, layout_.lane); }
+  [[nodiscard]] DimId lane() const { return layout_.lane; }
+  [[nodiscard]] std::int64_t length() const { return length_in_task(stage_, lane()); }
   /// The most elements for which a thread can have code.
   [[nodiscard]] std::int64_t room(int code) const { return std::max(1, code / cost_); }
 
@@ -139,9 +139,9 @@ class Chooser {
   [[nodiscard]] int aligned_width() const {
     int width = widest();
     for (const Traffic& traffic : heavy_) {
-      if (!traffic.moves_along(layout_.lane)) continue;
-      if (traffic.step(layout_.lane) != 1) return 1;
-      width = std::min(width, std::max(1, traffic.row_alignment(layout_.lane) / traffic.size));
+      if (!traffic.moves_along(lane())) continue;
+      if (traffic.step(lane()) != 1) return 1;
+      width = std::min(width, std::max(1, traffic.row_alignment(lane()) / traffic.size));
     }
     return std::min(width, power_of_two_from(length(), kWidestAccess));
   }
@@ -151,7 +151,7 @@ class Chooser {
   [[nodiscard]] bool are_skewed_alike() const {
     return std::ranges::all_of(heavy_, [&](const Traffic& traffic) {
       const Traffic& first = heavy_[0];
-      return traffic.step(layout_.lane) == 1 && traffic.alignment == kWidestAccess &&
+      return traffic.step(lane()) == 1 && traffic.alignment == kWidestAccess &&
              traffic.address->constant / traffic.size == first.address->constant / first.size &&
              std::ranges::all_of(stage_.order, [&](DimId dim) {
                return traffic.address->along(dim).formula < 0 &&
@@ -177,7 +177,7 @@ class Chooser {
     for (const DimId rows : stage_.parallel - stage_.crossed - stage_.counters) {
       if (heavy_[0].step(rows) != columns || stage_.nominal_length(rows) < kFewestStagedRows)
         continue;
-      layout_.tiled = std::exchange(lane(), rows);
+      layout_.tiled = std::exchange(layout_.lane, rows);
       layout_.tile_columns = static_cast<int>(columns);
       layout_.team.depth =
           power_of_two_up_to(std::min({kBytesOfARow / (columns * size_), room(kMostCode) / columns,
@@ -218,7 +218,7 @@ class Chooser {
 
     const std::int64_t accesses = divide_up(length(), team.width);
     const auto wastes = [&](std::int64_t step) {
-      return static_cast<double>(divide_up(accesses, step) * step) >
+      return static_cast<double>(next_multiple(accesses, step)) >
              (1 + kIdleShare) * static_cast<double>(accesses);
     };
     team.threads = power_of_two_from(accesses, kWarp);
@@ -267,16 +267,15 @@ class Chooser {
     std::int64_t depth = divide_up(accesses, team.threads);
     if (!layout_.is_resident) {
       const std::int64_t lanes = std::min(kLanesOfALoop / arrays_read(), room(kMostCode));
-      const std::int64_t turns = divide_up(depth, std::max<std::int64_t>(lanes / team.width, 1));
-      depth = divide_up(depth, turns);
+      depth = even_share(depth, std::max<std::int64_t>(lanes / team.width, 1));
     }
     team.depth = static_cast<int>(depth);
   }
 
   /// Whether a team can hold the row in its registers.
   [[nodiscard]] bool fits(int threads) const {
-    const Dim& row = stage_.dims[layout_.lane];
-    if (row.is_dynamic() || stage_.crossed.has(layout_.lane)) return false;
+    const Dim& row = stage_.dims[lane()];
+    if (row.is_dynamic() || stage_.crossed.has(lane())) return false;
     return length() * registers_a_lane() <= kLongestResidentRow &&
            divide_up(length(), threads) <= room(kMostRowCode);
   }
@@ -288,12 +287,12 @@ class Chooser {
   /// A guess: one for each array that is read, and two for each sum that runs down the rows.
   [[nodiscard]] std::int64_t registers_a_lane() const {
     const auto is_down_rows = [&](const Store& store) {
-      return store.is_partial() && !store.combines.has(layout_.lane);
+      return store.is_partial() && !store.combines.has(lane());
     };
     const std::int64_t arrays =
         arrays_read() + (2 * std::ranges::count_if(stage_.stores, is_down_rows));
     const bool is_wide = std::ranges::any_of(stage_.terms, [&](const Term& term) {
-      return term.free.has(layout_.lane) && size_of(term.type) == 8;
+      return term.free.has(lane()) && size_of(term.type) == 8;
     });
     return arrays * (is_wide ? 2 : 1);
   }
@@ -308,7 +307,7 @@ class Chooser {
 
 }  // namespace
 
-Layout choose_layout(const Draft& draft) { return Chooser(draft).choose(); }
+Layout choose_layout(const Draft& draft) { return LayoutChooser(draft).choose(); }
 
 DimId densest_dim(const Draft& draft, DimSet dims) {
   const Stage& stage = draft.stage();

@@ -157,13 +157,18 @@ DimId cheapest_lanes(const NestWork& work, const Draft& draft) {
   return choose_lanes(work, draft.stage(), draft.buffers(), draft.machine()).first;
 }
 
-void nest_with_cheapest_lanes(Draft& draft) {
+void nest_with_lanes(Draft& draft, const LaneChooser& choose, bool recomputes) {
   // What one nest chooses decides which nests there are inside it, so this is a trial run.
-  Nest nest;
-  nest_loops(draft.stage(), draft.machine(), [&](const NestWork& work) {
-    return nest.lane_dims.emplace_back(cheapest_lanes(work, draft));
-  });
+  Nest nest{.lane_dims = {}, .recomputes = recomputes};
+  const auto record = [&](const NestWork& work) {
+    return nest.lane_dims.emplace_back(choose(work));
+  };
+  nest_loops(draft.stage(), draft.machine(), record, recomputes);
   draft.apply(std::move(nest));
+}
+
+void nest_with_cheapest_lanes(Draft& draft) {
+  nest_with_lanes(draft, [&](const NestWork& work) { return cheapest_lanes(work, draft); });
 }
 
 }  // namespace kiln::ir

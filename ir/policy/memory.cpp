@@ -19,12 +19,11 @@ std::vector<Prefetch> distant_accesses(const Loop& loop, const Draft& draft) {
   };
   for (const Step& step : loop.steps) {
     const Term& term = stage.terms[step.term];
-    if (step.keep < 0 && term.kind == TermKind::load && term.operands.empty())
-      add(term.buffer, term.affine, false);
+    if (step.keep < 0 && term.is_plain_load()) add(term.buffer, term.affine, false);
   }
   for (const int id : loop.stores) {
     const Store& store = stage.stores[id];
-    if (!store.streams && store.combines.empty()) add(store.buffer, store.address, true);
+    if (!store.streams && !store.is_partial()) add(store.buffer, store.address, true);
   }
   return accesses;
 }
@@ -40,14 +39,16 @@ bool is_dense_along(const Prefetch& access, DimId dim) {
          std::abs(step.coefficient) <= tuning::kDenseStep;
 }
 
-/// The innermost loop of a pass that is one loop in another, with the lanes in that one; and the
-/// dims of them all.
+/// A pass over a row, followed inwards for as long as each loop holds just one other.
 struct Pass {
   explicit Pass(const Loop& outermost) : loop(&outermost), dims{outermost.dim} {
-    for (; loop->inner.size() == 1; dims |= {loop->dim}) loop = loop->inner.data();
+    while (loop->inner.size() == 1) {
+      loop = loop->inner.data();
+      dims |= {loop->dim};
+    }
   }
-  const Loop* loop;
-  DimSet dims;
+  const Loop* loop;  ///< The innermost of those loops.
+  DimSet dims;       ///< Of them all.
 };
 
 /// While the costliest pass over a row computes, memory would idle, and then the light passes would

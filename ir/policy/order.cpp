@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <limits>
+#include <utility>
 
 #include "ir/policy/policy.hpp"
 
@@ -15,9 +15,20 @@ std::int64_t magnitude(const Affine::Part& part) {
 /// For each two dims, the bytes that would have the first outside the second.
 class Votes {
  public:
-  explicit Votes(const Stage& stage)
-      : stage_(stage), bytes_(stage.dims.size() * stage.dims.size()) {}
+  explicit Votes(const Draft& draft)
+      : stage_(draft.stage()), bytes_(stage_.dims.size() * stage_.dims.size()) {
+    for (const Term& term : stage_.terms) {
+      if (term.kind == TermKind::load) add(term.affine, size_of(term.type));
+    }
+    for (const Store& store : stage_.stores)
+      add(store.address, tuning::kStoreTraffic * size_of(draft.buffers()[store.buffer].element));
+  }
 
+  bool prefer_outside(DimId outer, DimId inner) {
+    return between(outer, inner) > between(inner, outer);
+  }
+
+ private:
   void add(const Affine& address, double element_bytes) {
     const DimSet dims = address.dims();
     const double bytes = element_bytes * stage_.nominal_size(dims);
@@ -34,19 +45,6 @@ class Votes {
     }
   }
 
-  void add_accesses(std::span<const Buffer> buffers) {
-    for (const Term& term : stage_.terms) {
-      if (term.kind == TermKind::load) add(term.affine, size_of(term.type));
-    }
-    for (const Store& store : stage_.stores)
-      add(store.address, tuning::kStoreTraffic * size_of(buffers[store.buffer].element));
-  }
-
-  bool prefer_outside(DimId outer, DimId inner) {
-    return between(outer, inner) > between(inner, outer);
-  }
-
- private:
   double& between(DimId outer, DimId inner) { return bytes_[outer * stage_.dims.size() + inner]; }
 
   const Stage& stage_;
@@ -57,8 +55,7 @@ class Votes {
 
 void order_dims(Draft& draft) {
   const Stage& stage = draft.stage();
-  Votes votes(stage);
-  votes.add_accesses(draft.buffers());
+  Votes votes(draft);
 
   Reorder reorder;
   for (const DimSet group : {stage.parallel, ~stage.parallel - stage.in_sequence}) {
@@ -71,6 +68,7 @@ void order_dims(Draft& draft) {
     reorder.order.insert(reorder.order.end(), dims.begin(), dims.end());
   }
   for (const DimId dim : stage.in_sequence) reorder.order.push_back(dim);
+  // The dims of a scatter's indices keep the places that they were given, but fill them by number.
   DimSet scattered = stage.scattered;
   for (DimId& dim : reorder.order) {
     if (!stage.scattered.has(dim)) continue;
@@ -80,26 +78,36 @@ void order_dims(Draft& draft) {
   draft.apply(std::move(reorder));
 }
 
+void order_groups(Draft& draft, std::initializer_list<DimSet> groups) {
+  Reorder reorder;
+  for (const DimSet group : groups) {
+    for (const DimId dim : draft.stage().order) {
+      if (group.has(dim)) reorder.order.push_back(dim);
+    }
+  }
+  draft.apply(std::move(reorder));
+}
+
+bool is_stored_along(const Draft& draft, DimId dim) {
+  return std::ranges::all_of(draft.stage().stores, [&](const Store& store) {
+    return store.address.along(dim).steps_by(size_of(draft.buffers()[store.buffer].element));
+  });
+}
+
 void keep_rows_whole(Draft& draft) {
   const Stage& stage = draft.stage();
   const DimSet serial = stage.scanned | stage.scattered;
   const DimId column = stage.innermost(stage.parallel);
   if (serial.empty() || column == kNoDim || stage.pieces > 0) return;
-  Votes votes(stage);
-  votes.add_accesses(draft.buffers());
   const DimId row = stage.innermost(serial);
-  const Store& store = stage.stores[0];
   const bool is_inside =
-      stage.scatters()
-          ? store.address.along(column).steps_by(size_of(draft.buffers()[store.buffer].element))
-          : votes.prefer_outside(row, column);
+      stage.scatters() ? is_stored_along(draft, column) : Votes(draft).prefer_outside(row, column);
   // Inner loops would spend the time that a strip waits for memory.
   if (!is_inside || stage.order.back() != row ||
       stage.nominal_length(column) <= tuning::kWidestStrip)
     return;
-  const std::int64_t length = stage.nominal_length(column);
-  const std::int64_t span = divide_up(length, divide_up(length, tuning::kSerialRow));
-  const Split split{column, divide_up(span, tuning::kWidestStrip) * tuning::kWidestStrip};
+  const std::int64_t span = even_share(stage.nominal_length(column), tuning::kSerialRow);
+  const Split split{column, next_multiple(span, tuning::kWidestStrip)};
   if (draft.allows(split)) draft.apply(split);
   draft.apply(Serialise{column});
   Reorder reorder{stage.order};
@@ -114,7 +122,7 @@ void block_for_cache(Draft& draft) {
   const DimId inner = stage.innermost(stage.parallel);
   double bytes = 0;  // That one run of the inner loop reads, and the next run reads again.
   for (const Term& term : stage.terms) {
-    if (term.kind != TermKind::load || !term.operands.empty() || !term.free.has(inner)) continue;
+    if (!term.is_plain_load() || !term.free.has(inner)) continue;
     if (stage.nominal_size(stage.parallel - term.free) < tuning::kLeastRereads) continue;
     bytes += size_of(term.type) * stage.nominal_size((term.free - stage.parallel) | DimSet{inner});
   }
@@ -123,8 +131,7 @@ void block_for_cache(Draft& draft) {
   // A power of two, so that it is a whole number of most loops' steps.
   const double fits =
       tuning::kBlockBytes / bytes * static_cast<double>(stage.nominal_length(inner));
-  const Split split{inner,
-                    static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(fits)))};
+  const Split split{inner, power_of_two_up_to(static_cast<std::int64_t>(fits))};
   if (split.span < draft.machine().lanes || !draft.allows(split)) return;
   draft.apply(split);
   Reorder reorder{stage.order};

@@ -21,10 +21,10 @@ void schedule_native(Draft& draft) {
     choose_accumulators(draft);
     return plan_prefetches(draft);
   }
-  flatten_short_rows(draft,
-                     [lanes = most_lanes(draft)](std::int64_t period, const Machine& machine) {
-                       return period % lanes != 0 && pattern_suits(period, lanes, machine);
-                     });
+  const int lanes = most_lanes(draft);
+  flatten_short_rows(draft, [&](std::int64_t period) {
+    return period % lanes != 0 && pattern_suits(period, lanes, draft.machine());
+  });
   block_for_cache(draft);
   keep_rows_whole(draft);
   place_pieces(draft);
@@ -49,8 +49,7 @@ void fit_lanes_to_rows(Draft& draft) {
   });
   const std::int64_t unit = std::lcm(stage.period(), tuning::kInterpreterGranule);
   const std::int64_t most = draft.machine().lanes / unit * unit;
-  const std::int64_t even = divide_up(longest, divide_up(longest, most));
-  draft.apply(Lanes{static_cast<int>(divide_up(even, unit) * unit)});
+  draft.apply(Lanes{static_cast<int>(next_multiple(even_share(longest, most), unit))});
 }
 
 /// Copies gain only where they share the work of adding to memory.
@@ -68,8 +67,8 @@ void share_accumulators(Draft& draft) {
 void schedule_interpreted(Draft& draft) {
   order_dims(draft);
   merge_dims(draft);
-  flatten_short_rows(draft, [](std::int64_t period, const Machine& machine) {
-    return period <= machine.lanes / tuning::kInterpreterGranule;
+  flatten_short_rows(draft, [&](std::int64_t period) {
+    return period <= draft.machine().lanes / tuning::kInterpreterGranule;
   });
   block_for_cache(draft);
   place_pieces(draft);

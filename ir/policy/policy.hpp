@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 
 #include "ir/schedule/draft.hpp"
 #include "ir/schedule/nest.hpp"
@@ -18,6 +19,11 @@ inline int power_of_two_up_to(std::int64_t most) {
       std::bit_floor(static_cast<std::uint64_t>(std::clamp<std::int64_t>(most, 1, INT32_MAX))));
 }
 
+/// The size of each part, if a length is cut evenly into the fewest parts of at most `most`.
+inline std::int64_t even_share(std::int64_t length, std::int64_t most) {
+  return divide_up(length, divide_up(length, most));
+}
+
 /// The policy for a kind of machine.
 void schedule_for_machine(Draft& draft);
 
@@ -28,6 +34,10 @@ void schedule_for_gpu(Draft& draft);
 
 /// Orders the dims by the traffic that each order would cause, and never by how they were written.
 void order_dims(Draft& draft);
+/// Nests the groups of dims in this order, outermost first. Within each, the order stays.
+void order_groups(Draft& draft, std::initializer_list<DimSet> groups);
+/// Whether every store writes neighbouring elements along the dim.
+bool is_stored_along(const Draft& draft, DimId dim);
 /// Has a scan down columns, or a scatter of rows, take a long piece of each row in turn.
 void keep_rows_whole(Draft& draft);
 /// Splits a dim along which each turn of an outer loop would read a large array anew.
@@ -39,8 +49,7 @@ void block_for_cache(Draft& draft);
 void merge_dims(Draft& draft);
 /// Lays short rows end to end if all that parts them is a row broadcast over the others, such as
 /// the three means of an RGB image. That row becomes a pattern, if `suits(its length)`.
-void flatten_short_rows(
-    Draft& draft, const std::function<bool(std::int64_t period, const Machine& machine)>& suits);
+void flatten_short_rows(Draft& draft, const std::function<bool(std::int64_t period)>& suits);
 /// Chooses the dim of the pieces, and where their partials accumulate.
 void place_pieces(Draft& draft);
 
@@ -60,13 +69,17 @@ int most_lanes(const Draft& draft);
 bool pattern_suits(std::int64_t period, int lanes, const Machine& machine);
 /// On a machine that has all widths, gives the stage the lanes with which it costs least.
 void choose_lane_count(Draft& draft);
-/// Nests the loops, each nest with its lanes along the dim where they cost least.
+/// The dim along which a nest's lanes cost least.
+DimId cheapest_lanes(const NestWork& work, const Draft& draft);
+/// Nests the loops, with the lanes of each nest where `choose` puts them. `recomputes` is as in
+/// `Nest`.
+void nest_with_lanes(Draft& draft, const LaneChooser& choose, bool recomputes = false);
 void nest_with_cheapest_lanes(Draft& draft);
 
-/// The choice for one nest.
-DimId cheapest_lanes(const NestWork& work, const Draft& draft);
-
 // products.cpp
+
+/// The reduction that takes in most elements, or the first term if there is none.
+TermId largest_reduction(const Stage& stage);
 
 /// If most of the stage is a reduction whose loads can each serve several results, gives it its
 /// loops, with register tiles and packed operands. Otherwise does nothing, and returns false.

@@ -3,9 +3,8 @@
 // each load feeds a whole row or column of it.
 
 #include <algorithm>
+#include <compare>
 #include <optional>
-#include <tuple>
-#include <utility>
 #include <vector>
 
 #include "ir/plan/costs.hpp"
@@ -27,7 +26,7 @@ class Sides {
       const Term& term = stage.terms[id];
       if (!term.free.meets(bound_)) return false;
       inside_.push_back(id);
-      return term.kind == TermKind::map || term.kind == TermKind::checked;
+      return !is_leaf(term);
     });
   }
 
@@ -45,7 +44,7 @@ class Sides {
     return has_column && has_row && joint_cost(column, row) <= kMostJointCost;
   }
 
-  /// Of what each result computes for itself, before it takes that in.
+  /// The cost of what each result computes for itself, before it takes that in.
   [[nodiscard]] int joint_cost(DimId column, DimId row) const {
     int cost = 0;
     for (const TermId id : inside_) {
@@ -54,7 +53,7 @@ class Sides {
     return cost;
   }
 
-  /// Of widening and computing what varies along one side alone.
+  /// The cost of widening and computing what varies along one side alone.
   [[nodiscard]] int cost_beyond_loads(DimId side, DimId other) const {
     int cost = 0;
     for (const TermId id : inside_) {
@@ -119,6 +118,17 @@ class Sides {
   std::vector<TermId> inside_;  ///< The terms that it computes or reads in each of its turns.
 };
 
+/// What makes one tile better than another, from the weightiest on.
+struct Merit {
+  bool needs_no_copy = false;
+  bool has_plain_rows = false;  ///< They need no arithmetic.
+  bool has_plain_stores = false;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+
+  friend auto operator<=>(const Merit&, const Merit&) = default;
+};
+
 /// A reduction that tiles suit. The `column` is a parallel dim, and the outer of the tile's two.
 struct Product {
   TermId term;
@@ -126,9 +136,7 @@ struct Product {
   DimId depth;  ///< The innermost of the dims that it reduces.
   DimId lane;   ///< The column; or a reduced dim, if each result has a vector to itself.
   DimSet rows;  ///< All the dims along which a column's operands serve again.
-  /// Tiles are compared by whether they need no copy, then by whether their rows need no
-  /// arithmetic, then by whether their stores are plain, and then by their rows and columns.
-  std::tuple<bool, bool, bool, std::int64_t, std::int64_t> merit{};
+  Merit merit{};
 };
 
 std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId id, DimId column,
@@ -149,17 +157,19 @@ std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId 
       return std::nullopt;
     }
     product.lane = inner;
-    product.merit = {true, true, false, stage.nominal_length(row), columns};
+    product.merit = {.needs_no_copy = true,
+                     .has_plain_rows = true,
+                     .rows = stage.nominal_length(row),
+                     .columns = columns};
     return product;
   }
   if (columns < lanes || reuse < kFewestRows) return std::nullopt;
-  const auto is_stored_along = [&](const Store& store) {
-    return store.address.along(column).steps_by(size_of(draft.buffers()[store.buffer].element));
-  };
   // Words were formed for the columns along which the results are stored.
-  product.merit = {false, sides.takes_words() || sides.cost_beyond_loads(row, column) == 0,
-                   std::ranges::all_of(stage.stores, is_stored_along), stage.nominal_length(row),
-                   columns};
+  product.merit = {
+      .has_plain_rows = sides.takes_words() || sides.cost_beyond_loads(row, column) == 0,
+      .has_plain_stores = is_stored_along(draft, column),
+      .rows = stage.nominal_length(row),
+      .columns = columns};
   return product;
 }
 
@@ -173,7 +183,7 @@ std::optional<Product> find_product(const Draft& draft, TermId id, DimSet column
     return std::nullopt;
   const int lanes = 4 * draft.machine().lanes / size_of(term.type);
   std::optional<Product> best;
-  for (const DimId column : term.free& columns) {
+  for (const DimId column : (term.free & columns)) {
     for (const DimId row : term.free - DimSet{column}) {
       if (!sides.are_apart(column, row)) continue;
       const std::optional<Product> product = with_dims(draft, sides, id, column, row, lanes);
@@ -183,28 +193,25 @@ std::optional<Product> find_product(const Draft& draft, TermId id, DimSet column
   return best;
 }
 
-/// That of the reduction which is most of the stage's work, if it has any.
+/// The best tile for the reduction which is most of the stage's work, if it has any.
 std::optional<Product> find_main_product(const Draft& draft) {
   const Stage& stage = draft.stage();
-  const auto size = [&](const Term& term) {
-    return term.kind == TermKind::reduce ? stage.nominal_size(term.free | term.bound) : 0;
-  };
-  const auto largest = std::ranges::max_element(stage.terms, {}, size);
-  const auto id = static_cast<TermId>(largest - stage.terms.begin());
+  const TermId id = largest_reduction(stage);
+  const Term& largest = stage.terms[id];
   const auto is_like_it = [&](const Store& store) {
     const Term& term = stage.terms[store.value];
-    return store.is_partial() && !finds_position(store.reduction) && term.free == largest->free &&
-           term.bound == largest->bound;
+    return store.is_partial() && !finds_position(store.reduction) && term.free == largest.free &&
+           term.bound == largest.bound;
   };
   if (!stage.in_sequence.empty()) return std::nullopt;
   if (stage.pieces == 0) return find_product(draft, id, stage.parallel);
   // The pieces are of its results, which another reduction takes in; or else of its own sum.
-  if (largest->bound != stage.crossed) {
+  if (largest.bound != stage.crossed) {
     const auto finds = [](const Store& store) { return finds_position(store.reduction); };
-    const bool suits = largest->free == stage.parallel && std::ranges::none_of(stage.stores, finds);
+    const bool suits = largest.free == stage.parallel && std::ranges::none_of(stage.stores, finds);
     return find_product(draft, id, suits ? stage.crossed : DimSet{});
   }
-  const auto is_nested = [&](const Term& term) { return term.bound.meets(~largest->bound); };
+  const auto is_nested = [&](const Term& term) { return term.bound.meets(~largest.bound); };
   const bool suits = std::ranges::all_of(stage.stores, is_like_it) &&
                      std::ranges::none_of(stage.terms, is_nested) &&
                      stage.nominal_size(stage.crossed) > kStreams;
@@ -217,7 +224,7 @@ struct TileSize {
 };
 
 /// What a tile must cover, and with what.
-struct Ground {
+struct TileProblem {
   std::int64_t columns, rows;
   int registers;
   double cost_of_a_row;
@@ -225,21 +232,21 @@ struct Ground {
 };
 
 /// The tile that covers the results soonest, of those whose accumulators and operands all fit.
-TileSize best_size(const Ground& ground) {
-  const std::int64_t columns = ground.columns;
-  const std::int64_t rows = ground.rows;
+TileSize best_size(const TileProblem& problem) {
+  const std::int64_t columns = problem.columns;
+  const std::int64_t rows = problem.rows;
   const auto turn = [&](std::int64_t across, std::int64_t down) {
     if (across == 0 || down == 0) return 0.0;
     return static_cast<double>(std::max({across * down, across + down, kChainsToHideLatency})) +
            (kCostOfAColumn * static_cast<double>(across)) +
-           (ground.cost_of_a_row * static_cast<double>(down));
+           (problem.cost_of_a_row * static_cast<double>(down));
   };
-  TileSize best{std::max(ground.across, 1), 1};
+  TileSize best{std::max(problem.across, 1), 1};
   double least = 0;
   for (int across = 1; across <= std::min<std::int64_t>(columns, kMostColumns); ++across) {
     for (int down = 1; down <= std::min<std::int64_t>(rows, kMaxTileColumns); ++down) {
-      if (ground.across != 0 && across != ground.across) break;
-      if ((across * down) + std::min(across, down) + 1 > ground.registers) break;
+      if (problem.across != 0 && across != problem.across) break;
+      if ((across * down) + std::min(across, down) + 1 > problem.registers) break;
       const auto strip = [&](std::int64_t width) {
         const std::int64_t whole = rows / down;
         return (static_cast<double>(whole) * turn(width, down)) + turn(width, rows % down);
@@ -272,23 +279,13 @@ class Tiler {
     gather_products();
     for (const Product& product : products_) streams_ ? pack_rows(product) : pack_columns(product);
     nest();
-    // The other loops must know the tiles' copies, and may not have their way with those.
+    // Unrolling the other loops needs the tiles' copies but may change them, so they are set twice.
     form_tiles();
     fill_registers(draft_);
     form_tiles();
   }
 
  private:
-  void reorder(std::initializer_list<DimSet> groups) {
-    Reorder reorder;
-    for (const DimSet group : groups) {
-      for (const DimId dim : stage_.order) {
-        if (group.has(dim)) reorder.order.push_back(dim);
-      }
-    }
-    draft_.apply(std::move(reorder));
-  }
-
   void serialise(DimSet dims) {
     while (dims.has(stage_.innermost(stage_.parallel)))
       draft_.apply(Serialise{stage_.innermost(stage_.parallel)});
@@ -303,8 +300,8 @@ class Tiler {
       if (stage_.nominal_length(dim) > stage_.nominal_length(main_.depth)) main_.depth = dim;
     }
     const DimSet depth{main_.depth};
-    reorder({stage_.parallel - depth, stage_.parallel & depth, ~stage_.parallel - depth,
-             depth - stage_.parallel});
+    order_groups(draft_, {stage_.parallel - depth, stage_.parallel & depth,
+                          ~stage_.parallel - depth, depth - stage_.parallel});
   }
 
   /// A split sum runs in blocks that suit the caches, and the tiles of each add to the partials.
@@ -314,7 +311,7 @@ class Tiler {
     const DimSet column{main_.column};
     const DimSet row{main_.row};
     const DimSet batches = stage_.parallel - stage_.crossed - main_.rows - column;
-    reorder({batches, outer, column, main_.rows - row, row, block});
+    order_groups(draft_, {batches, outer, column, main_.rows - row, row, block});
     // A task that has all the columns has scratch for what they share.
     serialise(main_.rows | block | (streams_ ? column : DimSet{}));
     const auto length = [&](DimId dim) { return outer.has(dim) ? stage_.nominal_length(dim) : 0; };
@@ -345,7 +342,7 @@ class Tiler {
     const DimSet rows = main_.rows & stage_.parallel;
     const DimSet batches = stage_.parallel - rows - DimSet{main_.column};
     const DimSet row = rows & DimSet{main_.row};
-    reorder({batches, {main_.column}, rows - row, row, ~stage_.parallel});
+    order_groups(draft_, {batches, {main_.column}, rows - row, row, ~stage_.parallel});
     if (stage_.pieces > 0) {
       serialise(rows);
       return draft_.apply(Pieces{main_.column, false});
@@ -355,7 +352,8 @@ class Tiler {
     const DimId outer = stage_.outermost(rows);
     if (const Split split{outer, rows_of_a_block(outer, rows)}; draft_.allows(split)) {
       draft_.apply(split);
-      reorder({batches, stage_.counters, {main_.column}, rows - row, row, ~stage_.parallel});
+      order_groups(draft_,
+                   {batches, stage_.counters, {main_.column}, rows - row, row, ~stage_.parallel});
     }
     serialise(rows);
   }
@@ -391,7 +389,7 @@ class Tiler {
     const auto blocks =
         std::clamp<std::int64_t>(static_cast<std::int64_t>(all / wanted), 1, length);
     const std::int64_t unit = outer == main_.row ? kRowsOfAnyTile : 1;
-    return divide_up(divide_up(length, blocks), unit) * unit;
+    return next_multiple(divide_up(length, blocks), unit);
   }
 
   /// A strip's operands are copied to lie in order, unless they are few and do so already.
@@ -419,16 +417,13 @@ class Tiler {
   }
 
   void nest() {
-    Nest nest;
-    nest_loops(stage_, draft_.machine(), [&](const NestWork& work) {
+    nest_with_lanes(draft_, [&](const NestWork& work) {
       const bool is_around = std::ranges::any_of(products_, [&](const Product& product) {
         return std::ranges::count(work.terms, product.term) > 0;
       });
-      DimId lane = main_.lane;
-      if (!work.candidates.has(lane)) lane = is_around ? kNoDim : cheapest_lanes(work, draft_);
-      return nest.lane_dims.emplace_back(lane);
+      if (work.candidates.has(main_.lane)) return main_.lane;
+      return is_around ? kNoDim : cheapest_lanes(work, draft_);
     });
-    draft_.apply(std::move(nest));
   }
 
   void form_tiles() {
@@ -495,6 +490,13 @@ class Tiler {
 };
 
 }  // namespace
+
+TermId largest_reduction(const Stage& stage) {
+  const auto size = [&](const Term& term) {
+    return term.kind == TermKind::reduce ? stage.nominal_size(term.free | term.bound) : 0;
+  };
+  return static_cast<TermId>(std::ranges::max_element(stage.terms, {}, size) - stage.terms.begin());
+}
 
 bool tile_products(Draft& draft) {
   const std::optional<Product> product = find_main_product(draft);

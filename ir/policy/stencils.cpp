@@ -9,16 +9,12 @@
 namespace kiln::ir {
 namespace {
 
-bool is_plain_load(const Term& term) {
-  return term.kind == TermKind::load && term.operands.empty();
-}
-
 /// The share of the loads along `inner` that the next turn of `rows` makes too, if some of them
 /// move.
 double share_of_loads(const Stage& stage, DimId rows, DimId inner) {
   std::vector<const Term*> loads;
   for (const Term& term : stage.terms) {
-    if (is_plain_load(term) && term.free.has(inner)) loads.push_back(&term);
+    if (term.is_plain_load() && term.free.has(inner)) loads.push_back(&term);
   }
   if (loads.size() < tuning::kFewestStencilLoads * stage.stores.size() ||
       loads.size() > tuning::kMostStencilLoads)
@@ -44,8 +40,9 @@ DimId rows_that_share_loads(const Stage& stage) {
     return kNoDim;
   DimId best = kNoDim;
   double most = tuning::kLeastSharedLoads;
-  DimSet inside = {stage.order.back()};
-  for (auto dim = stage.order.rbegin() + 1; dim != stage.order.rend(); inside |= {*dim++}) {
+  DimSet inside;
+  for (auto dim = stage.order.rbegin() + 1; dim != stage.order.rend(); ++dim) {
+    inside |= {*(dim - 1)};
     if (stage.nominal_size(inside) < tuning::kShortestStencilRow) continue;
     if (const double share = share_of_loads(stage, *dim, stage.order.back()); share > most) {
       best = *dim;

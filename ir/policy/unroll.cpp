@@ -62,16 +62,11 @@ class Unroller {
       draft_.apply(Unroll{loop.id, columns, true});
     };
     const Loop& loop = *path.back();
-    const auto visit = [&](const std::vector<Step>& steps) {
-      for (const Step& step : steps) {
-        const Term& term = stage_.terms[step.term];
-        if (step.keep < 0 && term.kind == TermKind::load) {
-          unroll_columns(classify(term, lanes->dim, stage_, machine_), term.affine, term.type);
-        }
-      }
-    };
-    visit(loop.steps);
-    for (const Loop& inner : loop.inner) visit(inner.before);
+    for_each_step(loop, [&](const Step& step) {
+      const Term& term = stage_.terms[step.term];
+      if (stage_.loads(step))
+        unroll_columns(classify(term, lanes->dim, stage_, machine_), term.affine, term.type);
+    });
     for (const int id : loop.stores) {
       const Store& store = stage_.stores[id];
       const Type element = draft_.buffers()[store.buffer].element;

@@ -8,7 +8,6 @@
 #include <optional>
 #include <utility>
 
-#include "ir/plan/terms.hpp"
 #include "ir/policy/policy.hpp"
 
 namespace kiln::ir {
@@ -38,28 +37,23 @@ std::optional<Results> results_along(DimId column, const Stage& stage, const Ter
   return is_shared && is_read ? std::optional(results) : std::nullopt;
 }
 
-/// Of the largest sum. Few rows come first, and then columns that are stored side by side.
+/// Chooses the column of the largest sum: first for few rows, and then for results that are stored
+/// side by side.
 std::optional<Results> find_results(const Draft& draft) {
   const Stage& stage = draft.stage();
-  const auto size = [&](const Term& term) {
-    return term.kind == TermKind::reduce ? stage.nominal_size(term.free | term.bound) : 0;
-  };
-  const auto largest = std::ranges::max_element(stage.terms, {}, size);
-  const WordSum sum = as_word_sum(stage, static_cast<TermId>(largest - stage.terms.begin()));
+  const TermId id = largest_reduction(stage);
+  const Term& largest = stage.terms[id];
+  const WordSum sum = as_word_sum(stage, id);
   if (sum.elements == 0) return std::nullopt;
   const auto merit = [&](const Results& results) {
-    const auto is_stored_along = [&](const Store& store) {
-      return store.address.along(results.column)
-          .steps_by(size_of(draft.buffers()[store.buffer].element));
-    };
     const double rows = stage.nominal_size(results.rows);
     const bool streams = rows < tuning::tiles::kRowsToRepayTransposing && results.is_contiguous;
-    return std::pair(streams ? 1 / rows : 0, std::ranges::all_of(stage.stores, is_stored_along));
+    return std::pair(streams ? 1 / rows : 0, is_stored_along(draft, results.column));
   };
   std::optional<Results> best;
-  for (const DimId column : largest->free & stage.parallel) {
+  for (const DimId column : (largest.free & stage.parallel)) {
     if (stage.nominal_length(column) < draft.machine().lanes) continue;
-    const std::optional<Results> results = results_along(column, stage, *largest, sum);
+    const std::optional<Results> results = results_along(column, stage, largest, sum);
     if (results && (!best || merit(*results) > merit(*best))) best = results;
   }
   return best;
@@ -83,13 +77,7 @@ class Strips {
   void order_loops() {
     const DimSet rows = rows_ & stage_.parallel;
     const DimSet batches = stage_.parallel - rows - DimSet{column_};
-    Reorder reorder;
-    for (const DimSet group : {batches, DimSet{column_}, rows, ~stage_.parallel}) {
-      for (const DimId dim : stage_.order) {
-        if (group.has(dim)) reorder.order.push_back(dim);
-      }
-    }
-    draft_.apply(std::move(reorder));
+    order_groups(draft_, {batches, {column_}, rows, ~stage_.parallel});
 
     std::int64_t span = kColumnsOfATask;
     const double columns = stage_.nominal_size(batches | DimSet{column_});
@@ -117,18 +105,16 @@ class Strips {
 
   /// A keep is filled along its last dim, where its words lie side by side.
   void nest() {
-    Nest nest;
-    nest_loops(stage_, draft_.machine(), [&](const NestWork& work) {
+    nest_with_lanes(draft_, [&](const NestWork& work) {
       const auto is_packed = [&](TermId id) { return stage_.terms[id].is_packed; };
       const auto has_column = [&](TermId id) { return stage_.terms[id].free.has(column_); };
       const bool packs = std::ranges::any_of(work.terms, is_packed) &&
                          std::ranges::none_of(work.terms, has_column);
-      if (!packs) return nest.lane_dims.emplace_back(cheapest_lanes(work, draft_));
+      if (!packs) return cheapest_lanes(work, draft_);
       const DimId last =
           stage_.innermost(stage_.terms[*std::ranges::find_if(work.terms, is_packed)].free);
-      return nest.lane_dims.emplace_back(work.candidates.has(last) ? last : kNoDim);
+      return work.candidates.has(last) ? last : kNoDim;
     });
-    draft_.apply(std::move(nest));
   }
 
   /// Rows side by side share the strip's words, and the work of transposing them.
@@ -143,8 +129,7 @@ class Strips {
       if (row == kNoDim || rows == path.end() || !has_sums(path)) return;
       const std::int64_t length = stage_.nominal_length(row);
       const int most = std::min(draft_.machine().registers - kRegistersOfAStrip, kMaxTileColumns);
-      draft_.apply(
-          Unroll{(*rows)->id, static_cast<int>(divide_up(length, divide_up(length, most)))});
+      draft_.apply(Unroll{(*rows)->id, static_cast<int>(even_share(length, most))});
     });
     fill_registers(draft_);
     for_each_loop(stage_.body, [&](Path path) {
@@ -166,7 +151,7 @@ class Strips {
     const Loop& loop = stage_.is_flat(words) ? *path[path.size() - 2] : words;
     for (const Step& step : words.steps) {
       const Term& term = stage_.terms[step.term];
-      if (step.keep >= 0 || term.kind != TermKind::load || !term.operands.empty()) continue;
+      if (step.keep >= 0 || !term.is_plain_load()) continue;
       const Affine::Part turn = term.affine.along(loop.dim);
       const std::int64_t bytes = turn.coefficient * stage_.nominal_length(loop.dim);
       if (turn.formula >= 0 || bytes <= 0 || turn.coefficient > kLongestBlock ||
