@@ -21,24 +21,24 @@ struct Traffic {
   std::vector<Interval> bytes;
 };
 
-/// The same for all the stages that have been given their turns, and for each band.
-struct Demands {
+/// The bytes of one ring that each band reads and writes, in the stages that are planned so far.
+struct RingUse {
   std::vector<Interval> read;
   std::vector<Interval> written;
 };
 
-class Planner {
+class PipelinePlanner {
  public:
-  Planner(const Plan& plan, StageRun run, std::int64_t band_bytes) : plan_(plan) {
+  PipelinePlanner(const Plan& plan, StageRun run, std::int64_t band_bytes) : plan_(plan) {
     pipeline_.first_stage = run.first;
     pipeline_.turns.resize(run.end - run.first);
     for (std::size_t at = run.first; at < run.end; ++at) measure(plan.stages[at]);
-    for (const auto& [id, demands] : demands_) {
+    for (const auto& [id, use] : uses_) {
       pipeline_.bands =
           std::max(pipeline_.bands, divide_up(plan.buffers[id].bytes.constant, band_bytes));
     }
-    for (auto& [id, demands] : demands_)
-      demands.read = demands.written = std::vector<Interval>(pipeline_.bands, kNothing);
+    for (auto& [id, use] : uses_)
+      use.read = use.written = std::vector<Interval>(pipeline_.bands, kNothing);
   }
 
   std::optional<Pipeline> plan() && {
@@ -47,8 +47,8 @@ class Planner {
     for (std::size_t stage = traffic_.size(); stage-- > 0;) give_turns(stage);
     for (std::size_t stage = traffic_.size(); stage-- > 0;) find_lead(stage);
     double whole_bytes = 0;
-    for (const auto& [id, demands] : demands_) {
-      pipeline_.rings.push_back(ring_for(id, demands));
+    for (const auto& [id, use] : uses_) {
+      pipeline_.rings.push_back(ring_for(id, use));
       whole_bytes += plan_.buffers[id].nominal_bytes;
     }
     if (static_cast<double>(pipeline_.ring_bytes()) > tuning::kLargestRingShare * whole_bytes)
@@ -66,7 +66,7 @@ class Planner {
     for (const Touch& touch : touches_of(stage, plan_)) {
       if (!plan_.buffers[touch.buffer].may_be_ring) continue;
       is_known_ = is_known_ && touch.spread;
-      demands_[touch.buffer];
+      uses_.try_emplace(touch.buffer);
       auto traffic = std::ranges::find(own, touch.buffer, &Traffic::buffer);
       if (traffic == own.end()) {
         traffic = own.insert(traffic, {touch.buffer, touch.writes, {tasks.size(), kNothing}});
@@ -107,7 +107,7 @@ class Planner {
   void give_turns(std::size_t stage) {
     std::map<BufferId, std::vector<std::int64_t>> read_up_to;
     for (const Traffic& traffic : traffic_[stage]) {
-      if (traffic.writes) read_up_to[traffic.buffer] = running_ends(demands_[traffic.buffer].read);
+      if (traffic.writes) read_up_to[traffic.buffer] = running_ends(uses_[traffic.buffer].read);
     }
     // Tasks keep their order, so none runs later than one after it.
     const std::size_t tasks = traffic_[stage][0].bytes.size();
@@ -120,8 +120,8 @@ class Planner {
       first_task[band] = static_cast<std::int64_t>(task);
       if (band == pipeline_.bands) continue;
       for (const Traffic& traffic : traffic_[stage]) {
-        Demands& demands = demands_[traffic.buffer];
-        Interval& bytes = (traffic.writes ? demands.written : demands.read)[band];
+        RingUse& use = uses_[traffic.buffer];
+        Interval& bytes = (traffic.writes ? use.written : use.read)[band];
         bytes = hull(bytes, traffic.bytes[task]);
       }
     }
@@ -142,12 +142,12 @@ class Planner {
   void find_lead(std::size_t stage) {
     for (const Traffic& traffic : traffic_[stage]) {
       if (!traffic.writes) continue;
-      const Demands& demands = demands_[traffic.buffer];
-      const std::vector<std::int64_t> ends = running_ends(demands.written);
+      const RingUse& use = uses_[traffic.buffer];
+      const std::vector<std::int64_t> ends = running_ends(use.written);
       std::int64_t age = 0;
       for (std::int64_t band = 0; band < pipeline_.bands; ++band) {
-        age = std::max(
-            age, band - (std::ranges::lower_bound(ends, demands.read[band].low) - ends.begin()));
+        age = std::max(age,
+                       band - (std::ranges::lower_bound(ends, use.read[band].low) - ends.begin()));
       }
       std::int64_t& lead = pipeline_.turns[stage].lead;
       for (std::size_t reader = stage + 1; reader < traffic_.size(); ++reader) {
@@ -158,7 +158,7 @@ class Planner {
     }
   }
 
-  [[nodiscard]] Ring ring_for(BufferId id, const Demands& demands) const {
+  [[nodiscard]] Ring ring_for(BufferId id, const RingUse& use) const {
     Ring ring{.buffer = id,
               .argument = -1,
               .offset = pipeline_.rings.empty() ? 0 : pipeline_.ring_bytes(),
@@ -166,18 +166,18 @@ class Planner {
               .windows = std::vector<Ring::Window>(pipeline_.bands)};
     std::int64_t high = 0;
     for (std::size_t band = 0; band < ring.windows.size(); ++band) {
-      high = std::max(high, hull(demands.read[band], demands.written[band]).high + 1);
+      high = std::max(high, hull(use.read[band], use.written[band]).high + 1);
       ring.windows[band].high = high;
     }
     std::int64_t low = high;
     for (std::size_t band = ring.windows.size(); band-- > 0;) {
       Ring::Window& window = ring.windows[band];
-      low = std::min({low, demands.read[band].low, demands.written[band].low, window.high});
+      low = std::min({low, use.read[band].low, use.written[band].low, window.high});
       window.low = low / kCacheLine * kCacheLine;
       const std::int64_t halo = band == 0 ? 0 : ring.windows[band - 1].high - window.low;
       ring.bytes = std::max({ring.bytes, window.high - window.low, tuning::kRingToHalo * halo});
     }
-    ring.bytes = divide_up(ring.bytes, kCacheLine) * kCacheLine;
+    ring.bytes = next_multiple(ring.bytes, kCacheLine);
 
     // What is still needed moves back to the start when the ring is full, or when that is nothing.
     Ring::Window last{.origin = ring.windows[0].low, .low = 0, .high = 0};
@@ -193,7 +193,7 @@ class Planner {
   const Plan& plan_;
   Pipeline pipeline_;
   std::vector<std::vector<Traffic>> traffic_;  ///< For each stage.
-  std::map<BufferId, Demands> demands_;
+  std::map<BufferId, RingUse> uses_;
   bool is_known_ = true;
 };
 
@@ -203,12 +203,11 @@ void plan_pipeline(Plan& plan, StageRun run, std::int64_t band_bytes, Quantities
   for (std::size_t stage = run.first; stage < run.end; ++stage) {
     if (plan.launch.stages[stage].tasks.constant > tuning::kMostBandedTasks) return;
   }
-  std::optional<Pipeline> pipeline = Planner(plan, run, band_bytes).plan();
+  std::optional<Pipeline> pipeline = PipelinePlanner(plan, run, band_bytes).plan();
   if (!pipeline) return;
   for (const Stage& stage : std::span(plan.stages).subspan(run.first, run.end - run.first)) {
     const std::int64_t bytes = stage.scratch_bytes.constant + bytes_for_calls(stage);
-    pipeline->stage_bytes =
-        std::max(pipeline->stage_bytes, divide_up(bytes, kCacheLine) * kCacheLine);
+    pipeline->stage_bytes = std::max(pipeline->stage_bytes, next_multiple(bytes, kCacheLine));
   }
   pipeline->workspace_argument = plan.arrays + Launch::kWorkspace;
   for (Ring& ring : pipeline->rings) {

@@ -24,7 +24,7 @@ std::optional<Interval> values_of(TermId id, const Stage& stage) {
   if (term.kind == TermKind::constant) return Interval{term.immediate, term.immediate};
   if (term.kind != TermKind::map) return std::nullopt;
   const std::optional<Interval> a = values_of(term.operands[0], stage);
-  if (term.op == Op::cast || term.op == Op::promote) return a;
+  if (term.converts()) return a;
   const std::optional<Interval> b = values_of(term.operands.back(), stage);
   if (a && b && term.op == Op::add) return *a + *b;
   if (a && b && term.op == Op::multiply && b->low == b->high) return scaled(*a, b->low);
@@ -48,9 +48,6 @@ Interval block_of(const Loop& loop, std::int64_t block, const Stage& stage) {
 
 std::vector<Touch> touches_of(const Stage& stage, const Plan& plan) {
   std::vector<Touch> touches;
-  const auto element = [&](BufferId id) {
-    return Interval{0, size_of(plan.buffers[id].element) - 1};
-  };
   for (const Term& term : stage.terms) {
     if (term.kind != TermKind::load || term.buffer < plan.arrays) continue;
     std::optional<Interval> moved =
@@ -60,8 +57,9 @@ std::vector<Touch> touches_of(const Stage& stage, const Plan& plan) {
     touches.push_back({term.buffer, false, &term.affine, term.period == 0 ? moved : std::nullopt});
   }
   for (const Store& store : stage.stores) {
-    if (store.buffer >= plan.arrays)
-      touches.push_back({store.buffer, true, &store.address, element(store.buffer)});
+    if (store.buffer < plan.arrays) continue;
+    const Interval element{0, size_of(plan.buffers[store.buffer].element) - 1};
+    touches.push_back({store.buffer, true, &store.address, element});
   }
   return touches;
 }

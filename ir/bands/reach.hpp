@@ -24,9 +24,9 @@ std::vector<Touch> touches_of(const Stage& stage, const Plan& plan);
 /// For each dim, the values that it takes.
 using Block = std::vector<Interval>;
 
-/// Of a stage whose lengths are all constants.
+/// All the values of each dim, for a stage whose lengths are all constants.
 Block whole_block(const Stage& stage);
-/// Of each task of such a stage, once it is scheduled. A block may be larger than the truth.
+/// Those of each task of such a stage, once it is scheduled. They may include some that it skips.
 std::vector<Block> blocks_of_tasks(const Stage& stage);
 
 /// The first and the last byte.

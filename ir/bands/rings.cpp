@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "ir/bands/bands.hpp"
 #include "ir/bands/reach.hpp"

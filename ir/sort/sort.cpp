@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/index/quantities.hpp"
+#include "ir/machine.hpp"
 #include "ir/plan/launch.hpp"
 #include "ir/program/executable.hpp"
 #include "ir/sort/radix.hpp"
@@ -109,7 +110,7 @@ class Sorting final : public Executable {
 Quantity Sort::scratch_bytes(Quantities& quantities) const {
   const std::int64_t item_bytes = gives_positions ? 2 * key_bytes : key_bytes;
   const Quantity items = quantities.product(length, {2 * item_bytes});
-  return quantities.round_up(quantities.sum(items, {sizeof(Tallies)}), 64);
+  return quantities.round_up(quantities.sum(items, {sizeof(Tallies)}), kCacheLine);
 }
 
 Quantity Sort::nanoseconds(Quantities& quantities) const {

@@ -7,7 +7,7 @@
 
 #include "ir/index/formula.hpp"
 
-// Where each element of a long row goes hangs on all the others, so nothing can fuse with putting
+// Where each element of a long row goes depends on all the others, so nothing can fuse with putting
 // them in order. That one step is C++ which all the CPU targets share.
 
 namespace kiln::ir {
