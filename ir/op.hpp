@@ -133,5 +133,11 @@ constexpr const OpInfo& info(Op op) { return kOps[static_cast<std::size_t>(op)];
 constexpr bool gives_bool(Op op) { return info(op).gives == Gives::truth; }
 constexpr bool is_approximated(Op op) { return info(op).gives == Gives::approximate; }
 constexpr bool is_comparison(Op op) { return gives_bool(op) && info(op).arity == 2; }
+/// `isnan`, `isinf` or `isfinite`.
+constexpr bool is_float_test(Op op) { return gives_bool(op) && info(op).arity == 1; }
+/// To a whole number.
+constexpr bool is_rounding(Op op) {
+  return op == Op::floor || op == Op::ceil || op == Op::trunc || op == Op::round;
+}
 
 }  // namespace kiln::ir

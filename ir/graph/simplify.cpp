@@ -1,11 +1,12 @@
 // How the builder rewrites maps. A rewrite gives the very bits of the operation for every input,
 // but for powers and folded functions, which stay within the error that the language allows.
 
-#include <bit>
 #include <cmath>
+#include <utility>
 
 #include "ir/graph/arithmetic.hpp"
 #include "ir/graph/builder.hpp"
+#include "ir/squaring.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -14,10 +15,6 @@ bool commutes(Op op) {
   return op == Op::add || op == Op::multiply || op == Op::equal || op == Op::not_equal ||
          op == Op::bitwise_and || op == Op::bitwise_or || op == Op::bitwise_xor ||
          op == Op::minimum || op == Op::maximum;
-}
-
-bool rounds(Op op) {
-  return op == Op::floor || op == Op::ceil || op == Op::trunc || op == Op::round;
 }
 
 bool is_16_bit_float(Type type) { return compute_type(type) != type; }
@@ -106,8 +103,8 @@ std::optional<NodeId> GraphBuilder::simplify(Op op, const Operands& operands) {
       return operands[condition->real() != 0 ? 1 : 2];
     if (operands[1] == operands[2]) return operands[1];
   } else if (operands.size() == 1) {
-    if (!is_float(type) && (rounds(op) || (op == Op::abs && !is_signed(type)))) return first;
-    if (!is_float(type) && gives_bool(op)) {
+    if (!is_float(type) && (is_rounding(op) || (op == Op::abs && !is_signed(type)))) return first;
+    if (!is_float(type) && is_float_test(op)) {
       return constant(Number::of_bool(op == Op::isfinite), Type::boolean, graph_[first].shape);
     }
     const bool undoes_itself = op == Op::negative || op == Op::invert;
@@ -170,12 +167,9 @@ std::optional<NodeId> GraphBuilder::expand_power(NodeId base, double exponent) {
 
 NodeId GraphBuilder::repeated_product(NodeId base, std::uint64_t count) {
   if (count == 0) return constant_like(base, Number::of_integer(1));
-  NodeId product = base;
-  for (std::uint64_t bit = std::bit_floor(count) >> 1U; bit != 0; bit >>= 1U) {
-    product = map(Op::multiply, {product, product});
-    if ((count & bit) != 0) product = map(Op::multiply, {product, base});
-  }
-  return product;
+  return raise_by_squaring(base, count, [&](NodeId a, NodeId b) {
+    return map(Op::multiply, {a, b});
+  });
 }
 
 }  // namespace kiln::ir

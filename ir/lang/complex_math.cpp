@@ -3,11 +3,12 @@
 
 #include "ir/lang/complex_math.hpp"
 
-#include <bit>
 #include <cstdlib>
+#include <functional>
 #include <numbers>
 
 #include "ir/lang/tensor.hpp"
+#include "ir/squaring.hpp"
 
 namespace kiln::ir::lang {
 namespace {
@@ -144,12 +145,7 @@ Complex whole_power(Complex z, std::int64_t exponent) {
   if (exponent == 0) return one_like(z);
   const Complex base = exponent < 0 ? one_like(z) / z : z;
   const auto count = static_cast<std::uint64_t>(std::abs(exponent));
-  Complex product = base;
-  for (std::uint64_t bit = std::bit_floor(count) >> 1U; bit != 0; bit >>= 1U) {
-    product = product * product;
-    if ((count & bit) != 0) product = product * base;
-  }
-  return product;
+  return raise_by_squaring(base, count, std::multiplies());
 }
 
 Complex power(Complex z, Complex exponent) {

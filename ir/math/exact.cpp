@@ -9,15 +9,13 @@
 #include "ir/error.hpp"
 #include "ir/math/arithmetic.hpp"
 #include "ir/math/control.hpp"
+#include "ir/squaring.hpp"
 
 namespace kiln::ir::math {
 namespace {
 
-Value all_lanes(const Value& beside, bool truth) {
-  return constant(beside, mask_for(beside.kind()), truth ? -1 : 0);
-}
-
-Value power_by_squaring(const Call& call, Value base, Value exponent) {
+/// For an exponent that differs from lane to lane, or is not positive.
+Value power_by_loop(const Call& call, Value base, Value exponent) {
   constexpr int kUsualBits = 6;  // A larger exponent overflows, unless the base is -1, 0 or 1.
   Value product = constant(base, base.kind(), 1);
   if (call.ranges[1].low < 0) {
@@ -39,7 +37,7 @@ Value power_by_squaring(const Call& call, Value base, Value exponent) {
 
 Value integer_power(const Call& call, const Value& base, const Value& exponent) {
   const auto known = known_bits(exponent);
-  if (!known || *known <= 0) return power_by_squaring(call, base, exponent);
+  if (!known || *known <= 0) return power_by_loop(call, base, exponent);
   return raise(base, static_cast<std::uint64_t>(*known));
 }
 
@@ -124,12 +122,7 @@ Value divide(const Call& call, const Value& a, const Value& b) {
 }  // namespace
 
 Value raise(const Value& base, std::uint64_t exponent) {
-  Value product = base;
-  for (int bit = 62 - std::countl_zero(exponent); bit >= 0; --bit) {
-    product = product * product;
-    if ((exponent >> bit & 1U) != 0) product = product * base;
-  }
-  return product;
+  return raise_by_squaring(base, exponent, [](const Value& a, const Value& b) { return a * b; });
 }
 
 Value apply_to_bools(const Call& call, std::span<const Value> operands) {
@@ -161,15 +154,7 @@ Value apply_to_bools(const Call& call, std::span<const Value> operands) {
       return ~a;
     case Op::bitwise_count:
     case Op::abs:
-    case Op::floor:
-    case Op::ceil:
-    case Op::trunc:
-    case Op::round:
       return a;
-    case Op::isnan:
-    case Op::isinf:
-    case Op::isfinite:
-      return all_lanes(a, call.op == Op::isfinite);
     default:
       internal_error("not an operation on bools");
   }
@@ -229,15 +214,6 @@ Value apply_to_integers(const Call& call, std::span<const Value> operands) {
       return emit(uses_sign_bit ? Opcode::umin : Opcode::min, {a, b});
     case Op::maximum:
       return emit(uses_sign_bit ? Opcode::umax : Opcode::max, {a, b});
-    case Op::floor:
-    case Op::ceil:
-    case Op::trunc:
-    case Op::round:
-      return a;
-    case Op::isnan:
-    case Op::isinf:
-    case Op::isfinite:
-      return all_lanes(a, call.op == Op::isfinite);
     default:
       const Value result = unwrapped(call, operands);
       return cannot_wrap(call) ? result : wrap(result, type);

@@ -26,11 +26,6 @@ Value add_to_exponent(const Value& x, const Value& tagged) {
   return as_float(as_integer(x) + shifted);
 }
 
-/// The float whose exponent field is the integer in `tagged`.
-Value from_exponent(const Value& tagged) {
-  return as_float(as_integer(tagged) << format_of(tagged).fraction_bits);
-}
-
 /// `factor * polynomial(x)`, for a factor that is a power of two.
 Value scaled_polynomial(const Value& x, Coefficients coefficients, double factor) {
   InlineVector<double, kExpF64.size()> scaled;

@@ -16,6 +16,11 @@ Reduced reduce_by_ln2(const Value& x, Accuracy accuracy, int bias = 0);
 /// e^r, for such an r.
 Value exp_of_reduced(const Value& r, Accuracy accuracy);
 
+/// The float whose exponent field is the integer in `tagged`.
+inline Value from_exponent(const Value& tagged) {
+  return as_float(as_integer(tagged) << format_of(tagged).fraction_bits);
+}
+
 /// x 2^n, for an `x` near 1 and the unbiased n in `tagged`. If n is huge, `x` may be anything.
 Value scale_anywhere(const Value& x, const Value& tagged);
 /// As `scale_anywhere`, for an `x` in [0.5, 2), but with the extremes in a rare branch.

@@ -24,6 +24,16 @@ Value on_floats(const Call& call, std::span<const Value> operands) {
   }
 }
 
+/// Bools and integers, which need no rounding and are always finite.
+Value on_whole_numbers(const Call& call, std::span<const Value> operands) {
+  const Value& x = operands.front();
+  if (is_rounding(call.op)) return x;
+  if (is_float_test(call.op))
+    return constant(x, mask_for(x.kind()), call.op == Op::isfinite ? -1 : 0);
+  if (call.operand == Type::boolean) return apply_to_bools(call, operands);
+  return apply_to_integers(call, operands);
+}
+
 Value where(const Value& condition, const Value& a, const Value& b) {
   return select(condition, a, convert(b, a.kind()));  // Two bools may differ in width.
 }
@@ -46,8 +56,7 @@ Value apply(const Call& call, std::span<const Value> operands) {
     default:
       break;
   }
-  if (call.operand == Type::boolean) return apply_to_bools(call, operands);
-  if (is_integer(call.operand)) return apply_to_integers(call, operands);
+  if (!is_float(call.operand)) return on_whole_numbers(call, operands);
 #define KILN_FLOAT_OPERATION(name, ...) &on_floats<Op::name>,
   static constexpr std::array kOnFloats = {KILN_OPS(KILN_FLOAT_OPERATION)};
 #undef KILN_FLOAT_OPERATION

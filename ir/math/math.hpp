@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <span>
 
 #include "ir/op.hpp"
@@ -11,8 +10,8 @@ namespace kiln::ir::math {
 
 /// What is proved of a value: it lies in [low, high], or is NaN if `nan`.
 struct Range {
-  double low = -std::numeric_limits<double>::infinity();
-  double high = std::numeric_limits<double>::infinity();
+  double low = -kInfinity;
+  double high = kInfinity;
   bool nan = true;
 
   friend bool operator==(const Range&, const Range&) = default;

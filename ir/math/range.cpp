@@ -3,7 +3,6 @@
 #include <initializer_list>
 #include <limits>
 
-#include "ir/math/exact.hpp"
 #include "ir/math/math.hpp"
 
 namespace kiln::ir::math {
@@ -12,6 +11,11 @@ namespace {
 bool finite(const Range& r) { return std::isfinite(r.low) && std::isfinite(r.high); }
 bool has_zero(const Range& r) { return r.low <= 0 && r.high >= 0; }
 Range negated(const Range& r) { return {-r.high, -r.low, r.nan}; }
+/// Of integers that are moved towards 0, by any amount.
+Range towards_zero(const Range& r) { return {std::min(r.low, 0.0), std::max(r.high, 0.0), false}; }
+
+/// Whether doubles hold these integers exactly. Beyond them, a bound could be rounded inwards.
+bool is_countable(const Range& r) { return contains({-0x1p52, 0x1p52}, r); }
 
 /// A bound that is NaN, as inf - inf is, says nothing.
 Range between(double low, double high, bool nan) {
@@ -36,11 +40,9 @@ Range quotient(const Range& a, const Range& b) {
   return {signs.low < 0 ? -kInfinity : 0, signs.high > 0 ? kInfinity : 0};
 }
 
-/// Of integers, by a positive divisor between `least` and `most`. Beyond the integers that a double
-/// counts exactly, a bound could be rounded inwards.
+/// Of integers, by a positive divisor between `least` and `most`.
 Range floor_quotient(const Range& a, double least, double most) {
-  if (!contains({-0x1p52, 0x1p52}, a) || most > 0x1p52)
-    return {std::min(a.low, 0.0), std::max(a.high, 0.0), false};
+  if (!is_countable(a) || !is_countable({least, most})) return towards_zero(a);
   return {std::floor(a.low / (a.low < 0 ? least : most)),
           std::floor(a.high / (a.high < 0 ? most : least)), false};
 }
@@ -88,10 +90,9 @@ Range of_numbers(const Call& call) {
 Range of_integers(const Call& call) {
   const Range& a = call.ranges.front();
   const Range& b = call.ranges.back();
-  const Range towards_zero = {std::min(a.low, 0.0), std::max(a.high, 0.0), false};
   if (is_float(call.operand) && call.op == Op::cast) {
     const Range all = range_of(call.result);
-    const Range& source = a.nan ? towards_zero : a;
+    const Range source = a.nan ? towards_zero(a) : a;  // NaN becomes 0.
     return {std::clamp(std::trunc(source.low), all.low, all.high),
             std::clamp(std::trunc(source.high), all.low, all.high), false};
   }
@@ -99,14 +100,15 @@ Range of_integers(const Call& call) {
   switch (call.op) {
     case Op::floor_divide:
       if (b.low >= 1) return floor_quotient(a, b.low, b.high);
-      return b.low >= 0 ? towards_zero : Range{};
+      return b.low >= 0 ? towards_zero(a) : Range{};
     case Op::right_shift:
-      return is_short_count ? floor_quotient(a, std::exp2(b.low), std::exp2(b.high)) : towards_zero;
+      return is_short_count ? floor_quotient(a, std::exp2(b.low), std::exp2(b.high))
+                            : towards_zero(a);
     case Op::left_shift:
       return is_short_count ? product(a, {std::exp2(b.low), std::exp2(b.high), false}) : Range{};
     case Op::fma: {
       const Range whole = product(a, call.ranges[1]);
-      return contains({-0x1p52, 0x1p52}, whole) ? sum(whole, b) : Range{};
+      return is_countable(whole) ? sum(whole, b) : Range{};
     }
     case Op::bitwise_or:
     case Op::bitwise_xor:
@@ -167,9 +169,8 @@ Range of_floats(const Call& call) {
   }
 }
 
-/// Doubles count exactly only so far.
 bool fits(const Range& range, Type type) {
-  return contains(range_of(type), range) && contains({-0x1p52, 0x1p52}, range);
+  return contains(range_of(type), range) && is_countable(range);
 }
 
 }  // namespace

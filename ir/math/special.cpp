@@ -4,6 +4,7 @@
 
 #include "ir/math/coefficients.hpp"
 #include "ir/math/control.hpp"
+#include "ir/math/exponential.hpp"
 #include "ir/math/logarithm.hpp"
 
 namespace kiln::ir::math {
@@ -13,21 +14,21 @@ namespace {
 constexpr double kHuge = 0x1p60;
 
 template <Op kOp>
-Value of(const Value& x) {
+Value precise(const Value& x) {
   return define(Function<kOp>{x, x, {}, Accuracy::precise});
 }
 
 /// log(1 + excess), where 1 + excess is about 2a. A huge `a` has made `excess` overflow.
 Value log_of_twice(const Value& a, const Value& excess) {
   const Value is_huge = a > kHuge;
-  const Value logarithm = of<Op::log1p>(select(is_huge, a, excess));
+  const Value logarithm = precise<Op::log1p>(select(is_huge, a, excess));
   return select(is_huge, logarithm + std::numbers::ln2, logarithm);
 }
 
 /// 2^n, for a whole n within the range of normal exponents.
 Value power_of_two(const Value& n) {
   const Format& format = format_of(n);
-  return as_float(as_integer(n + (format.rounder + format.bias)) << format.fraction_bits);
+  return from_exponent(n + (format.rounder + format.bias));
 }
 
 /// For a >= 0. The middle piece has the zeros at 1 and 2 as factors, and so keeps its last digits.
@@ -59,7 +60,7 @@ Value define(const Function<Op::arccosh>& f) {
 Value define(const Function<Op::arctanh>& f) {
   const Value a = abs(f.x);
   const Value ratio = a / (1 - a);
-  const Value size = of<Op::log1p>(ratio + ratio) * 0.5;
+  const Value size = precise<Op::log1p>(ratio + ratio) * 0.5;
   return size | sign_bit(f.x);
 }
 
@@ -80,7 +81,7 @@ Value define(const Function<Op::cbrt>& f) {
 
 /// erfinv(x) / x is smooth in w = -log(1 - x^2), and for large w in its root (Giles, 2010).
 Value define(const Function<Op::erfinv>& f) {
-  const Value minus_w = of<Op::log>((1 - f.x) * (1 + f.x));
+  const Value minus_w = precise<Op::log>((1 - f.x) * (1 + f.x));
   const Value usual =
       polynomial(-3 - minus_w, pick(f.x, f.accuracy, kErfinvFast, kErfinvF32, kErfinvF64));
   const Value ratio = rarely(minus_w < -6.25, usual, [&] {
@@ -94,13 +95,13 @@ Value define(const Function<Op::erfinv>& f) {
 
 Value define(const Function<Op::lgamma>& f) {
   const Value a = abs(f.x);
-  const Value log_a = of<Op::log>(a);
+  const Value log_a = precise<Op::log>(a);
   const Value usual = lgamma_of_size(a, log_a);
   // Gamma(a) Gamma(-a) = -pi / (a sin(pi a)).
   return rarely(f.x < 0, usual, [&] {
     const Value r = abs(a - emit(Opcode::round, {a}));
     const Value sine = r * polynomial(r * r, pick(r, kSincF32, kSincF64));
-    return select(r > 0, -of<Op::log>(sine) - (usual + log_a), kInfinity);
+    return select(r > 0, -precise<Op::log>(sine) - (usual + log_a), kInfinity);
   });
 }
 
