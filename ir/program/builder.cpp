@@ -46,7 +46,7 @@ std::int64_t evaluate(Opcode opcode, std::int64_t a, std::int64_t b) {
   }
 }
 
-/// A choice of the lesser or the greater of two floats, or a look at whether either is NaN.
+/// Makes `a < b ? a : b` on floats a `min`, its mirror a `max`, and `isnan(a) | isnan(b)` one test.
 std::optional<ValueId> as_one_instruction(ProgramBuilder& builder, const Program& program,
                                           Opcode opcode, Kind kind, std::span<const ValueId> in) {
   if (builder.machine().gpu || (opcode != Opcode::select && opcode != Opcode::bit_or))
@@ -58,12 +58,12 @@ std::optional<ValueId> as_one_instruction(ProgramBuilder& builder, const Program
     if (is_min || (compared[0] == in[2] && compared[1] == in[1]))
       return builder.emit(is_min ? Opcode::min : Opcode::max, kind, {in[1], in[2]});
   }
-  const auto tested = [&](ValueId mask) {
+  const auto nan_tested = [&](ValueId mask) {
     const std::span<const ValueId> own = program.operands_of(program[mask]);
     return program[mask].opcode == Opcode::unordered && own[0] == own[1] ? own[0] : -1;
   };
-  if (opcode == Opcode::bit_or && tested(in[0]) >= 0 && tested(in[1]) >= 0)
-    return builder.emit(Opcode::unordered, kind, {tested(in[0]), tested(in[1])});
+  if (opcode == Opcode::bit_or && nan_tested(in[0]) >= 0 && nan_tested(in[1]) >= 0)
+    return builder.emit(Opcode::unordered, kind, {nan_tested(in[0]), nan_tested(in[1])});
   return std::nullopt;
 }
 
@@ -76,11 +76,6 @@ ProgramBuilder::ProgramBuilder(const Machine& machine, int lanes)
   program_.instructions.reserve(kTypicalSize);
   program_.operands.reserve(2 * kTypicalSize);
   block_of_.reserve(kTypicalSize);
-}
-
-std::optional<std::int64_t> ProgramBuilder::known(ValueId value) const {
-  if (program_[value].opcode != Opcode::constant) return std::nullopt;
-  return program_[value].immediate;
 }
 
 ValueId ProgramBuilder::constant(Kind kind, std::int64_t bits) {
@@ -281,12 +276,8 @@ void ProgramBuilder::annotate(std::string note) { program_.notes.push_back(std::
 
 ValueId ProgramBuilder::record(Instruction instruction, std::span<const ValueId> operands,
                                int block) {
-  const auto id = static_cast<ValueId>(program_.instructions.size());
-  instruction.first_operand = static_cast<std::int32_t>(program_.operands.size());
-  instruction.operand_count = static_cast<std::uint16_t>(operands.size());
   instruction.note = static_cast<std::int32_t>(program_.notes.size()) - 1;
-  for (const ValueId operand : operands) program_.operands.push_back(operand);
-  program_.instructions.push_back(instruction);
+  const ValueId id = program_.append(instruction, operands);
   block_of_.push_back(block);
   blocks_[block].body.push_back(id);
   return id;

@@ -38,8 +38,9 @@ class ProgramBuilder {
   [[nodiscard]] Kind kind(ValueId value) const { return program_[value].kind; }
   /// How this program holds a type.
   [[nodiscard]] Kind kind_for(Type type) const { return kind_of(type, lane_bytes_); }
-  /// The bits of a constant, sign-extended.
-  [[nodiscard]] std::optional<std::int64_t> known(ValueId value) const;
+  [[nodiscard]] std::optional<std::int64_t> known(ValueId value) const {
+    return program_.known(value);
+  }
 
   ValueId constant(Kind kind, std::int64_t bits);
   ValueId scalar(std::int64_t value) { return constant(Kind::scalar, value); }
@@ -47,6 +48,10 @@ class ProgramBuilder {
   ValueId number(Kind kind, double value);
   /// Where `entries` start in `Program::data`.
   std::int64_t add_data(std::span<const std::int64_t> entries);
+  /// A constant vector, from the bits of each lane.
+  ValueId lane_constants(Kind kind, std::span<const std::int64_t> lanes) {
+    return emit(Opcode::lane_data, kind, {}, add_data(lanes));
+  }
 
   /// Any instruction that neither touches the caller's memory nor shapes control.
   ValueId emit(Opcode opcode, Kind kind, std::span<const ValueId> operands,
@@ -97,7 +102,9 @@ class ProgramBuilder {
   };
 
   ValueId record(Instruction instruction, std::span<const ValueId> operands, int block);
+  /// Makes the instruction anew, in the innermost open block.
   ValueId place(const Instruction& instruction, std::span<const ValueId> operands);
+  /// Finds an equal instruction, or else makes it as far out as its operands allow.
   ValueId share(const Instruction& instruction, std::span<const ValueId> operands);
   ValueId access(Instruction instruction, const Address& address, std::span<const ValueId> rest,
                  Memory memory);

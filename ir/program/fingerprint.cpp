@@ -8,7 +8,8 @@
 namespace kiln::ir {
 
 std::uint64_t arithmetic_fingerprint(const Program& program) {
-  constexpr std::int64_t kLongStride = 65;  // From here on, all are read and written alike.
+  // Strides of this many bytes or more all give the same code, so they hash alike.
+  constexpr std::int64_t kLongStride = 65;
   std::vector<std::uint64_t> hashes(program.instructions.size());
   auto total = static_cast<std::uint64_t>(program.lanes);
   for (ValueId id = 0; id < std::ssize(hashes); ++id) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -68,10 +67,6 @@ class Legaliser {
     for (int at = 0; at < registers_of(from_[id].kind); ++at) all.push_back(part(id, at));
     return all;
   }
-  [[nodiscard]] std::optional<std::int64_t> known(ValueId made) const {
-    if (to_[made].opcode != Opcode::constant) return std::nullopt;
-    return to_[made].immediate;
-  }
 
   void define(Operands registers, bool uniform = false) {
     splits_[at_] = {static_cast<std::int32_t>(parts_.size()), uniform};
@@ -81,12 +76,8 @@ class Legaliser {
 
   ValueId append(Instruction instruction, Operands operands) {
     if (is_total(instruction.kind)) instruction.kind = integer_for(instruction.kind);
-    instruction.first_operand = static_cast<std::int32_t>(to_.operands.size());
-    instruction.operand_count = static_cast<std::uint16_t>(operands.size());
     instruction.note = from_[at_].note;
-    for (const ValueId operand : operands) to_.operands.push_back(operand);
-    to_.instructions.push_back(instruction);
-    return static_cast<ValueId>(to_.instructions.size()) - 1;
+    return to_.append(instruction, operands);
   }
   ValueId append(Opcode opcode, Kind kind, std::initializer_list<ValueId> operands,
                  std::int64_t immediate = 0) {
@@ -216,7 +207,7 @@ class Legaliser {
     return pieces;
   }
 
-  /// Packs registers, of which a lone one fills the result by itself.
+  /// Narrows the lanes. If there are too few registers to fill a result, they are repeated.
   Parts pack(Instruction instruction, const Parts& registers) {
     const Kind kind = to_[registers[0]].kind;
     if (is_wide(kind) && size_of(instruction.kind) < 4) {
@@ -249,15 +240,16 @@ class Legaliser {
 
   // Memory
 
-  /// An access to the lanes from `first` on.
+  /// One register's share of an access, before its count or its values are added.
   struct Place {
     Instruction instruction;
     InlineVector<ValueId, 3 + kMaxTileColumns> operands;
   };
 
+  /// For the register that starts at lane `first`.
   Place place_of(Instruction access, Operands operands, ValueId stride, int first) {
     ValueId base = part(operands[0]);
-    if (const auto step = known(stride)) {
+    if (const auto step = to_.known(stride)) {
       access.immediate += first * *step;
     } else if (first > 0) {
       base = append(Opcode::add, Kind::scalar, {base, scalar(Opcode::mul, stride, first)});
@@ -268,7 +260,7 @@ class Legaliser {
   /// How many of `count` lanes fall to the register that starts at lane `first`, or -1 for none.
   ValueId share_of(ValueId count, int first, int lanes) {
     if (lanes == from_.lanes) return count;
-    if (const auto all = known(count)) {
+    if (const auto all = to_.known(count)) {
       return *all <= first ? -1 : number(std::min<std::int64_t>(*all - first, lanes));
     }
     if (first > 0) count = scalar(Opcode::max, scalar(Opcode::sub, count, first), 0);
@@ -277,7 +269,7 @@ class Legaliser {
 
   void load_registers(const Instruction& load, Operands operands, ValueId count) {
     const ValueId stride = part(operands[2]);
-    const bool uniform = known(stride) == 0;
+    const bool uniform = to_.known(stride) == 0;
     const int lanes = lanes_of(load.kind);
     for (int first = 0; first < (uniform ? 1 : from_.lanes); first += lanes) {
       const ValueId share = share_of(count, first, lanes);
@@ -316,6 +308,7 @@ class Legaliser {
     }
   }
 
+  /// The first access of a tile reads all its columns, and the others only take theirs.
   void read(Instruction access, Operands operands) {
     const Reading& reading = readings_[at_];
     const bool is_load = access.opcode == Opcode::load;

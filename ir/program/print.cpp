@@ -29,9 +29,7 @@ std::string literal(Kind kind, std::int64_t bits) {
 
 /// Constants are written where they are used.
 std::string operand_text(const Program& program, ValueId id) {
-  const Instruction& instruction = program[id];
-  if (instruction.opcode == Opcode::constant)
-    return literal(instruction.kind, instruction.immediate);
+  if (const auto bits = program.known(id)) return literal(program[id].kind, *bits);
   return fmt::format("v{}", id);
 }
 
@@ -120,7 +118,7 @@ std::string to_string(const Program& program) {
       text += "  # " + program.notes[note];
     }
     text += '\n';
-    if (instruction.opcode == Opcode::loop || instruction.opcode == Opcode::branch) indent += 2;
+    if (opens_block(instruction.opcode)) indent += 2;
   }
   for (std::size_t at = 0; at < program.subroutines.size(); ++at) {
     text += fmt::format("subroutine #{}: {}", at, to_string(program.subroutines[at]));

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -231,6 +232,9 @@ constexpr bool has_address(Opcode opcode) {
   return is_one_of(opcode,
                    {load, store, stream, gather, load_tile, store_tile, prefetch, load_table});
 }
+constexpr bool opens_block(Opcode opcode) {
+  return opcode == Opcode::loop || opcode == Opcode::branch;
+}
 constexpr bool marks_block(Opcode opcode) {
   using enum Opcode;
   return is_one_of(opcode, {loop, branch, carry, end, result});
@@ -248,8 +252,8 @@ struct Instruction {
   Opcode opcode = Opcode::constant;
   Kind kind = Kind::none;
   Type element = Type::f32;
-  std::uint8_t scale = 1;  ///< 1, 2, 4 or 8.
-  std::uint8_t columns = 0;
+  std::uint8_t scale = 1;    ///< 1, 2, 4 or 8.
+  std::uint8_t columns = 0;  ///< Of a tile. A few other opcodes give it a meaning of their own.
   std::uint16_t operand_count = 0;
   std::int32_t first_operand = 0;  ///< In `Program::operands`.
   std::int32_t note = -1;          ///< In `Program::notes`: the work that this is part of.
@@ -281,6 +285,20 @@ struct Program {
   }
   [[nodiscard]] std::span<const ValueId> operands_of(const Instruction& instruction) const {
     return {operands.data() + instruction.first_operand, instruction.operand_count};
+  }
+  /// The bits of a constant, sign-extended.
+  [[nodiscard]] std::optional<std::int64_t> known(ValueId id) const {
+    if ((*this)[id].opcode != Opcode::constant) return std::nullopt;
+    return (*this)[id].immediate;
+  }
+
+  /// `inputs` must not point into `operands`, which may move.
+  ValueId append(Instruction instruction, std::span<const ValueId> inputs) {
+    instruction.first_operand = static_cast<std::int32_t>(operands.size());
+    instruction.operand_count = static_cast<std::uint16_t>(inputs.size());
+    for (const ValueId input : inputs) operands.push_back(input);
+    instructions.push_back(instruction);
+    return static_cast<ValueId>(instructions.size()) - 1;
   }
 };
 

@@ -7,9 +7,9 @@ namespace kiln::ir {
 namespace {
 
 bool has_effect(Opcode opcode) {
-  return opcode == Opcode::store || opcode == Opcode::stream || opcode == Opcode::store_tile ||
-         opcode == Opcode::prefetch || opcode == Opcode::fail_if || opcode == Opcode::stop_if ||
-         opcode == Opcode::call || opcode == Opcode::sync || opcode == Opcode::add_each;
+  using enum Opcode;
+  return is_one_of(opcode,
+                   {store, stream, store_tile, add_each, prefetch, fail_if, stop_if, call, sync});
 }
 
 /// What an instruction needs besides its operands.
@@ -24,7 +24,7 @@ std::vector<Ties> find_ties(const Program& draft, std::span<const ValueId> order
   for (const ValueId id : order) {
     const Instruction& instruction = draft[id];
     ties[id].opener = opener;
-    if (instruction.opcode == Opcode::loop || instruction.opcode == Opcode::branch) opener = id;
+    if (opens_block(instruction.opcode)) opener = id;
     if (instruction.opcode != Opcode::end) continue;
     ValueId carry = opener;
     for (const ValueId next : draft.operands_of(instruction)) ties[++carry].next = next;

@@ -11,9 +11,13 @@ namespace {
 /// Of the tiles since the last store, the latest so many may still grow.
 constexpr std::size_t kOpenTiles = 32;
 
-class Planner {
+// Positions among the operands of a load.
+constexpr int kStride = 2;
+constexpr int kCount = 3;
+
+class ReadingPlanner {
  public:
-  explicit Planner(const Program& program)
+  explicit ReadingPlanner(const Program& program)
       : program_(program), readings_(program.instructions.size()), used_(readings_.size()) {}
 
   std::vector<Reading> run() && {
@@ -33,15 +37,15 @@ class Planner {
   }
 
  private:
-  [[nodiscard]] std::optional<std::int64_t> known(const Instruction& user, int operand) const {
-    const Instruction& source = program_[program_.operands_of(user)[operand]];
-    return source.opcode == Opcode::constant ? std::optional(source.immediate) : std::nullopt;
+  [[nodiscard]] std::optional<std::int64_t> known(const Instruction& access, int operand) const {
+    return program_.known(program_.operands_of(access)[operand]);
   }
 
   [[nodiscard]] bool is_dense(const Instruction& access) const {
-    return has_dense_rows(access.element, known(access, 2).value_or(0));
+    return has_dense_rows(access.element, known(access, kStride).value_or(0));
   }
 
+  /// Adds the access to an open tile of the same rows, if there is one, or else opens its own.
   void join_tile(ValueId id) {
     const Instruction& access = program_[id];
     const bool is_tile = access.opcode == Opcode::load_tile;
@@ -50,9 +54,9 @@ class Planner {
            .tile = id,
            .columns = is_tile ? access.columns : 1,
            .displacement = access.immediate};
-    if (!is_dense(access) || (!is_tile && known(access, 3) != program_.lanes)) return;
+    if (!is_dense(access) || (!is_tile && known(access, kCount) != program_.lanes)) return;
     const std::int64_t size = size_of(access.element);
-    const std::int64_t room = std::abs(known(access, 2).value_or(0));
+    const std::int64_t room = std::abs(known(access, kStride).value_or(0));
     if (own.columns * size >= room) return;
     for (const ValueId first : open_) {
       const Instruction& other = program_[first];
@@ -75,6 +79,7 @@ class Planner {
     open_.push_back(id);
   }
 
+  /// A tile is widened as it is read only if all its users widen it in the same way.
   void note_use(ValueId id, const Instruction& user) {
     const Kind kind = program_[id].kind;
     if (!is_integer(kind)) return;
@@ -94,7 +99,7 @@ class Planner {
     const bool widens =
         (extends_sign || (user.opcode == Opcode::uconvert && is_unsigned(element))) &&
         is_integer(user.kind) && size_of(user.kind) > size_of(kind) &&
-        (is_dense(access) || known(access, 2) == size_of(element));
+        (is_dense(access) || known(access, kStride) == size_of(element));
     const bool agrees = std::exchange(used_[id], 1) == 0 ||
                         (reading.widened == user.kind && reading.element == element);
     reading.widened = widens && agrees ? user.kind : Kind::none;
@@ -109,6 +114,6 @@ class Planner {
 
 }  // namespace
 
-std::vector<Reading> plan_readings(const Program& program) { return Planner(program).run(); }
+std::vector<Reading> plan_readings(const Program& program) { return ReadingPlanner(program).run(); }
 
 }  // namespace kiln::ir

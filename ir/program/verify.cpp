@@ -84,44 +84,19 @@ bool is_of(char letter, Kind kind, Kind result, Kind before) {
 }
 
 bool is_offered(Opcode opcode, const Machine& machine) {
-  switch (opcode) {
-    case Opcode::scale:
-    case Opcode::exponent:
-    case Opcode::mantissa:
-      return machine.exponent_ops;
-    case Opcode::rsqrt_estimate:
-      return machine.estimates;
-    case Opcode::library:
-      return machine.library;
-    case Opcode::lane:
-    case Opcode::team:
-    case Opcode::sync:
-      return machine.gpu;
-    case Opcode::add_sat:
-    case Opcode::sub_sat:
-    case Opcode::uadd_sat:
-    case Opcode::usub_sat:
-    case Opcode::average:
-    case Opcode::count_bits:
-    case Opcode::saturate:
-    case Opcode::usaturate:
-    case Opcode::tally:
-    case Opcode::dot:
-    case Opcode::add_each:
-    case Opcode::load_table:
-    case Opcode::pick:
-    case Opcode::dot_bytes:
-    case Opcode::dot_halves:
-    case Opcode::count_nibbles:
-    case Opcode::pick_bytes:
-    case Opcode::gather_blocks:
-    case Opcode::shuffle_bytes:
-      return machine.all_widths;
-    case Opcode::upper:
-      return false;
-    default:
-      return true;
-  }
+  switch (opcode) {  // clang-format off
+    using enum Opcode;
+    case scale: case exponent: case mantissa: return machine.exponent_ops;
+    case rsqrt_estimate: return machine.estimates;
+    case library: return machine.library;
+    case lane: case team: case sync: return machine.gpu;
+    case add_sat: case sub_sat: case uadd_sat: case usub_sat: case average: case count_bits:
+    case saturate: case usaturate: case tally: case dot: case add_each: case load_table: case pick:
+    case dot_bytes: case dot_halves: case count_nibbles: case pick_bytes: case gather_blocks:
+    case shuffle_bytes: return machine.all_widths;
+    case upper: return false;
+    default: return true;
+  }  // clang-format on
 }
 
 void verify_kinds(const Program& program, const Instruction& instruction) {
@@ -177,7 +152,7 @@ class Scopes {
         ensure(is_open_[block_of_[operand]] != 0, "a value is used outside its block");
       }
     }
-    if (instruction.opcode == Opcode::loop || instruction.opcode == Opcode::branch) {
+    if (opens_block(instruction.opcode)) {
       open_.push_back(id + 1);
       is_open_[id + 1] = 1;
     }
