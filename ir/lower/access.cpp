@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "ir/lower/accumulator.hpp"
+#include "ir/lower/values.hpp"
 #include "ir/plan/costs.hpp"
 #include "ir/plan/neighbours.hpp"
 
@@ -133,7 +133,8 @@ void Accessor::write(const Store& store, BufferId buffer, Copy copy, ValueId val
   const Pending pending{place, to_memory(value, place.element), store.streams};
   if (!store.held) return (room_for_columns(place) > 1 ? strided_ : plain_).push_back(pending);
   const auto held = std::ranges::find(held_, place, &Pending::place);
-  (held == held_.end() ? held_.emplace_back() : *held) = pending;
+  if (held == held_.end()) return held_.push_back(pending);
+  *held = pending;
 }
 
 void Accessor::list_held(std::vector<ValueId*>& state) {
@@ -145,15 +146,13 @@ void Accessor::release_held() {
 }
 
 void Accessor::prefetch(const Prefetch& prefetch, Copy copy) {
-  if (position_.first_alike(copy, prefetch.once_a_turn ? DimSet{} : prefetch.address.dims()) !=
-      copy)
-    return;
+  const DimSet dims = prefetch.once_a_turn ? DimSet{} : prefetch.address.dims();
+  if (position_.first_alike(copy, dims) != copy) return;
   const std::int64_t step = prefetch.address.along(position_.lane()).coefficient;
   const std::int64_t start = position_.offset(copy, position_.lane()) * std::abs(step);
-  // Of lanes that are lines apart, only the first is meant.
-  const std::int64_t end =
-      start +
-      (prefetch.once_a_turn || step > kCacheLine ? kCacheLine : builder_.lanes() * std::abs(step));
+  // Where the lanes are more than a line apart, only the first lane's line is fetched.
+  const bool one_line = prefetch.once_a_turn || step > kCacheLine;
+  const std::int64_t end = start + (one_line ? kCacheLine : builder_.lanes() * std::abs(step));
   for (std::int64_t line = divide_up(start, kCacheLine) * kCacheLine; line < end;
        line += kCacheLine) {
     Address address = position_.address(position_.base(prefetch.buffer), prefetch.address, copy);
@@ -183,8 +182,11 @@ void Accessor::store(const Pending& pending) {
 void Accessor::flush(bool all) {
   for (const Pending& pending : plain_) store(pending);
   plain_.clear();
-  if (!all) return;
+  if (all) flush_strided();
+}
 
+/// Stores to neighbouring columns of the same rows become tiles.
+void Accessor::flush_strided() {
   const auto row_of = [](const Pending& pending) {
     const Place& place = pending.place;
     return std::tuple(place.address.base, place.address.index, place.address.scale, place.stride,

@@ -64,8 +64,10 @@ class Accessor {
   Place locate(const Keep& keep, Copy copy);
   ValueId load(const Place& place, Memory memory);
   void store(const Pending& pending);
+  void flush_strided();
   ValueId from_memory(ValueId value, Type type);
   [[nodiscard]] bool is_whole(const Place& place) const;
+  /// The most columns that a tile of stores with this stride could have.
   [[nodiscard]] std::int64_t room_for_columns(const Place& place) const;
 
   ProgramBuilder& builder_;

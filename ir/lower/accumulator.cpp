@@ -1,19 +1,12 @@
 #include "ir/lower/accumulator.hpp"
 
-#include <bit>
+#include <array>
 #include <limits>
 #include <utility>
 
+#include "ir/lower/values.hpp"
+
 namespace kiln::ir {
-
-ValueId constant_of(ProgramBuilder& builder, Type type, std::int64_t bits) {
-  if (is_float(type)) return builder.number(kind_of(type), std::bit_cast<double>(bits));
-  return builder.constant(builder.kind_for(type), type == Type::boolean && bits != 0 ? -1 : bits);
-}
-
-ValueId as_mask(ProgramBuilder& builder, ValueId mask, Kind kind) {
-  return builder.kind(mask) == kind ? mask : builder.emit(Opcode::convert, kind, {mask});
-}
 
 void CompensatedSum::add(ProgramBuilder& builder, ValueId term) {
   const Kind kind = builder.kind(term);
@@ -119,7 +112,7 @@ void Accumulator::take(std::size_t way, Item item, ValueId active, bool in_order
 Accumulator::Item Accumulator::fold_own_lanes(Item item, ValueId active) {
   if (reduction_ == Reduction::sum && item.second >= 0)
     item = {emit(Opcode::mul, item.value, item.second)};
-  if (active >= 0) item.value = select(active, item.value, identity());
+  item.value = only(active, item.value);
   const ValueId result = finish(item, Fold::tree, Across::own_lanes);
   return finds_position(reduction_) ? Item{fold_lanes(item.value), result} : Item{result};
 }
@@ -231,12 +224,10 @@ Accumulator::Item Accumulator::total() {
   if (total.value >= 0 && runs_.excess >= 0)
     total.value = emit(Opcode::sub, total.value, runs_.excess);
   total = merge(total, {runs_.sum}, false);
-  if (nan_ < 0 && unwatched_ == total.value) unwatched_ = -1;  // Nothing has dropped its NaN.
+  // A lone vector has met no `max` or `min`, so it still has its NaNs.
+  if (nan_ < 0 && unwatched_ == total.value) unwatched_ = -1;
   settle_nan();
-  if (nan_ >= 0) {
-    const ValueId nan = builder_->number(kind_, std::numeric_limits<double>::quiet_NaN());
-    total.value = select(nan_, nan, total.value);
-  }
+  if (nan_ >= 0) total.value = select(nan_, quiet_nan(), total.value);
   return total;
 }
 
@@ -250,7 +241,7 @@ ValueId Accumulator::fold_lanes(ValueId value) {
   std::array folded{fold_by(opcode(), value)};
   if (!is_float(type_) || !is_idempotent() || builder_->machine().gpu) return folded[0];
   builder_->open_branch(compare(Opcode::unordered, value, value), folded);
-  folded[0] = builder_->number(kind_, std::numeric_limits<double>::quiet_NaN());
+  folded[0] = quiet_nan();
   builder_->close(folded);
   return folded[0];
 }

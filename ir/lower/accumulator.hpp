@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -12,20 +13,6 @@
 #include "ir/reduction.hpp"
 
 namespace kiln::ir {
-
-/// A constant as the graph and the plan give it, in every lane.
-ValueId constant_of(ProgramBuilder& builder, Type type, std::int64_t bits);
-/// The mask, for lanes of another width if need be.
-ValueId as_mask(ProgramBuilder& builder, ValueId mask, Kind kind);
-
-/// Passes variables through the edge of a block, which replaces their values.
-template <class Edge>
-void carry(std::span<ValueId* const> state, const Edge& edge) {
-  std::vector<ValueId> values(state.size());
-  for (std::size_t at = 0; at < state.size(); ++at) values[at] = *state[at];
-  edge(values);
-  for (std::size_t at = 0; at < state.size(); ++at) *state[at] = values[at];
-}
 
 /// A float sum and what rounding has added to it (Kahan's), so that its error does not grow.
 struct CompensatedSum {
@@ -66,7 +53,8 @@ class Accumulator {
   ValueId only(ValueId active, ValueId value);
   /// The mask of the lanes that hold this number.
   ValueId has_reached(std::int64_t extreme);
-  /// Adds what a loop or a branch must carry. Around runs, that is not a float sum's ways.
+  /// Adds what a loop or a branch must carry. For a float sum, the loop `around_runs` carries only
+  /// the second total, since each run starts its ways afresh.
   void list_state(std::vector<ValueId*>& state, bool around_runs);
   /// Ends a run: a float sum moves its ways into its second total, and starts them afresh.
   void end_run();
@@ -92,6 +80,7 @@ class Accumulator {
   ValueId emit(Opcode opcode, ValueId a, ValueId b);
   ValueId compare(Opcode opcode, ValueId a, ValueId b);
   ValueId select(ValueId mask, ValueId a, ValueId b);
+  ValueId quiet_nan() { return builder_->number(kind_, std::numeric_limits<double>::quiet_NaN()); }
   ValueId challenges(ValueId challenger, ValueId holder);
   ValueId beats(ValueId challenger, ValueId holder);
   Item merge(Item a, Item b, bool in_order);
@@ -115,8 +104,8 @@ class Accumulator {
   CompensatedSum runs_;
   // `max` and `min` drop NaN, so a mask remembers it; one comparison watches two vectors.
   ValueId nan_ = -1;
-  ValueId unwatched_ = -1;
-  ValueId record_ = -1;  ///< The extreme of all lanes so far, in every lane.
+  ValueId unwatched_ = -1;  ///< A vector that waits for a second to be compared with.
+  ValueId record_ = -1;     ///< The extreme of all lanes so far, in every lane.
 };
 
 }  // namespace kiln::ir

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/lower/accumulator.hpp"
 #include "ir/lower/invariance.hpp"
+#include "ir/lower/values.hpp"
 #include "ir/math/control.hpp"
 #include "ir/plan/terms.hpp"
 #include "ir/plan/word_loads.hpp"
@@ -38,7 +38,7 @@ void Evaluator::run(const Step& step, Batch batch) {
   if (copies.empty()) return;
   std::vector<ValueId>& values = values_[step.term];
   if (batch.first == 0) values.resize(position_.slots(term.free));
-  Value together;
+  Value together;  // Maps and checks make all their copies at once, to share rare branches.
   if (step.keep < 0 && term.kind == TermKind::map) together = map(term, copies);
   if (step.keep < 0 && term.kind == TermKind::check) together = check(term, copies);
   for (std::size_t at = 0; at < copies.size(); ++at) {
@@ -162,7 +162,7 @@ Value Evaluator::check(const Term& term, const Copies& copies) {
     index.copies.push_back(active < 0 ? own[0] : select({&builder_, {active}}, own, 0)[0]);
   }
   if (!is_proved(wanted, extent)) {
-    // An index that all lanes share is mostly wanted as a scalar, which is also the least to carry.
+    // An index that all lanes share is mostly used as a scalar, so the branch carries it as one.
     const bool is_shared =
         builder_.machine().all_widths && is_wide(index.kind()) && !term.free.has(position_.lane());
     const auto held = [&] {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "ir/lower/values.hpp"
 #include "ir/math/arithmetic.hpp"
 #include "ir/math/control.hpp"
 #include "ir/math/exact.hpp"
@@ -33,7 +34,7 @@ ValueId LookUps::read(const Term& term, const Access& access, Copy copy, ValueId
     return read_column(term, access.columns, copy, offset);
   }
   const Type element = element_for(term.type);
-  const Address address = position_.address(position_.base(term.buffer), term.affine, copy);
+  const Address address = position_.address_of(term, copy);
   if (access.pattern == Pattern::table) {
     const Type type = builder_.kind_for(element) == Kind::i8 ? Type::u8 : Type::i32;
     return pick(element, address, entries_in_registers(term, stage_, builder_.machine()),
@@ -51,12 +52,12 @@ ValueId LookUps::in_bytes(const Term& term, Copy copy, ValueId offset) {
   const Range& range = stage_.terms[term.operands[0]].range;
   const double reach =
       (std::max(-range.low, range.high) + 1) * std::abs(static_cast<double>(term.immediate));
-  Value bytes = value_of(resized(term, offset, fits_words(term, reach) ? Type::i32 : Type::i64));
+  Value bytes = value_of(resized(term, offset, fits_32_bits(term, reach) ? Type::i32 : Type::i64));
   if (term.immediate != 1) bytes = bytes * term.immediate;
   return with_steps(term, copy, bytes);
 }
 
-bool LookUps::fits_words(const Term& term, double reach) const {
+bool LookUps::fits_32_bits(const Term& term, double reach) const {
   const Affine::Part step = term.affine.along(position_.lane());
   return step.formula < 0 && stage_.lane_bytes <= 4 &&
          reach + builder_.lanes() * std::abs(static_cast<double>(step.coefficient)) < 0x1p30;
@@ -94,7 +95,7 @@ ValueId LookUps::read_pattern(const Term& term, Copy copy) {
   Affine row = term.affine;
   row.remove(lane);
   const Address address = position_.address(position_.base(term.buffer), row, copy);
-  const ValueId pattern = builder_.emit(Opcode::lane_data, kind, {}, builder_.add_data(offsets));
+  const ValueId pattern = builder_.lane_constants(kind, offsets);
   if (is_table) return pick(element, address, static_cast<int>(term.period), value_of(pattern))[0];
   return builder_.gather(element, address, pattern, 1);
 }
@@ -138,7 +139,7 @@ Value LookUps::gather_row(const Address& address, const Value& offsets, int byte
 ValueId LookUps::read_column(const Term& term, DimId columns, Copy copy, ValueId offset) {
   const Type element = element_for(term.type);
   const Copy first = position_.first_alike(copy, term.free - DimSet{columns});
-  const Address address = position_.address(position_.base(term.buffer), term.affine, first);
+  const Address address = position_.address_of(term, first);
   const Value word = gather_row(address, value_of(in_bytes(term, first, offset)),
                                 static_cast<int>(position_.slots({columns})) * size_of(element));
   const auto shift = 8 * size_of(element) * static_cast<int>(position_.slot(copy, {columns}));
@@ -146,11 +147,12 @@ ValueId LookUps::read_column(const Term& term, DimId columns, Copy copy, ValueId
 }
 
 ValueId LookUps::pick_bytes(const Term& term, Copy copy, ValueId indices) {
-  const Address table = position_.address(position_.base(term.buffer), term.affine, copy);
+  const Address table = position_.address_of(term, copy);
   return builder_.emit(Opcode::pick_bytes, Kind::i32, {position_.pointer(table), indices},
                        stage_.terms[term.operands[1]].immediate);
 }
 
+/// Each lane reads the bytes from `start` on, and takes the pixel at its likeliest distance.
 std::pair<Value, Value> LookUps::from_span(const Address& address, const Value& start,
                                            const Value& distance, const SpanLayout& layout) {
   const auto word_at = [&](int byte) {
@@ -170,7 +172,8 @@ std::pair<Value, Value> LookUps::from_span(const Address& address, const Value& 
   return {layout.pixel_bytes == 1 ? word & 0xFF : word, distance != likely};
 }
 
-/// All but the loads and the last shuffles is the same for every row.
+/// Each group of lanes reads one 16-byte block, and shuffles its pixels out of that. Only the loads
+/// and the last shuffles depend on the row, so rows that run side by side share the rest.
 std::pair<Value, Value> LookUps::from_blocks(ValueId row, const Value& lowest, const Value& own,
                                              const SpanLayout& layout) {
   const int group = layout.lanes_of_a_block;
@@ -178,19 +181,20 @@ std::pair<Value, Value> LookUps::from_blocks(ValueId row, const Value& lowest, c
     std::vector<std::int64_t> lanes(builder_.lanes());
     for (int lane = 0; lane < builder_.lanes(); ++lane)
       lanes[lane] = in_lane(bits_of(lane % 4), Kind::i32);
-    return value_of(builder_.emit(Opcode::lane_data, Kind::i32, {}, builder_.add_data(lanes)));
+    return value_of(builder_.lane_constants(Kind::i32, lanes));
   };
   const auto shuffle = [](const Value& a, const Value& b) {
     return emit(Opcode::shuffle_bytes, {a, b});
   };
   constexpr std::int64_t kOnes = 0x01010101;
   constexpr std::int64_t kInOrder = 0x03020100;
-  constexpr std::int64_t kZeros = 0x80808080;
+  constexpr std::int64_t kZeros = 0x80808080;  // As picks, these bytes give 0.
 
   const Value starts = min(lowest, layout.row_bytes - kBlockBytes);
-  const Value distance = own - shuffle(starts, in_lanes([&](int lane) {
-                                         return kInOrder + kOnes * 4 * (lane - lane % group);
-                                       }));
+  const auto first_of_group = [&](int lane) {
+    return kInOrder + kOnes * 4 * (lane - lane % group);
+  };
+  const Value distance = own - shuffle(starts, in_lanes(first_of_group));
   const Value picks =
       layout.pixel_bytes == 1
           ? distance | (kZeros - 0x80)
@@ -215,10 +219,10 @@ ValueId LookUps::read_pixel(const Term& term, Copy copy, const std::array<ValueI
   const Value lowest = offset(1);
   const Value own = offset(2);
   const DimId lane = position_.lane();
-  const Address address = position_.address(position_.base(term.buffer), term.affine, copy);
+  const Address address = position_.address_of(term, copy);
   // The offsets are below 2^30, so steps as large still fit 32 bits.
   const Value row = value_of(
-      with_steps(term, copy, convert(offset(0), fits_words(term, 0) ? Kind::i32 : Kind::i64)));
+      with_steps(term, copy, convert(offset(0), fits_32_bits(term, 0) ? Kind::i32 : Kind::i64)));
   const auto in_row = [&](const Value& place) { return row + convert(place, row.kind()); };
 
   const bool has_one_row =

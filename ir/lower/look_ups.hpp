@@ -11,9 +11,6 @@
 
 namespace kiln::ir {
 
-/// How a type lies in memory.
-constexpr Type element_for(Type type) { return type == Type::boolean ? Type::u8 : type; }
-
 /// Emits the loads in which each lane has an offset of its own. A bool comes as its byte.
 class LookUps {
  public:
@@ -25,6 +22,7 @@ class LookUps {
   // For the loads of word_loads.hpp, with the values of their operands.
   ValueId pick_bytes(const Term& term, Copy copy, ValueId indices);
   ValueId read_pixel(const Term& term, Copy copy, const std::array<ValueId, 3>& offsets);
+  /// For a load that has a period.
   ValueId read_pattern(const Term& term, Copy copy);
   /// The offset in 32 or 64 bits, with a sign.
   ValueId widened(const Term& term, ValueId offset);
@@ -35,11 +33,11 @@ class LookUps {
   /// The offset in bytes, with the steps from lane to lane.
   ValueId in_bytes(const Term& term, Copy copy, ValueId offset);
   /// Whether offsets of up to `reach` bytes, with those steps, are best reckoned in 32 bits.
-  [[nodiscard]] bool fits_words(const Term& term, double reach) const;
+  [[nodiscard]] bool fits_32_bits(const Term& term, double reach) const;
   ValueId with_steps(const Term& term, Copy copy, const Value& bytes);
   Value pick(Type element, Address table, int entries, const Value& index);
   Value gather_row(const Address& address, const Value& offsets, int bytes);
-  /// These give a pixel, and the mask of the lanes for which that is wrong.
+  /// These two guess where a pixel is. They give it, and the mask of the lanes that guessed wrong.
   std::pair<Value, Value> from_span(const Address& address, const Value& start,
                                     const Value& distance, const SpanLayout& layout);
   std::pair<Value, Value> from_blocks(ValueId row, const Value& lowest, const Value& own,

@@ -9,6 +9,7 @@
 #include "ir/lower/polling.hpp"
 #include "ir/lower/reducer.hpp"
 #include "ir/lower/scatter.hpp"
+#include "ir/lower/values.hpp"
 #include "ir/plan/alignment.hpp"
 #include "ir/plan/costs.hpp"
 #include "ir/plan/print.hpp"
@@ -16,10 +17,13 @@
 namespace kiln::ir {
 namespace {
 
+/// Stands for a number of turns or tasks that only the call knows.
+constexpr std::int64_t kUnknownCount = INT64_MAX;
+
 /// The copies of a body to compute together.
 std::size_t batch_size(const Loop& loop, std::size_t copies) {
   const auto count = static_cast<std::int64_t>(copies);
-  // Copies beyond the usual are there for their accumulators, which leave no registers to spare.
+  // A loop with more than `kCopies` has them for its accumulators, which leave no registers spare.
   // A tail's extra vector joins the others, rather than running alone with nothing to overlap.
   const std::int64_t batches = divide_up(count - 1, std::min(loop.interleave, tuning::kCopies));
   return divide_up(count, std::max<std::int64_t>(batches, 1));
@@ -45,23 +49,9 @@ class Lowering {
     if (stage_.copied >= 0) end = scalar(Opcode::mul, end, is_copy_needed());
     resume_ = builder_.scalar(0);
     const std::span carried(&resume_, stops_across_pieces() ? 1 : 0);
-    ValueId task = builder_.open_loop(first, end, 1, carried);
-    DimSet blocked;
-    for (const DimId dim : stage_.parallel) {
-      if (stage_.dims[dim].is_blocked() && stage_.dims[dim].counter == kNoDim) blocked |= {dim};
-    }
+    const ValueId task = builder_.open_loop(first, end, 1, carried);
     if (turns_between_polls(work_of_iteration(stage_.body, stage_), most_tasks())) poll();
-    block_.fill(builder_.scalar(0));
-    while (!blocked.empty()) {
-      const DimId dim = stage_.innermost(blocked);
-      blocked -= {dim};
-      const ValueId blocks = position_.value(stage_.dims[dim].blocks);
-      const ValueId outer =
-          blocked.empty() ? builder_.scalar(0) : scalar(Opcode::div, task, blocks);
-      block_[dim] = scalar(Opcode::sub, task, scalar(Opcode::mul, outer, blocks));
-      task = outer;
-    }
-    if (stage_.piece_dim != kNoDim) position_.set_piece(block_[stage_.piece_dim]);
+    find_blocks(task);
     Frame frame{stage_.body};
     emit_body(frame);
     accessor_.release_held();
@@ -77,7 +67,27 @@ class Lowering {
  private:
   ValueId scalar(Opcode opcode, ValueId a, ValueId b) { return position_.scalar(opcode, a, b); }
 
-  /// 1 or 0. An input that starts where a result does is that result, or it would have been moved.
+  /// A task's number has one digit for each blocked dim, the innermost dim's varying fastest.
+  void find_blocks(ValueId task) {
+    DimSet blocked;
+    for (const DimId dim : stage_.parallel) {
+      if (stage_.dims[dim].is_blocked() && stage_.dims[dim].counter == kNoDim) blocked |= {dim};
+    }
+    block_.fill(builder_.scalar(0));
+    while (!blocked.empty()) {
+      const DimId dim = stage_.innermost(blocked);
+      blocked -= {dim};
+      const ValueId blocks = position_.value(stage_.dims[dim].blocks);
+      const ValueId outer =
+          blocked.empty() ? builder_.scalar(0) : scalar(Opcode::div, task, blocks);
+      block_[dim] = scalar(Opcode::sub, task, scalar(Opcode::mul, outer, blocks));
+      task = outer;
+    }
+    if (stage_.piece_dim != kNoDim) position_.set_piece(block_[stage_.piece_dim]);
+  }
+
+  /// 0 if the input and the result start at the same address, else 1. They are then the same array,
+  /// since the launcher copies an input that overlaps a result in any other way.
   ValueId is_copy_needed() {
     const ValueId from = position_.base(stage_.copied);
     const ValueId to = position_.base(stage_.stores[0].buffer);
@@ -88,7 +98,7 @@ class Lowering {
 
   [[nodiscard]] std::int64_t most_tasks() const {
     const Quantity tasks = plan_.launch.stages[&stage_ - plan_.stages.data()].tasks;
-    return tasks.is_constant() ? tasks.constant : INT64_MAX;
+    return tasks.is_constant() ? tasks.constant : kUnknownCount;
   }
 
   [[nodiscard]] double work_of_turn(const Loop& loop, int copies) const {
@@ -134,11 +144,11 @@ class Lowering {
     const bool hands_over = hands_keep_over(loop);
     if (hands_over) builder_.sync();
     if (stage_.turns_once(loop)) {
-      emit_copies(frame, {.counter = first, .copies = static_cast<std::size_t>(loop.unroll)});
+      emit_turn(frame, first, loop.unroll);
     } else if (loop.dim == stage_.shared) {
       emit_shared_range(frame, first);
     } else if (loop.predicated && !stage_.is_flat(loop)) {
-      emit_runs(frame, first, frame.limit, INT64_MAX);
+      emit_runs(frame, first, frame.limit, kUnknownCount);
     } else if (stage_.is_ragged(loop)) {
       emit_dynamic_range(frame, first, frame.limit);
     } else {
@@ -166,8 +176,8 @@ class Lowering {
 
   /// Whether the loop is the outermost to fill a keep that other threads of the team will read.
   [[nodiscard]] bool hands_keep_over(const Loop& loop) const {
-    bool found = false;
     if (!stage_.is_on_gpu() || stage_.keeps.empty()) return false;
+    bool found = false;
     for_each_loop(loop, [&](Path path) {
       for (const int id : path.back()->keeps) {
         const Keep& keep = stage_.keeps[id];
@@ -186,10 +196,11 @@ class Lowering {
     const Loop& loop = frame.loop;
     const ValueId unrolled =
         loop.unroll == 1 ? frame.limit : end_of_whole(first, frame.limit, stage_.step_of(loop));
-    emit_runs(frame, own(first), unrolled, INT64_MAX);
+    emit_runs(frame, own(first), unrolled, kUnknownCount);
     if (unrolled != frame.limit) emit_turns(frame, own(unrolled), frame.limit, 1, loop.unroll);
   }
 
+  /// Where the last whole step from `first` ends, short of `limit` or at it.
   ValueId end_of_whole(ValueId first, ValueId limit, std::int64_t step) {
     const ValueId length =
         scalar(Opcode::max, scalar(Opcode::sub, limit, first), builder_.scalar(0));
@@ -205,13 +216,13 @@ class Lowering {
     const std::int64_t width = loop.lanes ? stage_.lanes : 1;
     const std::int64_t step = stage_.step_of(loop);
     const std::int64_t ragged = length % width;
-    // A vector that is moved back could leave its block, which the keeps of a split dim do not.
+    // The keeps of a split dim hold one block, which a vector that is moved back could leave.
     const bool overlaps =
         ragged != 0 && length > width && !machine.masked_moves && dim.counter == kNoDim;
     const std::int64_t whole = (overlaps ? length - width : length) / step * step;
 
     if (whole == step && !dim.is_blocked() && loop.accumulation.run == 0) {
-      emit_copies(frame, {.counter = first, .copies = static_cast<std::size_t>(loop.unroll)});
+      emit_turn(frame, first, loop.unroll);
     } else if (whole > 0) {
       const std::int64_t turns = (dim.is_blocked() ? dim.span.constant : whole) / step;
       emit_runs(frame, first, scalar(Opcode::min, limit, builder_.scalar(whole)), turns);
@@ -222,24 +233,23 @@ class Lowering {
                 .copies = static_cast<std::size_t>(divide_up(length - whole, width))};
     if (overlaps) tail.overlap = static_cast<int>(width - ragged);
     if (!overlaps && ragged != 0) tail.count = builder_.scalar(ragged);
-    if (!dim.is_blocked() && loop.accumulation.stops) {
-      emit_branch(frame, scalar(Opcode::sub, builder_.scalar(1), resume_), tail);
-      return;
-    }
-    if (!dim.is_blocked()) {
+    if (dim.is_blocked()) {
+      const ValueId is_last_block =
+          scalar(Opcode::sub, block_[loop.dim], builder_.scalar(dim.blocks.constant - 2));
+      emit_branch(frame, is_last_block, tail);
+    } else if (loop.accumulation.stops) {
+      const ValueId is_undecided = scalar(Opcode::sub, builder_.scalar(1), resume_);
+      emit_branch(frame, is_undecided, tail);
+    } else {
       emit_copies(frame, tail);
-      return;
     }
-    emit_branch(frame,
-                scalar(Opcode::sub, block_[loop.dim], builder_.scalar(dim.blocks.constant - 2)),
-                tail);
   }
 
   void emit_dynamic_range(Frame& frame, ValueId first, ValueId limit) {
     const Loop& loop = frame.loop;
     const ValueId unrolled = end_of_whole(first, limit, stage_.step_of(loop));
     const ValueId single = end_of_whole(first, limit, stage_.pitch_of(loop));
-    emit_runs(frame, first, unrolled, INT64_MAX);
+    emit_runs(frame, first, unrolled, kUnknownCount);
     if (loop.unroll > 1) emit_turns(frame, unrolled, single, 1, loop.unroll);
     if (!loop.lanes) return;
     const ValueId rest = scalar(Opcode::sub, limit, single);
@@ -260,7 +270,7 @@ class Lowering {
     }
     const std::int64_t run = run_turns * stage_.step_of(loop);
     const bool are_even =
-        turns != INT64_MAX && turns % run_turns == 0 && !stage_.dims[loop.dim].is_blocked();
+        turns != kUnknownCount && turns % run_turns == 0 && !stage_.dims[loop.dim].is_blocked();
     // The first turn of a run need add nothing to zero, if it has code of its own.
     const bool peels =
         run_turns == 1 ||
@@ -274,7 +284,7 @@ class Lowering {
           ValueId end = scalar(Opcode::add, start, builder_.scalar(run));
           if (!are_even) end = scalar(Opcode::min, end, limit);
           if (peels) {
-            emit_copies(frame, {.counter = start, .copies = static_cast<std::size_t>(loop.unroll)});
+            emit_turn(frame, start, loop.unroll);
             start = scalar(Opcode::add, start, builder_.scalar(stage_.step_of(loop)));
           }
           if (run_turns > 1) emit_turns(frame, start, end, loop.unroll, run_turns);
@@ -282,8 +292,8 @@ class Lowering {
         });
   }
 
-  /// Strips that grow fourfold, so that the looks at the result are few and yet come soon after it
-  /// is known. Then the next strip starts beyond the end.
+  /// A search runs in strips that grow fourfold, so that the looks at the result are few and yet
+  /// come soon after it is known. `resume` then moves beyond the end, which skips the other strips.
   void emit_until_decided(Frame& frame, ValueId first, ValueId limit, std::int64_t turns) {
     const ValueId step = builder_.scalar(stage_.step_of(frame.loop));
     const ValueId all = scalar(Opcode::max, scalar(Opcode::sub, limit, first), builder_.scalar(0));
@@ -329,7 +339,7 @@ class Lowering {
         const ValueId end = scalar(Opcode::add, counter, builder_.scalar(step * *strip));
         emit_turns(frame, counter, scalar(Opcode::min, end, limit), copies, *strip);
       } else {
-        emit_copies(frame, {.counter = counter, .copies = static_cast<std::size_t>(copies)});
+        emit_turn(frame, counter, copies);
       }
     });
   }
@@ -360,6 +370,10 @@ class Lowering {
   [[nodiscard]] bool is_whole_vectors(const Dim& dim) const {
     return !dim.is_dynamic() && dim.length.constant % stage_.lanes == 0 &&
            dim.span.constant % stage_.lanes == 0;
+  }
+
+  void emit_turn(Frame& frame, ValueId counter, int copies) {
+    emit_copies(frame, {.counter = counter, .copies = static_cast<std::size_t>(copies)});
   }
 
   void emit_copies(Frame& frame, Cursor cursor) {

@@ -182,7 +182,7 @@ ValueId Position::ramp(Kind kind, std::int64_t first, std::int64_t step) {
     lane = in_lane(first, kind);
     first += step;
   }
-  return builder_.emit(Opcode::lane_data, kind, {}, builder_.add_data(lanes));
+  return builder_.lane_constants(kind, lanes);
 }
 
 }  // namespace kiln::ir

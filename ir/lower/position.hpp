@@ -54,8 +54,8 @@ class Position {
   [[nodiscard]] Copy first_alike(Copy copy, DimSet dims) const;
   /// The copy before this one in the dim's loop.
   [[nodiscard]] Copy previous(Copy copy, DimId dim) const;
-  /// All the copies, such that the operands of the least unrolled loop are those that are held: the
-  /// innermost loop's copies vary slowest, and then those of the most unrolled.
+  /// All the copies, in the order that a register tile computes them: the innermost loop's vary
+  /// slowest, and the least unrolled loop's fastest, so that the fewest operands stay live.
   [[nodiscard]] std::vector<Copy> in_order_of_tile() const;
   /// The elements by which the copy is ahead of the dim's counter.
   [[nodiscard]] std::int64_t offset(Copy copy, DimId dim) const;
@@ -77,6 +77,10 @@ class Position {
   ValueId base(BufferId buffer);
   /// Of the copy's first lane. Sums are ordered so that the builder can hoist most of each.
   Address address(ValueId base, const Affine& affine, Copy copy);
+  /// Of what a `load` term reads, leaving out any look-up.
+  Address address_of(const Term& load, Copy copy) {
+    return address(base(load.buffer), load.affine, copy);
+  }
   /// The scalar that an address comes to.
   ValueId pointer(const Address& address);
   /// The vector whose lane l is `first + l * step`.
@@ -88,6 +92,7 @@ class Position {
 
  private:
   [[nodiscard]] bool is_last_vector(Copy copy) const;
+  /// An argument of the launch, counted from the first that is not an array.
   ValueId after_arrays(int place);
 
   ProgramBuilder& builder_;

@@ -9,6 +9,7 @@
 namespace kiln::ir {
 namespace {
 
+/// Whether the lanes run along this loop of the reduction, or along one inside it.
 bool has_lanes_of(TermId reduction, const Loop& loop) {
   if (std::ranges::count(loop.reductions, reduction) == 0) return false;
   return loop.lanes || std::ranges::any_of(loop.inner, [&](const Loop& inner) {
@@ -74,7 +75,7 @@ bool Reducer::takes_records(const Term& reduction, const Loop& loop) const {
          reduction.bound.within(position_.open() | DimSet{loop.dim});
 }
 
-/// Of the values that it combines.
+/// The type of the values that it combines, which for `argmax` is not its own.
 Type Reducer::type_of(const Term& reduction) const {
   return compute_type(finds_position(reduction.reduction) ? stage_.terms[reduction.operands[0]].type
                                                           : reduction.type);
@@ -90,8 +91,8 @@ Kind Reducer::kind_of_state(TermId id, const Loop& loop) const {
   if (!term.bound.has(position_.lane()) && !has_lanes_of(id, loop)) return kind;
   if (sums_bytes(term, stage_)) return is_wide(kind) ? Kind::t64 : Kind::t32;
   const Term& operand = stage_.terms[term.operands[0]];
-  return !is_wide(kind) && size_of(operand.type) <= 2 && holds(Type::i16, operand.range) ? Kind::t32
-                                                                                         : kind;
+  const bool sums_halves = size_of(operand.type) <= 2 && holds(Type::i16, operand.range);
+  return sums_halves && !is_wide(kind) ? Kind::t32 : kind;
 }
 
 ValueId Reducer::operand_as(Type type, TermId operand, Copy copy) {
@@ -132,12 +133,14 @@ void Reducer::feed(Frame& frame, std::size_t reduction, Batch batch) {
   if (takes_records(term, loop)) return feed_records(frame, reduction, batch);
   const std::size_t unrolled = position_.slots({loop.dim});
   const Kind kind = subtotals_[id].kind;
+  const auto item_of = [&](Copy copy) -> Accumulator::Item {
+    if (!is_innermost) return subtotals_[id].items[copy];
+    if (is_total(kind)) return {total_of_lanes(term, kind, copy)};
+    return element(term, copy);
+  };
   for (Copy copy = batch.first; copy < batch.end; ++copy) {
     Accumulator& accumulator = frame.accumulators[reduction][copy / unrolled];
-    const Accumulator::Item item = !is_innermost ? subtotals_[id].items[copy]
-                                   : is_total(kind)
-                                       ? Accumulator::Item{total_of_lanes(term, kind, copy)}
-                                       : element(term, copy);
+    const Accumulator::Item item = item_of(copy);
     const bool once = !accumulator.is_idempotent();
     const ValueId active =
         loop.lanes && !is_total(kind) ? position_.active(copy, accumulator.mask_kind(), once) : -1;

@@ -42,6 +42,7 @@ class Reducer {
   void accumulate(const Store& store, Type type, Copy first);
 
  private:
+  /// What the last loop of a reduction left for the next loop out, or for the result.
   struct Subtotals {
     std::vector<Accumulator::Item> items;
     Accumulator::Fold fold = Accumulator::Fold::none;

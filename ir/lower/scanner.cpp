@@ -49,6 +49,7 @@ ValueId Scanner::advance(const Term& scan, ValueId state, std::span<const ValueI
   };
   const Value held{&builder_, {state}};
   const Value element{&builder_, {operands[1]}};
+  // In a chained scan, a state of 0 or infinity takes only the sign of its factor.
   const auto as_factor = [&](const Value& factor) {
     if ((scan.immediate & Scanning::kChained) == 0) return factor;
     const Value is_fixed = (held == 0) | (abs(held) == std::numeric_limits<double>::infinity());

@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/lower/look_ups.hpp"
+#include "ir/lower/values.hpp"
 #include "ir/math/control.hpp"
 #include "ir/math/math.hpp"
 #include "ir/plan/idioms.hpp"
@@ -64,6 +64,7 @@ class Scatterer {
                              store_.address, copy);
   }
 
+  /// What to store: the update, or its sum with what memory holds.
   ValueId updated(const Address& address, ValueId stride, ValueId count, ValueId update) {
     if (term_.op != Op::add) return update;
     const ValueId held = builder_.load(element_, address, stride, count, Memory::changing);
@@ -116,12 +117,8 @@ class Scatterer {
            term.affine.along(position_.lane()).steps_by(size_of(term.type));
   }
 
-  Address address_of(const Term& load, Copy copy) {
-    return position_.address(position_.base(load.buffer), load.affine, copy);
-  }
-
-  /// Their address, and their type there. Reading what was just spilled is slow, so they are read
-  /// from the array that they came from, unless the check has changed one of them.
+  /// The address of the copy's indices, and their type there. Reading what was just spilled is
+  /// slow, so that is the array that they came from, unless the check has changed one of them.
   std::pair<ValueId, Type> indices_in_memory(Copy copy) {
     const Idioms idioms(stage_.terms);
     const Term& check = stage_.terms[idioms.without_casts(term_.operands[1])];
@@ -135,7 +132,7 @@ class Scatterer {
     const Type type = integer_type(Family::unsigned_integer, size_of(source->type));
     if (!is_integer(source->type) || !is_contiguous_load(*source) || !holds(type, check.range))
       return {spill(type_of_indices(indices), indices, false), type_of_indices(indices)};
-    const Address address = address_of(*source, copy);
+    const Address address = position_.address_of(*source, copy);
     Value start{&builder_, {position_.pointer(address)}};
     if (source == value && is_check && is_proved(*value, stage_.terms[check.operands[1]]))
       return {start[0], type};
@@ -153,14 +150,14 @@ class Scatterer {
     const auto [indices, index_type] = indices_in_memory(copy);
     const Term& value = stage_.terms[term_.operands[0]];
     const ValueId updates = is_contiguous_load(value) && value.type == element_
-                                ? position_.pointer(address_of(value, copy))
+                                ? position_.pointer(position_.address_of(value, copy))
                                 : spill(element_, update(copy), true);
     const Address table = position_.address(position_.base(store_.buffer), store_.address, copy);
     builder_.add_each(element_, position_.pointer(table), index_type, indices, updates,
                       value.free.has(position_.lane()) ? size_of(element_) : 0);
   }
 
-  /// A vector whose lanes may meet, and so go one by one.
+  /// A vector whose lanes may name the same element, and so are stored one by one.
   void update_lanes(Copy copy) {
     const ValueId all = builder_.scalar(builder_.lanes());
     if (is_plain_sum() && position_.count(copy) == all && position_.overlap(copy) == 0)
