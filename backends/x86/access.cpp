@@ -14,6 +14,7 @@ namespace {
 
 using ir::Type;
 
+constexpr int kWord = 8;  ///< The bytes of a general register.
 constexpr int kBufferBytes = -kLaneBuffer;
 constexpr Address kBuffer{.base = kScratch, .displacement = kLaneBuffer};
 
@@ -47,9 +48,7 @@ Value rearrange(CodeBuilder& code, Value value, const Elements& map, int size) {
 Value reverse(CodeBuilder& code, Value value, int lane) {
   const int unit = std::max(lane, 4);
   if (lane < unit) {
-    Elements picked;
-    for (int byte = 0; byte < code.width(); ++byte) picked.push_back(byte % kBlock ^ (unit - lane));
-    value = code.vector(kIdVpshufb, {value, code.elements(picked, 1)});
+    value = shuffle_bytes(code, value, [&](int byte) { return byte % kBlock ^ (unit - lane); });
   }
   Elements map;
   for (int at = code.width() / unit; at-- > 0;) map.push_back(at);
@@ -74,9 +73,7 @@ Value Access::load(const Span& span) {
 
 Value Access::broadcast(Packing packing, const Address& address) {
   const int size = packing.size();
-  const Mnemonic spread =
-      by_size(size, kIdVpbroadcastb, kIdVpbroadcastw, kIdVbroadcastss, kIdVbroadcastsd);
-  Draft value = code_.vector(spread, packed_width(packing), {{address, size}});
+  Draft value = code_.vector(broadcast_move(size), packed_width(packing), {{address, size}});
   if (size < 4 || packing.widens()) return widen(code_, packing, value, code_.width());
   if (is_float(packing.element)) code_.allow_rereading(value);
   return value.as(Form::load);
@@ -223,7 +220,6 @@ Value Access::first_lanes(Value count, int size) {
 /// Moves the elements between their places and a buffer, where they are packed: a word at a time
 /// while they are contiguous, and else singly.
 void Access::copy_lanes(const Span& span, bool into_buffer) {
-  constexpr int kWord = 8;
   const int size = span.packing.size();
   const auto move = [&](const Address& place, Value lane, int bytes) {
     const Address packed{kBuffer.base, lane, size, kBuffer.displacement};
@@ -326,8 +322,8 @@ void Access::store_run(Packing packing, const Address& address, std::span<const 
   }
 }
 
-/// Allocators align arrays to a block and no more, so the stores that bypass the cache are of
-/// blocks.
+/// A store that bypasses the cache must be aligned, and allocators align arrays to just a block. So
+/// it goes block by block, and an address that is not even so aligned takes plain stores.
 void Access::stream(const Address& address, std::span<const Chunk> chunks) {
   const Address start{.base = code_.pointer(address)};
   for (const bool aligned : {true, false}) {
@@ -346,8 +342,8 @@ void Access::stream(const Address& address, std::span<const Chunk> chunks) {
   }
 }
 
-/// Rows that run side by side look up the same columns, and a load that closely follows a store of
-/// a whole vector is slow.
+/// Skips the store if the buffer has the vector already, as when rows that run side by side look up
+/// the same columns. A load that closely follows the store of a whole vector is slow.
 void Access::keep_in_buffer(Value vector, int place) {
   if (!code_.is_fresh(after_buffering_)) buffered_.fill(kNone);
   const int width = code_.width();
@@ -370,7 +366,6 @@ Value Access::gather(Packing packing, const Address& address, std::span<const Va
     const Value index = code_.general(offset_size == 8 ? kIdMov : kIdMovsxd, {offset});
     return Address{address.base, index, scale, address.displacement};
   };
-  constexpr int kWord = 8;
   if (lanes * size < kWord) return load_one_by_one(packing, lanes, address_of);
 
   // A core runs twice as many scalar steps at once as it does inserts into a vector.
@@ -408,26 +403,22 @@ void Access::gather_rows(const Address& address, Value offsets, int scale,
   const auto shuffle = [&](Value a, Value b, int pattern) -> Value {
     return code_.vector(kIdVshufps, {a, b}).with(pattern);
   };
-  const auto of_blocks = [&](const auto& block) {
-    Value all = block(0);
-    for (int at = kBlock; at < width; at += kBlock)
-      all = insert(code_, all, {block(at / 4), kBlock}, at, width);
-    return all;
-  };
   // Two neighbouring words of the first two lanes of each block, and those of its other two.
   std::array<std::array<Value, 2>, 2> pairs{};
   for (int half = 0; half < 2; ++half) {
+    const auto even_row = [&](int block) { return row(4 * block + 2 * half); };
+    const auto odd_row = [&](int block) { return row(4 * block + 2 * half + 1); };
     if (bytes == 8) {
-      pairs[0][half] = of_blocks([&](int first) -> Value {
-        const Value low = load_bytes(code_, row(first + 2 * half), bytes);
-        return code_.vector(kIdVmovhps, kBlock, {low, {row(first + 2 * half + 1), bytes}});
+      pairs[0][half] = join_blocks(code_, [&](int block) -> Value {
+        const Value low = load_bytes(code_, even_row(block), bytes);
+        return code_.vector(kIdVmovhps, kBlock, {low, {odd_row(block), bytes}});
       });
       continue;
     }
     const Value even =
-        of_blocks([&](int first) { return load_bytes(code_, row(first + 2 * half), bytes); });
+        join_blocks(code_, [&](int block) { return load_bytes(code_, even_row(block), bytes); });
     const Value odd =
-        of_blocks([&](int first) { return load_bytes(code_, row(first + 2 * half + 1), bytes); });
+        join_blocks(code_, [&](int block) { return load_bytes(code_, odd_row(block), bytes); });
     pairs[0][half] = shuffle(even, odd, picks(0, 1, 0, 1));
     pairs[1][half] = shuffle(even, odd, picks(2, 3, 2, 3));
   }

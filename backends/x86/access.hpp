@@ -88,7 +88,7 @@ class Access {
 
   CodeBuilder& code_;
   std::vector<Tail> tails_;  ///< Those made since the last edge of a block.
-  /// The vectors in the lane buffer, for as long as the node after them `is_fresh`.
+  /// The vectors that the lane buffer holds, for as long as `after_buffering_` is fresh.
   std::array<Value, 4> buffered_{};
   Value after_buffering_ = kNone;
 };

@@ -116,6 +116,7 @@ class Allocator {
   /// Picks the source that an FMA overwrites, and the one that it may read from memory.
   Node as_tied(Node node) {
     const Reg wish = registers_.wish_of(at_);
+    // Best is a source that dies here. Next comes one that must be loaded anyway.
     const auto merit = [&](int source) {
       const Value value = node.uses[source];
       if (registers_.is_expendable(value)) return registers_.reg_of(value) == wish ? 4 : 3;
@@ -271,9 +272,7 @@ class Allocator {
   /// A subroutine is a function like any stage, and no stage changes rdi or rcx.
   void call(const Node& node) {
     const Assignment& now = registers_.assignment();
-    for (RegSet rest = now.used & ~kCalleeSaved; rest != 0; rest &= rest - 1) {
-      registers_.release(now.owners[first_of(rest)]);
-    }
+    for (const Reg reg : EachOf{now.used & ~kCalleeSaved}) registers_.release(now.owners[reg]);
     out_.add(kIdCall).to_subroutine(node.immediate);
   }
 

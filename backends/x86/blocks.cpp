@@ -7,8 +7,6 @@
 namespace kiln::x86 {
 namespace {
 
-std::size_t index_of(File file) { return static_cast<std::size_t>(file); }
-
 bool is_immediate(const Node& node) { return node.form == Form::constant && node.has_immediate; }
 
 }  // namespace
@@ -41,6 +39,7 @@ Blocks::Counts Blocks::admit_carries(Value opener) {
   return admitted;
 }
 
+/// Credits each value from outside the loop with what a register would save this node.
 void Blocks::weigh_uses(const Node& node, Value first_carry, int depth) {
   for (int entry = 0; entry < Node::kUses; ++entry) {
     const Value value = node.uses[entry];
@@ -88,8 +87,8 @@ Blocks::Demand Blocks::survey(Value opener) {
 /// those that are wanted soonest after it.
 void Blocks::choose_residents(Block& block, const Counts& carries, const Counts& peak) {
   const Assignment& now = registers_.assignment();
-  for (RegSet rest = now.used & ~block.head.used; rest != 0; rest &= rest - 1) {
-    const Value value = now.owners[first_of(rest)];
+  for (const Reg reg : EachOf{now.used & ~block.head.used}) {
+    const Value value = now.owners[reg];
     if (liveness_.lives[value].last > block.opener) residents_.push_back(value);
   }
   Counts room{};
@@ -164,11 +163,11 @@ void Blocks::settle_head(Block& block, const Counts& carries, const Counts& peak
   residents_.clear();
 
   Assignment sources = head;
-  for (RegSet rest = head.used; rest != 0; rest &= rest - 1) {
-    const Value value = head.owners[first_of(rest)];
+  for (const Reg reg : EachOf{head.used}) {
+    const Value value = head.owners[reg];
     if (value < first_carry || value >= block.opener) continue;
-    block.carries |= only(first_of(rest));
-    sources.owners[first_of(rest)] = code_[value].uses[0];
+    block.carries |= only(reg);
+    sources.owners[reg] = code_[value].uses[0];
   }
   registers_.shuffle_into(sources);
 }
@@ -195,19 +194,20 @@ void Blocks::open(Value opener) {
   }
   block.top = out_.new_label("loop", demand.innermost);
   out_.bind(block.top);
-  for (RegSet rest = block.carries; rest != 0; rest &= rest - 1) {
-    registers_.define(block.head.owners[first_of(rest)], first_of(rest));
-  }
+  define_carries(block);
   registers_.move_to(opener + 1);
   registers_.drop_dead();
   announce_loop();
 }
 
+void Blocks::define_carries(const Block& block) {
+  for (const Reg reg : EachOf{block.carries}) registers_.define(block.head.owners[reg], reg);
+}
+
 void Blocks::enter_branch(Block& block) {
   const Node& node = code_[block.opener];
   Assignment body = block.head;
-  for (RegSet rest = block.carries; rest != 0; rest &= rest - 1) {
-    const Reg reg = first_of(rest);
+  for (const Reg reg : EachOf{block.carries}) {
     const Value initial = code_[block.head.owners[reg]].uses[0];
     if (registers_.reg_of(initial) == reg) {
       body.set(reg, initial);
@@ -215,9 +215,7 @@ void Blocks::enter_branch(Block& block) {
       body.clear(reg);
     }
   }
-  for (RegSet rest = block.carries; rest != 0; rest &= rest - 1) {
-    registers_.define(block.head.owners[first_of(rest)], first_of(rest));
-  }
+  define_carries(block);
   registers_.assume(body);
   registers_.move_to(block.opener + 1);
   registers_.drop_dead();
@@ -232,7 +230,7 @@ void Blocks::enter_branch(Block& block) {
   out_.enter_rare();
   out_.bind(block.top);
   registers_.enter_rare(block.opener);
-  // The chains of uses lead around the branch, so they are turned into it here.
+  // `next_use` skips the uses inside a rare branch, so now that it is entered they are put back.
   for (Value at = node.partner; at > block.opener; --at) {
     if (code_[at].form == Form::dead) continue;
     for (int entry = Node::kUses - 1; entry >= 0; --entry) {
@@ -254,8 +252,7 @@ void Blocks::close(Value end) {
     }
   }
   Assignment sources = block.head;
-  for (RegSet rest = sources.used; rest != 0; rest &= rest - 1) {
-    const Reg reg = first_of(rest);
+  for (const Reg reg : EachOf{sources.used}) {
     if ((block.carries & only(reg)) != 0) {
       sources.owners[reg] = next_of(sources.owners[reg]);
     } else if (opener.form != Form::loop && liveness_.lives[sources.owners[reg]].last <= end) {
@@ -275,8 +272,8 @@ void Blocks::close(Value end) {
     registers_.leave_rare();
   }
   if (block.exit >= 0) out_.bind(block.exit);
-  for (RegSet rest = block.carries; rest != 0; rest &= rest - 1) {
-    registers_.define(end + 1 + block.head.owners[first_of(rest)] - first_carry, first_of(rest));
+  for (const Reg reg : EachOf{block.carries}) {
+    registers_.define(end + 1 + block.head.owners[reg] - first_carry, reg);
   }
   open_.pop_back();
   registers_.move_to(end + count + 1);

@@ -39,6 +39,7 @@ class Blocks {
   void weigh_uses(const Node& node, Value first_carry, int depth);
   void choose_residents(Block& block, const Counts& carries, const Counts& peak);
   void settle_head(Block& block, const Counts& carries, const Counts& peak);
+  void define_carries(const Block& block);
   void enter_branch(Block& block);
   void with_counter(Mnemonic mnemonic, const Block& block, Value operand);
   void announce_loop();

@@ -10,7 +10,7 @@ namespace {
 
 using Vectors = ir::InlineVector<Value, ir::kDensestRows + 1>;
 
-/// Where a byte of a result comes from: the same block of a source. It is 0 if that is -1.
+/// Where a byte of a result comes from, within the same block of a source. With no source it is 0.
 struct Origin {
   int source = -1;
   int byte = 0;
@@ -31,14 +31,8 @@ Value blend(CodeBuilder& code, Value a, Value b, const Chosen& chosen) {
   return code.vector(kIdVpblendmb, {a, b}).masked(lanes);
 }
 
-template <class ByteFor>
-Value shuffle(CodeBuilder& code, Value value, const ByteFor& byte_for) {
-  Elements picked;
-  for (int at = 0; at < code.width(); ++at) picked.push_back(byte_for(at));
-  return code.vector(kIdVpshufb, {value, code.elements(picked, 1)});
-}
-
-/// One shuffle serves if no two sources are wanted at the same place, since they can be blended.
+/// Gathers each byte from its origin. If no two sources are read at the same place, they are
+/// blended first and share one shuffle. Otherwise each is shuffled, and the results are joined.
 Value collect(CodeBuilder& code, std::span<const Value> sources, const Origins& origins) {
   std::array<int, 4 * kBlock> owners{};
   owners.fill(-1);
@@ -54,8 +48,8 @@ Value collect(CodeBuilder& code, std::span<const Value> sources, const Origins& 
     if (std::ranges::count(origins, source, &Origin::source) == 0) continue;
     Value next = sources[source];
     if (collides) {
-      next = shuffle(code, next,
-                     [&](int at) { return origins[at].source == source ? origins[at].byte : -1; });
+      next = shuffle_bytes(
+          code, next, [&](int at) { return origins[at].source == source ? origins[at].byte : -1; });
     }
     if (result == kNone) {
       result = next;
@@ -66,8 +60,8 @@ Value collect(CodeBuilder& code, std::span<const Value> sources, const Origins& 
     }
   }
   if (collides) return result;
-  return shuffle(code, result,
-                 [&](int at) { return origins[at].source < 0 ? -1 : origins[at].byte; });
+  return shuffle_bytes(code, result,
+                       [&](int at) { return origins[at].source < 0 ? -1 : origins[at].byte; });
 }
 
 /// Each block of the registers, read in turn, has packed rows. Returns their columns.
@@ -92,9 +86,9 @@ Vectors deinterleave(CodeBuilder& code, const Vectors& packed, int size) {
   };
   std::array<Vectors, 2> halves;
   for (int at = 0; at < count; at += 2) {
-    const Value first = shuffle(code, packed[at], evens_first);
+    const Value first = shuffle_bytes(code, packed[at], evens_first);
     const auto [evens, odds] =
-        zip(code, first, shuffle(code, packed[at + 1], evens_first), kBlock / 2);
+        zip(code, first, shuffle_bytes(code, packed[at + 1], evens_first), kBlock / 2);
     halves[0].push_back(evens);
     halves[1].push_back(odds);
   }
@@ -120,7 +114,7 @@ Vectors interleave(CodeBuilder& code, Vectors columns, int size) {
   // With an odd count, each column has each place in just one of the results.
   const auto element = [&](int result, int at) { return (result * kBlock + at % kBlock) / size; };
   for (int column = 0; column < count; ++column) {
-    columns[column] = shuffle(code, columns[column], [&](int at) {
+    columns[column] = shuffle_bytes(code, columns[column], [&](int at) {
       int result = 0;
       while (element(result, at) % count != column) ++result;
       return element(result, at) / count * size + at % size;

@@ -26,11 +26,12 @@ inline constexpr Value kFirstTask = 2;
 inline constexpr Value kEndTask = 3;
 
 /// The top of the frame, as offsets from `kScratch`. Spill slots lie below.
-inline constexpr int kLaneBuffer = -128;
+inline constexpr int kLaneBuffer = -128;  ///< Where vectors are taken apart or put together.
 inline constexpr int kStatus = -136;
 
 enum class File : std::uint8_t { general, mask, vector, none };
 inline constexpr std::size_t kFiles = 3;
+constexpr std::size_t index_of(File file) { return static_cast<std::size_t>(file); }
 
 /// What a node asks of the register allocator.
 enum class Form : std::uint8_t {

@@ -42,11 +42,8 @@ Value low_words(CodeBuilder& code, std::span<const Value> value) {
 
 /// Swaps neighbouring groups of `distance` bytes.
 Value exchange(CodeBuilder& code, Value value, int distance) {
-  if (distance < 4) {
-    Elements picked;
-    for (int byte = 0; byte < code.width(); ++byte) picked.push_back(byte % kBlock ^ distance);
-    return code.vector(kIdVpshufb, {value, code.elements(picked, 1)});
-  }
+  if (distance < 4)
+    return shuffle_bytes(code, value, [&](int at) { return at % kBlock ^ distance; });
   const bool outer = distance == 2 * kBlock || distance == kBlock / 2;
   const int pattern = outer ? picks(2, 3, 0, 1) : picks(1, 0, 3, 2);
   if (distance < kBlock) return code.vector(kIdVshufps, {value, value}).with(pattern);
@@ -55,9 +52,7 @@ Value exchange(CodeBuilder& code, Value value, int distance) {
 }
 
 Value spread_first(CodeBuilder& code, Kind kind, Value value) {
-  const Mnemonic spread =
-      by_size(size_of(kind), kIdVpbroadcastb, kIdVpbroadcastw, kIdVbroadcastss, kIdVbroadcastsd);
-  return code.vector(spread, {{value, kBlock}}).unfolded();
+  return code.vector(broadcast_move(size_of(kind)), {{value, kBlock}}).unfolded();
 }
 
 /// One mask register of two or four.

@@ -60,11 +60,9 @@ Value round_to_bf16(CodeBuilder& code, Value x) {
 
 /// Moves the low bytes of each lane to the front of its block, on AVX2.
 Value to_fronts(CodeBuilder& code, Value lanes, Packing packing) {
-  Elements picked;
-  for (int byte = 0; byte < code.width(); ++byte) {
-    picked.push_back((byte / packing.size() * packing.lane + byte % packing.size()) % kBlock);
-  }
-  return code.vector(kIdVpshufb, {lanes, code.elements(picked, 1)});
+  return shuffle_bytes(code, lanes, [&](int byte) {
+    return (byte / packing.size() * packing.lane + byte % packing.size()) % kBlock;
+  });
 }
 
 /// Packing works within blocks, and so leaves each with a share of every one of `sources`.
@@ -96,6 +94,10 @@ Value pack_several(CodeBuilder& code, Packing packing, std::span<const Value> ve
 
 Mnemonic masked_move(int element_size) {
   return by_size(element_size, kIdVmovdqu8, kIdVmovdqu16, kIdVmovups, kIdVmovupd);
+}
+
+Mnemonic broadcast_move(int element_size) {
+  return by_size(element_size, kIdVpbroadcastb, kIdVpbroadcastw, kIdVbroadcastss, kIdVbroadcastsd);
 }
 
 Value part(CodeBuilder& code, Value value, int offset, int size) {

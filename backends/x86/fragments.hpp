@@ -38,7 +38,25 @@ Value part(CodeBuilder& code, Value value, int offset, int size);
 Value insert(CodeBuilder& code, Value into, const Source& fragment, int offset, int width);
 /// A whole vector of the lower halves of two.
 Value join(CodeBuilder& code, Value low, Value high);
-/// Element `e` of the result is element `map[e]` of all of `sources` in a row. AVX-512 only.
+/// A whole vector of `block(0)`, `block(1)` and so on.
+template <class Block>
+Value join_blocks(CodeBuilder& code, const Block& block) {
+  Value all = block(0);
+  for (int at = 1; at < code.width() / kBlock; ++at) {
+    all = insert(code, all, {block(at), kBlock}, at * kBlock, code.width());
+  }
+  return all;
+}
+
+/// Byte `at` of the result is byte `byte_for(at)` of the same block, or 0 if that is negative.
+template <class ByteFor>
+Value shuffle_bytes(CodeBuilder& code, Value value, const ByteFor& byte_for) {
+  Elements picked;
+  for (int at = 0; at < code.width(); ++at) picked.push_back(byte_for(at));
+  return code.vector(kIdVpshufb, {value, code.elements(picked, 1)});
+}
+/// Element `e` of the result is element `map[e]` of all of `sources` in a row. AVX2 can do this
+/// only for one source, of 32-bit elements.
 Value permute(CodeBuilder& code, std::span<const Value> sources, const Elements& map, int size);
 
 /// Reads exactly `size` bytes, and zeroes the rest of the register.
@@ -60,8 +78,10 @@ class Slicer {
   std::array<Value, 4> blocks_;
 };
 
-/// The 8-, 16- or 32-bit form of AVX-512's masked move, or the 64-bit one.
+/// AVX-512's move that has a bit of its mask for each element.
 Mnemonic masked_move(int element_size);
+/// Repeats the first element of a vector, or one in memory.
+Mnemonic broadcast_move(int element_size);
 
 /// Extends packed elements to the lanes of a vector of `width` bytes. Elements that fill their
 /// lanes are left as they are.

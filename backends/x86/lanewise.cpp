@@ -309,10 +309,9 @@ Value Lanewise::shift(Opcode opcode, Value a, const Input& count) {
   ir::ensure(size() >= 4 || count.is_constant(), "narrow lanes shift only by constants");
   if (size() == 1) return shift_8(opcode, a, count.bits);
   if (!count.is_constant()) return code_.vector(simple(opcode, kind_), {a, count.value});
-  const Mnemonic mnemonic = opcode == Opcode::shl ? sized(kIdNone, kIdVpsllw, kIdVpslld, kIdVpsllq)
-                            : opcode == Opcode::shr
-                                ? sized(kIdNone, kIdVpsrlw, kIdVpsrld, kIdVpsrlq)
-                                : sized(kIdNone, kIdVpsraw, kIdVpsrad, kIdVpsraq);
+  Mnemonic mnemonic = sized(kIdNone, kIdVpsraw, kIdVpsrad, kIdVpsraq);
+  if (opcode == Opcode::shl) mnemonic = sized(kIdNone, kIdVpsllw, kIdVpslld, kIdVpsllq);
+  if (opcode == Opcode::shr) mnemonic = sized(kIdNone, kIdVpsrlw, kIdVpsrld, kIdVpsrlq);
   // Any count from the width up would do, but Bochs gets exactly 64 wrong.
   const int bits = count.bits >= 0 && count.bits < 8 * size() ? static_cast<int>(count.bits) : 255;
   return code_.vector(mnemonic, {a}).with(bits).unfolded();
@@ -379,10 +378,9 @@ std::optional<Value> Lanewise::shifted_byte(Value shifted) {
   const Node shift = code_[shifted];
   if (shift.mnemonic != kIdVpsrld || (shift.immediate != 8 && shift.immediate != 16))
     return std::nullopt;
-  Elements picked;
-  for (int byte = 0; byte < code_.width(); ++byte)
-    picked.push_back(byte % 4 == 0 ? byte % kBlock + shift.immediate / 8 : -1);
-  return code_.vector(kIdVpshufb, {shift.uses[0], code_.elements(picked, 1)});
+  return shuffle_bytes(code_, shift.uses[0], [&](int byte) {
+    return byte % 4 == 0 ? byte % kBlock + shift.immediate / 8 : -1;
+  });
 }
 
 /// Makes one instruction of two: a masked comparison, or a vpternlog.

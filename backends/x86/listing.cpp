@@ -10,6 +10,8 @@
 #include <set>
 #include <utility>
 
+#include "backends/x86/fragments.hpp"
+
 namespace kiln::x86 {
 namespace {
 
@@ -19,13 +21,7 @@ std::string register_name(Reg reg, int width) {
   if (file_of(reg) == File::vector) {
     return fmt::format("{}mm{}", width <= 16 ? 'x' : width == 32 ? 'y' : 'z', number);
   }
-  if (number >= 8) {
-    return fmt::format("r{}{}", number,
-                       width == 8   ? ""
-                       : width == 4 ? "d"
-                       : width == 2 ? "w"
-                                    : "b");
-  }
+  if (number >= 8) return fmt::format("r{}{}", number, by_size(width, "b", "w", "d", ""));
   constexpr std::array<std::string_view, 8> kWords = {"ax", "cx", "dx", "bx",
                                                       "sp", "bp", "si", "di"};
   const std::string_view word = kWords[number];

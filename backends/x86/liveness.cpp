@@ -63,7 +63,7 @@ class Analysis {
     for (int entry = Node::kUses - 1; entry >= 0; --entry) {
       if (node.uses[entry] >= 0) note_use(node.uses[entry], use_at(at, entry), read_at);
     }
-    if (read_at != at) life(node.uses[0]).epoch = -1;
+    if (read_at != at) life(node.uses[0]).epoch = -1;  // What is carried is never deferred.
     if (node.form == Form::store || node.form == Form::call) ++epoch_;
     if (node.form == Form::load) try_to_defer(node, own);
     if (own.hint != kNone) pass_hint_on(node, read_at, own.hint);
@@ -81,8 +81,8 @@ class Analysis {
       for (Use use = own.next_use; use != kNever; use = result_.following[use])
         last = position_of(use);
     }
-    ++result_.growth[first][static_cast<std::size_t>(code_[value].file)];
-    --result_.growth[last][static_cast<std::size_t>(code_[value].file)];
+    ++result_.growth[first][index_of(code_[value].file)];
+    --result_.growth[last][index_of(code_[value].file)];
   }
 
   void note_use(Value value, Use use, Value read_at) {

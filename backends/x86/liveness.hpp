@@ -19,11 +19,11 @@ struct Life {
   /// The last position that needs the value: a loop's end, if the loop uses it from outside. A
   /// block's carries are read at its opener, and its nexts at its end.
   Value last = kNone;
-  Use next_use = kNever;  ///< The first use, until the allocator moves it on.
-  Value hint = kNone;     ///< The carry whose register would save a move.
-  std::int32_t epoch = 0;
-  bool shared = false;    ///< It has several uses.
-  bool deferred = false;  ///< A load whose memory and address last as long as it does.
+  Use next_use = kNever;   ///< The first use, until the allocator moves it on.
+  Value hint = kNone;      ///< The carry whose register would save a move.
+  std::int32_t epoch = 0;  ///< Of its last use. An epoch is a stretch of code with no store.
+  bool shared = false;     ///< It has several uses.
+  bool deferred = false;   ///< A load whose memory and address last as long as it does.
 };
 
 struct Liveness {

@@ -83,8 +83,8 @@ std::int64_t Registers::eviction_merit(Value value) const {
       std::clamp<std::int64_t>(position_of(life.next_use) - position_, 1, size);
   if (places_[value].stored) return 3 * distance;
   if (!has_home(value)) return distance;
-  // What was born with a home goes before anything spills, and first if the loop need not reload
-  // it.
+  // A constant or a deferred load goes before anything that must spill, and sooner still if the
+  // loop need not reload it.
   return (is_pinned(value) ? 3 : 4) * size + distance;
 }
 
@@ -96,11 +96,11 @@ Reg Registers::take(File file, Reg wish, RegSet excluded) {
   } else {
     ir::ensure(candidates != 0, "an instruction needs more registers than there are");
     std::int64_t best_merit = -1;
-    for (RegSet rest = candidates; rest != 0; rest &= rest - 1) {
-      const std::int64_t merit = eviction_merit(now_.owners[first_of(rest)]);
+    for (const Reg reg : EachOf{candidates}) {
+      const std::int64_t merit = eviction_merit(now_.owners[reg]);
       if (merit <= best_merit) continue;
       best_merit = merit;
-      best = first_of(rest);
+      best = reg;
     }
     secure(now_.owners[best]);
     drop(now_.owners[best]);
@@ -205,9 +205,9 @@ void Registers::secure(Value value) {
   }
   // Even a deferred load is saved, since its address may be gone when the branch must restore it.
   const RareBranch& branch = rare_.back();
-  for (RegSet rest = branch.at_entry.used; rest != 0; rest &= rest - 1) {
-    if (branch.at_entry.owners[first_of(rest)] != value) continue;
-    spill(value, first_of(rest), branch.entry);
+  for (const Reg reg : EachOf{branch.at_entry.used}) {
+    if (branch.at_entry.owners[reg] != value) continue;
+    spill(value, reg, branch.entry);
     saved_.push_back(value);
   }
 }
@@ -225,8 +225,8 @@ void Registers::drop(Value value) {
 }
 
 void Registers::drop_dead() {
-  for (RegSet rest = now_.used; rest != 0; rest &= rest - 1) {
-    const Value value = now_.owners[first_of(rest)];
+  for (const Reg reg : EachOf{now_.used}) {
+    const Value value = now_.owners[reg];
     if (lives_[value].last < position_) drop(value);
   }
 }
@@ -268,18 +268,15 @@ void Registers::shuffle_into(const Assignment& wanted) {
   std::array<Reg, kRegs> from{};
   RegSet moves = 0;
   RegSet loads = 0;
-  for (RegSet rest = wanted.used; rest != 0; rest &= rest - 1) {
-    const Reg to = first_of(rest);
+  for (const Reg to : EachOf{wanted.used}) {
     from[to] = reg_of(wanted.owners[to]);
     if (from[to] == to) continue;
     (from[to] == kNoReg || code_[wanted.owners[to]].is_zero ? loads : moves) |= only(to);
   }
   while (moves != 0) {
     RegSet read = 0;
-    for (RegSet rest = moves; rest != 0; rest &= rest - 1) read |= only(from[first_of(rest)]);
-    for (RegSet rest = moves & ~read; rest != 0; rest &= rest - 1) {
-      copy(first_of(rest), from[first_of(rest)]);
-    }
+    for (const Reg to : EachOf{moves}) read |= only(from[to]);
+    for (const Reg to : EachOf{moves & ~read}) copy(to, from[to]);
     if ((moves & ~read) != 0) {
       moves &= read;
       continue;
@@ -293,18 +290,14 @@ void Registers::shuffle_into(const Assignment& wanted) {
     }
     moves &= ~only(to);
   }
-  for (; loads != 0; loads &= loads - 1) fetch(first_of(loads), wanted.owners[first_of(loads)]);
+  for (const Reg to : EachOf{loads}) fetch(to, wanted.owners[to]);
 }
 
 void Registers::assume(const Assignment& assignment) {
-  for (RegSet rest = now_.used; rest != 0; rest &= rest - 1) {
-    places_[now_.owners[first_of(rest)]].reg = kNoReg;
-  }
+  for (const Reg reg : EachOf{now_.used}) places_[now_.owners[reg]].reg = kNoReg;
   now_ = assignment;
   ever_used_ |= now_.used;
-  for (RegSet rest = now_.used; rest != 0; rest &= rest - 1) {
-    places_[now_.owners[first_of(rest)]].reg = first_of(rest);
-  }
+  for (const Reg reg : EachOf{now_.used}) places_[now_.owners[reg]].reg = reg;
 }
 
 void Registers::enter_rare(Value opener) {

@@ -10,10 +10,6 @@
 
 namespace kiln::x86 {
 
-using RegSet = std::uint64_t;
-constexpr RegSet only(Reg reg) { return RegSet{1} << reg; }
-constexpr Reg first_of(RegSet set) { return static_cast<Reg>(std::countr_zero(set)); }
-
 /// rbx, rbp and r12 to r15.
 inline constexpr RegSet kCalleeSaved = 0xF028;
 
@@ -51,7 +47,7 @@ class Registers {
     if (in_register(value)) locked_ |= only(reg_of(value));
   }
 
-  [[nodiscard]] RegSet allocatable(File file) const { return files_[static_cast<int>(file)]; }
+  [[nodiscard]] RegSet allocatable(File file) const { return files_[index_of(file)]; }
   [[nodiscard]] const Assignment& assignment() const { return now_; }
   [[nodiscard]] RegSet ever_used() const { return ever_used_; }
   [[nodiscard]] int spare(File file) const {
@@ -125,6 +121,7 @@ class Registers {
   };
 
   [[nodiscard]] bool has_home(Value value) const;
+  /// Whether the innermost loop must have the value back in this register by its end.
   [[nodiscard]] bool is_pinned(Value value) const;
   [[nodiscard]] std::int64_t eviction_merit(Value value) const;
   [[nodiscard]] int width_of(File file) const;

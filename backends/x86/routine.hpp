@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -27,6 +28,21 @@ constexpr File file_of(Reg reg) {
 }
 /// The number that the instruction set gives the register.
 constexpr unsigned number_of(Reg reg) { return reg >= kFirstVector ? reg % 32U : reg % 16U; }
+
+using RegSet = std::uint64_t;
+constexpr RegSet only(Reg reg) { return RegSet{1} << reg; }
+constexpr Reg first_of(RegSet set) { return static_cast<Reg>(std::countr_zero(set)); }
+
+/// The registers of a set, lowest first, for a range-for. It is its own iterator.
+struct EachOf {
+  RegSet rest;
+
+  [[nodiscard]] EachOf begin() const { return *this; }
+  [[nodiscard]] static EachOf end() { return {0}; }
+  Reg operator*() const { return first_of(rest); }
+  void operator++() { rest &= rest - 1; }
+  friend bool operator==(EachOf, EachOf) = default;
+};
 
 struct Memory {
   /// What the displacement is: an offset from `base` or into the pool, or the number of a spill

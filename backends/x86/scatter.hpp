@@ -5,7 +5,7 @@
 
 namespace kiln::x86 {
 
-/// Scalar additions to memory, since the lanes of a vector's could meet.
+/// `Opcode::add_each`. The additions are scalar, since two indices may be equal.
 void add_each(CodeBuilder& code, const ir::Instruction& instruction, Value table, Value indices,
               Value updates, int stride);
 

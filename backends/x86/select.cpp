@@ -78,10 +78,7 @@ class Selector {
   using Values = ir::InlineVector<Value, ir::kMaxTileColumns>;
 
   [[nodiscard]] Kind kind(ValueId id) const { return program_[id].kind; }
-  [[nodiscard]] std::optional<std::int64_t> known(ValueId id) const {
-    if (program_[id].opcode != Opcode::constant) return std::nullopt;
-    return program_[id].immediate;
-  }
+  [[nodiscard]] std::optional<std::int64_t> known(ValueId id) const { return program_.known(id); }
   [[nodiscard]] Input input(ValueId id) const {
     if (const auto bits = known(id)) return {.bits = *bits};
     return {.value = facts_[id].value, .single_use = facts_[id].uses == 1};
@@ -257,19 +254,8 @@ class Selector {
       case Opcode::load_table:
         return define(access_.load_table(packing(at_), address(instruction, operands),
                                          static_cast<int>(amount(operands[2]).number)));
-      case Opcode::gather: {
-        if (facts_[at_].value != kNone) return;  // It came with a neighbour.
-        Address where = address(instruction, operands);
-        if (where.index != kNone) where = {.base = code_.pointer(where)};
-        if (const Neighbours words = gathers_beside(); words.size() > 1) {
-          Values columns(words.size());
-          access_.gather_rows(where, value(operands[2]), instruction.columns, columns);
-          for (std::size_t at = 0; at < words.size(); ++at) facts_[words[at]].value = columns[at];
-          return;
-        }
-        return define(access_.gather(packing(at_), where, values(operands.subspan(2)),
-                                     size_of(kind(operands[2])), instruction.columns));
-      }
+      case Opcode::gather:
+        return gather(instruction, operands);
       case Opcode::table: {
         const int size = size_of(instruction.kind);
         const Address table{.base = code_.table(data(instruction), size)};
@@ -289,24 +275,37 @@ class Selector {
     }
   }
 
-  /// Rows share their offsets, so each is moved to a general register only once.
   Value gather_blocks(Value base, ValueId offsets, int lane) {
-    Value all = kNone;
-    for (int at = 0; at < code_.width(); at += kBlock) {
-      auto moved = std::ranges::find_if(moved_, [&](const Moved& each) {
-        return each.vector == offsets && each.lane == at / 4 + lane;
-      });
-      if (moved == moved_.end()) {
-        const Source block{part(code_, value(offsets), at, kBlock), kBlock};
-        const Value index = lane == 0 ? code_.general(kIdVmovd, {block}, 4)
-                                      : code_.general(kIdVpextrd, {block}, 4).with(lane);
-        if (moved_.size() == kMostMoved) moved_.erase(moved_.begin());
-        moved = moved_.insert(moved_.end(), {offsets, at / 4 + lane, index, open_.size()});
-      }
-      const Value block = load_bytes(code_, {base, moved->scalar}, kBlock);
-      all = at == 0 ? block : insert(code_, all, {block, kBlock}, at, code_.width());
+    return join_blocks(code_, [&](int block) {
+      return load_bytes(code_, {base, move_out(offsets, 4 * block + lane)}, kBlock);
+    });
+  }
+
+  /// A 32-bit lane in a general register. Rows share their offsets, so each is moved only once.
+  Value move_out(ValueId vector, int lane) {
+    for (const Moved& moved : moved_) {
+      if (moved.vector == vector && moved.lane == lane) return moved.scalar;
     }
-    return all;
+    const Source block{part(code_, value(vector), lane / 4 * kBlock, kBlock), kBlock};
+    const Value scalar = lane % 4 == 0 ? code_.general(kIdVmovd, {block}, 4)
+                                       : code_.general(kIdVpextrd, {block}, 4).with(lane % 4);
+    if (moved_.size() == kMostMoved) moved_.erase(moved_.begin());
+    moved_.push_back({vector, lane, scalar, open_.size()});
+    return scalar;
+  }
+
+  void gather(const Instruction& instruction, Operands operands) {
+    if (facts_[at_].value != kNone) return;  // It came with a neighbour.
+    Address where = address(instruction, operands);
+    if (where.index != kNone) where = {.base = code_.pointer(where)};
+    if (const Neighbours words = gathers_beside(); words.size() > 1) {
+      Values columns(words.size());
+      access_.gather_rows(where, value(operands[2]), instruction.columns, columns);
+      for (std::size_t at = 0; at < words.size(); ++at) facts_[words[at]].value = columns[at];
+      return;
+    }
+    define(access_.gather(packing(at_), where, values(operands.subspan(2)),
+                          size_of(kind(operands[2])), instruction.columns));
   }
 
   /// This gather, and those soon after it in its block that read the words which follow its own.
@@ -338,7 +337,7 @@ class Selector {
     return {packing(id), address(program_[id], operands), amount(operands[2]).number};
   }
 
-  /// Stores the columns of one tile that was just loaded straight from memory, if they are that.
+  /// If the columns are those of one tile that was just loaded, copies them from memory to memory.
   bool reorder(const Tile& to, Operands columns) {
     ir::InlineVector<int, ir::kMaxTileColumns> order;
     ValueId source = -1;

@@ -5,8 +5,7 @@
 
 namespace kiln::x86 {
 
-/// Chooses machine instructions for a program. What they leave unused stays, for `allocate` to
-/// drop.
+/// Chooses machine instructions for a program. It may leave dead ones, which `allocate` drops.
 Code select(Isa isa, const ir::Program& program);
 
 }  // namespace kiln::x86

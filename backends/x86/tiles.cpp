@@ -103,14 +103,9 @@ class Transposer {
 
   /// Each block has `count` elements, `side_` rows on from those of the block before.
   Value load_blocks(int row, int column, int count) {
-    Value value = kNone;
-    for (int block = 0; block < blocks_; ++block) {
-      const Value fragment =
-          load_widened(code_, packing_, in_row(row + block * side_, column), count, kBlock);
-      value = block == 0 ? fragment
-                         : insert(code_, value, {fragment, kBlock}, block * kBlock, code_.width());
-    }
-    return value;
+    return join_blocks(code_, [&](int block) {
+      return load_widened(code_, packing_, in_row(row + block * side_, column), count, kBlock);
+    });
   }
 
   void store_blocks(Value value, int row, int column, int count) {

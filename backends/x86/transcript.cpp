@@ -5,6 +5,8 @@
 #include <queue>
 #include <utility>
 
+#include "ir/machine.hpp"
+
 namespace kiln::x86 {
 
 Line& Transcript::insert(Mark where, Mnemonic mnemonic) {
@@ -27,8 +29,8 @@ std::int32_t Transcript::new_slot(File file, Value first, Value last) {
   return static_cast<std::int32_t>(slots_.size()) - 1;
 }
 
-/// Gives the slots of one size their offsets below `top`, and returns the lowest. Slots that are
-/// never live together share one.
+/// Gives the slots of one size their offsets below `top`, and returns the start of the lowest
+/// cache line that they use. Slots that are never live together share an offset.
 std::int32_t Transcript::place_slots(bool vectors, int size, std::int32_t top) {
   using Pair = std::pair<std::int32_t, std::int32_t>;
   std::vector<Pair> by_start;
@@ -47,7 +49,7 @@ std::int32_t Transcript::place_slots(bool vectors, int size, std::int32_t top) {
     }
     by_end.emplace(slot.last, slot.offset);
   }
-  return top;
+  return static_cast<std::int32_t>(top & -ir::kCacheLine);
 }
 
 void Transcript::copy_lines(int rarity, std::vector<Line>& to, int& greatest_rarity) const {
@@ -68,15 +70,12 @@ void Transcript::copy_lines(int rarity, std::vector<Line>& to, int& greatest_rar
   }
 }
 
-Routine Transcript::finish(Code&& code, std::uint64_t to_save,
-                           std::vector<Routine> subroutines) && {
-  constexpr int kCacheLine = 64;
+Routine Transcript::finish(Code&& code, RegSet to_save, std::vector<Routine> subroutines) && {
   std::int32_t top = kStatus;
   for (const Routine& subroutine : subroutines) {
     top = std::min(top, -static_cast<std::int32_t>(subroutine.frame_bytes));
   }
-  std::int32_t bottom = place_slots(false, 8, top) & -kCacheLine;
-  bottom = place_slots(true, vector_bytes(code.isa), bottom) & -kCacheLine;
+  const std::int32_t bottom = place_slots(true, vector_bytes(code.isa), place_slots(false, 8, top));
   std::ranges::sort(insertions_, {}, [](const Insertion& store) {
     return std::pair(store.before, store.line.memory.displacement);
   });
@@ -98,16 +97,14 @@ Routine Transcript::finish(Code&& code, std::uint64_t to_save,
     bind(leave);
   }
   for (Reg reg = kFirstMask; reg-- > 0;) {
-    if ((to_save >> reg & 1U) != 0) add(kIdPop).reg(reg, 8);
+    if ((to_save & only(reg)) != 0) add(kIdPop).reg(reg, 8);
   }
   add(kIdVzeroupper);
   add(kIdRet);
 
   std::vector<Line> lines;
   lines.reserve(lines_.size() + insertions_.size() + kFirstMask);
-  for (Reg reg = 0; reg < kFirstMask; ++reg) {
-    if ((to_save >> reg & 1U) != 0) lines.emplace_back(Line{.mnemonic = kIdPush}).reg(reg, 8);
-  }
+  for (const Reg reg : EachOf{to_save}) lines.emplace_back(Line{.mnemonic = kIdPush}).reg(reg, 8);
   for (int rarity = 0, greatest = 0; rarity <= greatest; ++rarity) {
     copy_lines(rarity, lines, greatest);
   }

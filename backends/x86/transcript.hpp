@@ -43,8 +43,7 @@ class Transcript {
 
   /// Lays out the frame, adds the entry and exit, and moves the rare paths behind the exit.
   /// `to_save` is the set of registers that the caller expects back as they were.
-  [[nodiscard]] Routine finish(Code&& code, std::uint64_t to_save,
-                               std::vector<Routine> subroutines) &&;
+  [[nodiscard]] Routine finish(Code&& code, RegSet to_save, std::vector<Routine> subroutines) &&;
 
  private:
   struct Insertion {
