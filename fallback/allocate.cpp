@@ -7,6 +7,7 @@
 
 #include "fallback/handlers.hpp"
 #include "fallback/routine.hpp"
+#include "ir/machine.hpp"
 
 namespace kiln::fallback {
 namespace {
@@ -16,13 +17,11 @@ using Role = Node::Role;
 /// Of a node in the draft.
 using Position = std::int32_t;
 
-constexpr std::size_t kCacheLine = 64;
-
 constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
-/// What is learnt of a value.
+/// When a value is needed, and where it is kept.
 struct Life {
   Position last_use = -1;
   Position last_read_before_assign = -1;
@@ -30,7 +29,7 @@ struct Life {
   ValueId owner = kNoValue;  ///< An earlier value whose register it shares.
   bool shares = false;
   Word pointer = Word::frame;  ///< Says where it is, if that may be the caller's memory.
-  Position store = -1;         ///< The store that it is aimed at.
+  Position store = -1;         ///< The store into whose memory it may be computed directly.
   std::uint32_t offset = 0;    ///< Of its register.
 };
 
@@ -46,7 +45,7 @@ class Allocator {
     share_registers();
     if (draft_.lanes % kBlock == 0) use_memory_in_place();
     assign_registers();
-    return {emit_steps(), std::move(draft_.constants), round_up(frame_bytes_, kCacheLine)};
+    return {emit_steps(), std::move(draft_.constants), round_up(frame_bytes_, ir::kCacheLine)};
   }
 
  private:
@@ -96,7 +95,7 @@ class Allocator {
       const Value& source = draft_.values[from];
       if (source.fixed || source.form != draft_.values[node.out].form) continue;
       if (node.role == Role::copy) {
-        // A carried value lives until it is assigned, so it passes this only after its block.
+        // A carried value lives until it is assigned, so this holds of it only after its block.
         if (lives_[from].last_use == at) share(from, node.out);
         continue;
       }
@@ -141,6 +140,7 @@ class Allocator {
     }
   }
 
+  /// Whether the stored vector is computed after `last_touch`, and after its address is known.
   [[nodiscard]] bool can_aim(const Node& store, Position last_touch) const {
     const Value& value = draft_.values[store.in[4]];
     if (value.form != Form::varying || value.defined < last_touch ||
@@ -188,7 +188,7 @@ class Allocator {
 
   std::uint32_t new_register(const Value& value) {
     const bool is_scalar = value.form == Form::scalar;
-    const std::size_t offset = is_scalar ? frame_bytes_ : round_up(frame_bytes_, kCacheLine);
+    const std::size_t offset = is_scalar ? frame_bytes_ : round_up(frame_bytes_, ir::kCacheLine);
     frame_bytes_ = offset + value.lane_bytes * (is_scalar ? 1 : kBlock * blocks_of(value));
     return static_cast<std::uint32_t>(offset);
   }

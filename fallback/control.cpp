@@ -20,7 +20,7 @@ const Step* on_scalars(const Step& step, Frame frame) {
   return step.next();
 }
 
-/// A division may be hoisted out of a loop that an empty array never enters.
+/// No instruction may trap.
 uint64_t quotient(uint64_t a, uint64_t b) { return b == 0 ? 0 : a / b; }
 
 template <class T>

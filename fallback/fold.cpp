@@ -23,7 +23,7 @@ T combine(T a, T b) {
 
 template <Opcode kOpcode, class T>
 const Step* fold_lanes(const Step& step, Frame frame) {
-  // Vectorisers give up on a tree.
+  // Compilers do not vectorise a tree of operations, so this is written with their vector type.
   using Pack [[gnu::vector_size(16)]] = T;
   constexpr std::size_t kPacked = sizeof(Pack) / sizeof(T);
   Pack packs[kMaxLanes / kPacked];  // NOLINT(*-c-arrays): a template would drop the attribute

@@ -1,4 +1,4 @@
-// A loop of one operation waits for its store, so two in one loop cost little more than one.
+// A loop of one operation is bound by its stores, so two in one loop cost little more than one.
 
 #include <array>
 #include <utility>

@@ -1,6 +1,7 @@
 #include "fallback/fusion.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -21,10 +22,8 @@ std::optional<Term> term_of(const ir::Program& program, ValueId sum) {
   if (program[sum].opcode != Opcode::add || !is_float(program[sum].kind)) return std::nullopt;
   ValueId product = program.operands_of(program[sum])[0];
   ValueId constant = program.operands_of(program[sum])[1];
-  if (program[product].opcode == Opcode::constant) std::swap(product, constant);
-  if (program[product].opcode != Opcode::mul || program[constant].opcode != Opcode::constant) {
-    return std::nullopt;
-  }
+  if (program.known(product)) std::swap(product, constant);
+  if (program[product].opcode != Opcode::mul || !program.known(constant)) return std::nullopt;
   const auto factors = program.operands_of(program[product]);
   return Term{product, {factors[0], factors[1]}, program[constant].immediate};
 }

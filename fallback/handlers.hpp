@@ -6,8 +6,7 @@
 #include "ir/op.hpp"
 #include "ir/program/program.hpp"
 
-/// The precompiled loops. Inputs are in the order of the opcode's operands unless it says
-/// otherwise.
+/// The precompiled loops. Inputs come in the order of the opcode's operands, unless listed here.
 namespace kiln::fallback::handlers {
 
 // arithmetic.cpp
@@ -46,7 +45,7 @@ Handler copy(int bytes);
 Handler load(int bytes);
 /// A load of one element into all lanes.
 Handler broadcast(int bytes);
-/// A load that copies nothing if it is whole and contiguous.
+/// A load that only points at the memory, if that is a whole, contiguous vector.
 Handler borrow(int bytes);
 /// Has the next step write its vector where a later store would, if that is safe.
 Handler aim(int bytes);
@@ -65,12 +64,15 @@ Handler first_lane(ir::Kind kind);
 Handler fail_if(ir::Kind mask);
 /// (the flag's address)
 const Step* stop_if(const Step& step, Frame frame);
-const Step* call(const Step& step, Frame frame);
 Handler branch(ir::Kind condition);
 const Step* copy_scalar(const Step& step, Frame frame);
 const Step* enter_loop(const Step& step, Frame frame);
 /// (counter, limit)
 const Step* repeat_loop(const Step& step, Frame frame);
 const Step* finish(const Step& step, Frame frame);
+
+// run.cpp
+
+const Step* call(const Step& step, Frame frame);
 
 }  // namespace kiln::fallback::handlers

@@ -16,6 +16,7 @@ using ValueId = std::int32_t;
 inline constexpr ValueId kNoValue = -1;
 
 struct Value {
+  /// A `uniform` vector is the same in all lanes, and so has only one block.
   enum class Form : std::uint8_t { scalar, uniform, varying };
 
   Form form = Form::scalar;
@@ -49,6 +50,7 @@ struct Node {
   std::uint8_t scale = 1;
 };
 
+/// A stage between selection and allocation.
 struct Draft {
   int lanes = 0;
   std::vector<Value> values;
