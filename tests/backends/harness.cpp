@@ -25,11 +25,6 @@ std::vector<Executor> executors() {
   return all;
 }
 
-Type element_for(Kind kind) {
-  if (is_float(kind)) return is_wide(kind) ? Type::f64 : Type::f32;
-  return integer_type(ir::Family::signed_integer, size_of(kind));
-}
-
 /// Whether an element of the type that covers `at` is NaN in both, at any alignment.
 bool both_nan(Type type, const std::byte* a, const std::byte* b, std::int64_t at) {
   const std::int64_t size = size_of(type);
@@ -49,6 +44,11 @@ bool both_nan(Type type, const std::byte* a, const std::byte* b, std::int64_t at
 INSTANTIATE_TEST_SUITE_P(Executors, Backend, testing::ValuesIn(executors()),
                          testing::PrintToStringParamName());
 
+Type element_for(Kind kind) {
+  if (is_float(kind)) return is_wide(kind) ? Type::f64 : Type::f32;
+  return integer_type(ir::Family::signed_integer, size_of(kind));
+}
+
 Arena::Arena() {
   void* start = mmap(nullptr, kSize + 2 * kGuard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
@@ -62,8 +62,7 @@ Sketch::Sketch(const ir::Machine& machine) : ProgramBuilder(machine, std::min(ma
 
 ValueId Sketch::apply(Opcode opcode, std::initializer_list<ValueId> operands) {
   const Kind last = kind(std::data(operands)[operands.size() - 1]);
-  const bool compares = is_comparison(opcode);
-  return emit(opcode, compares ? mask_for(last) : last, operands);
+  return emit(opcode, is_comparison(opcode) ? mask_for(last) : last, operands);
 }
 
 ValueId Sketch::input(Kind kind, int index) {

@@ -32,6 +32,9 @@ struct Executor : kiln::Backend {
 
 inline void PrintTo(const Executor& executor, std::ostream* out) { *out << executor.name; }
 
+/// The type in memory that fills a lane of the kind.
+Type element_for(Kind kind);
+
 /// Two pages between two that fault.
 class Arena {
  public:

@@ -22,6 +22,9 @@ Type lane_type(Type element) {
   return size_of(element) >= 4 ? element : is_float(element) ? Type::f32 : Type::i32;
 }
 
+/// The type that a `copy` writes.
+Type written_type(Type element, bool stores) { return stores ? element : lane_type(element); }
+
 /// Where `count` rows of `size` bytes start if they touch the start of the arena, and its end.
 std::array<std::int64_t, 2> at_edges(const Arena& arena, std::int64_t stride, int count, int size) {
   // qemu reads masked lanes, and faults on them.
@@ -36,16 +39,18 @@ std::vector<std::int64_t> strides_for(std::int64_t size) {
           -2 * size, -3 * size, size + 1, 100,      -67};
 }
 
-/// Copies between a layout and packed lanes. A stride or count of `kGiven` comes from an argument.
+/// Stands for a stride or a count that comes from an argument.
 constexpr std::int64_t kGiven = 1 << 20;
+
+/// Copies packed lanes to a layout if it `stores`, and else the other way.
 ir::Program copy(Sketch build, Type element, bool stores, std::int64_t stride, std::int64_t count) {
   const ValueId step = stride == kGiven ? build.argument(2) : build.scalar(stride);
   const ValueId lanes = count == kGiven ? build.argument(3) : build.scalar(count);
   const ValueId packed = build.scalar(size_of(lane_type(element)));
   const ValueId value = build.load(stores ? lane_type(element) : element, {build.argument(0)},
                                    stores ? packed : step, lanes, ir::Memory::fixed);
-  build.store(stores ? element : lane_type(element), {build.argument(1)}, stores ? step : packed,
-              lanes, value);
+  build.store(written_type(element, stores), {build.argument(1)}, stores ? step : packed, lanes,
+              value);
   return build.done();
 }
 
@@ -68,7 +73,7 @@ TEST_P(Backend, KnownStridesAndCounts) {
           Calls calls;
           add_calls(calls, in_, out_, element, stores, stride, count);
           ASSERT_TRUE(agrees(copy(sketch(), element, stores, stride, count), calls,
-                             stores ? element : lane_type(element)));
+                             written_type(element, stores)));
         }
       }
     }
@@ -92,7 +97,7 @@ TEST_P(Backend, RunTimeStridesAndCounts) {
           }
         }
         ASSERT_TRUE(agrees(copy(sketch(), element, stores, stride, count), calls,
-                           stores ? element : lane_type(element)));
+                           written_type(element, stores)));
       }
     }
   }

@@ -62,11 +62,6 @@ class Generator {
     return build_.apply(min, {floored, build_.scalar(high)});
   }
 
-  static Type element_of(Kind kind) {
-    return is_float(kind) ? (is_wide(kind) ? Type::f64 : Type::f32)
-                          : (is_wide(kind) ? Type::i64 : Type::i32);
-  }
-
   ir::Address address(int argument) {
     ir::Address where{build_.argument(argument), -1, 8, std::int64_t{8} * below(32)};
     if (below(2) == 0) where.index = bounded(0, 20);
@@ -78,7 +73,7 @@ class Generator {
   }
 
   ValueId load(Kind kind, int argument) {
-    const Type element = element_of(kind);
+    const Type element = element_for(kind);
     const ir::Address where = address(argument);
     const int stride = size_of(element) * one_of({1, 1, 1, 1, 0, 2});
     return build_.load(element, where, build_.scalar(stride), build_.scalar(build_.lanes()),
@@ -88,10 +83,10 @@ class Generator {
   void store(Kind kind) {
     const ValueId stored = build_.without_payload(value(kind));
     const ir::Address where = address(1);
-    const int stride = size_of(element_of(kind)) * one_of({1, 1, 1, 3});
+    const int stride = size_of(element_for(kind)) * one_of({1, 1, 1, 3});
     const ValueId count =
         below(4) == 0 ? bounded(1, build_.lanes()) : build_.scalar(build_.lanes());
-    build_.store(element_of(kind), where, build_.scalar(stride), count, stored);
+    build_.store(element_for(kind), where, build_.scalar(stride), count, stored);
   }
 
   ValueId binary(Kind kind, std::initializer_list<Opcode> opcodes) {
@@ -135,7 +130,7 @@ class Generator {
     if (choice == 5) return build_.emit(fold, kind, {value(kind)}, static_cast<int>(add));
     if (choice != 6) return binary(kind, {add, sub, mul, min, bit_and, bit_xor, bit_or, umax});
     const ValueId offsets = build_.apply(bit_and, {value(kind), build_.constant(kind, 255)});
-    return build_.gather(element_of(kind), address(0), offsets, 8);
+    return build_.gather(element_for(kind), address(0), offsets, 8);
   }
 
   void nested_block(int depth) {

@@ -213,13 +213,10 @@ class Reference {
   [[nodiscard]] std::int64_t address(ValueId id) const {
     return in(id, 0) + in(id, 1) * program_[id].scale + program_[id].immediate;
   }
-  [[nodiscard]] bool opens(ValueId id) const {
-    return program_[id].opcode == Opcode::loop || program_[id].opcode == Opcode::branch;
-  }
 
   void run_until_end(ValueId id) {
     for (; id < std::ssize(values_) && program_[id].opcode != Opcode::end; ++id) {
-      if (opens(id)) {
+      if (opens_block(program_[id].opcode)) {
         id = run_block(id);
       } else if (program_[id].kind == Kind::none) {
         perform(id);
@@ -236,8 +233,9 @@ class Reference {
 
   ValueId run_block(ValueId opener) {
     ValueId end = opener + 1;
-    for (int depth = 1; (depth -= program_[end].opcode == Opcode::end ? 1 : 0) > 0; ++end) {
-      if (opens(end)) ++depth;
+    for (int inner = 0; inner > 0 || program_[end].opcode != Opcode::end; ++end) {
+      if (opens_block(program_[end].opcode)) ++inner;
+      if (program_[end].opcode == Opcode::end) --inner;
     }
     const int carries = program_[end].operand_count;
     for (int at = 1; at <= carries; ++at) values_[opener + at] = values_[operand(opener + at, 0)];

@@ -1,5 +1,4 @@
-// What the fallback does in its own way: padded vectors, and rounding without an instruction for
-// it.
+// What the fallback does in its own way: padded vectors, and rounding by plain arithmetic.
 
 #include <gtest/gtest.h>
 

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <random>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "ir/program/builder.hpp"
+#include "tests/backends/reference.hpp"
 #include "tests/fallback/harness.hpp"
 
 namespace kiln::fallback::test {
@@ -126,92 +128,6 @@ class Generator {
   ValueId counter_ = -1;
 };
 
-/// Gives every value storage of its own. A mask's lanes are 0 and 1.
-class Evaluator {
- public:
-  Evaluator(const ir::Program& program, std::vector<float>& memory)
-      : program_(program), memory_(memory), values_(program.instructions.size()) {}
-
-  /// Up to the `end` of the block, or of the program.
-  ValueId run(ValueId id, bool skipping) {
-    for (; id < std::ssize(values_) && program_[id].opcode != Opcode::end; ++id) {
-      if (program_[id].opcode == Opcode::loop || program_[id].opcode == Opcode::branch) {
-        id = skipping ? run(id + 1, true) : block(id);
-      } else if (!skipping && program_[id].opcode != Opcode::carry) {
-        step(id);
-      }
-    }
-    return id;
-  }
-
- private:
-  struct Value {
-    std::int64_t scalar = 0;
-    std::vector<float> lanes;
-  };
-
-  const Value& in(ValueId id, int at) { return values_[program_.operands_of(program_[id])[at]]; }
-
-  ValueId block(ValueId opener) {
-    const ValueId end = run(opener + 1, true);
-    const int carries = program_[end].operand_count;
-    for (int at = 0; at < carries; ++at) values_[opener + 1 + at] = in(opener + 1 + at, 0);
-    const std::int64_t passes = program_[opener].opcode == Opcode::loop
-                                    ? in(opener, 1).scalar
-                                    : std::min(std::ranges::count(in(opener, 0).lanes, 1), 1L);
-    for (values_[opener].scalar = 0; values_[opener].scalar < passes; ++values_[opener].scalar) {
-      run(opener + 1, false);
-      std::vector<Value> next(carries);
-      for (int at = 0; at < carries; ++at) next[at] = in(end, at);
-      std::ranges::copy(next, values_.begin() + opener + 1);
-    }
-    return end;
-  }
-
-  void step(ValueId id) {
-    const ir::Instruction& instruction = program_[id];
-    if (instruction.opcode == Opcode::store) {
-      for (int at = 0; at < in(id, 3).scalar; ++at) element(id, at) = in(id, 4).lanes[at];
-    } else if (instruction.kind == Kind::scalar) {
-      values_[id].scalar = instruction.immediate;
-    } else {
-      values_[id].lanes.resize(program_.lanes);
-      for (int at = 0; at < program_.lanes; ++at) values_[id].lanes[at] = lane(id, at);
-    }
-  }
-
-  float& element(ValueId id, int at) {
-    return memory_.at(kMiddle + in(id, 1).scalar +
-                      (program_[id].immediate + at * in(id, 2).scalar) / 4);
-  }
-
-  // clang-format off
-  float lane(ValueId id, int at) {
-    const auto x = [&](int operand) { return in(id, operand).lanes[at]; };
-    switch (program_[id].opcode) {
-      case Opcode::load:   return element(id, at);
-      case Opcode::result: return x(0);
-      case Opcode::add:    return x(0) + x(1);
-      case Opcode::sub:    return x(0) - x(1);
-      case Opcode::mul:    return x(0) * x(1);
-      case Opcode::div:    return x(0) / x(1);
-      case Opcode::min:    return x(0) < x(1) ? x(0) : x(1);
-      case Opcode::max:    return x(0) > x(1) ? x(0) : x(1);
-      case Opcode::lt:     return x(0) < x(1) ? 1 : 0;
-      case Opcode::le:     return x(0) <= x(1) ? 1 : 0;
-      case Opcode::eq:     return x(0) == x(1) ? 1 : 0;
-      case Opcode::nle:    return x(0) <= x(1) ? 0 : 1;
-      case Opcode::select: return x(0) != 0 ? x(1) : x(2);
-      default: return std::bit_cast<float>(static_cast<std::int32_t>(program_[id].immediate));
-    }
-  }
-  // clang-format on
-
-  const ir::Program& program_;
-  std::vector<float>& memory_;
-  std::vector<Value> values_;
-};
-
 bool same_value(float a, float b) {
   return std::isnan(a) ? std::isnan(b) : std::bit_cast<int>(a) == std::bit_cast<int>(b);
 }
@@ -223,7 +139,7 @@ TEST(RandomPrograms, MatchAPlainEvaluation) {
   for (unsigned seed = 0; seed < 4000; ++seed) {
     const ir::Program program = Generator(seed, kLanes[seed % kLanes.size()]).run();
     std::vector<float> expected = start;
-    Evaluator(program, expected).run(0, false);
+    backends_test::run_reference(program, std::array{address_of(&expected[kMiddle])});
     std::vector<float> actual = start;
     ASSERT_EQ(interpret(program, {address_of(&actual[kMiddle])}), 0);
     ASSERT_TRUE(std::ranges::equal(actual, expected, same_value)) << "seed " << seed << '\n'
