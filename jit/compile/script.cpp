@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "ir/lang/complex.hpp"
 #include "ir/text/evaluate.hpp"
 
 namespace kiln::detail {
@@ -21,7 +22,7 @@ enum class Verb : std::uint8_t {
   negative,
   real,
   variable,
-  dynamic_length,
+  length,
   slice,
   tuple,
   keyword,
@@ -48,6 +49,10 @@ std::uint64_t take_number(std::string_view& bytes) {
 
 }  // namespace
 
+Object real_part(ir::lang::Tracer& tracer, const Object& object) {
+  return object.kind == Object::Kind::complex ? ir::lang::parts_of(tracer, object).re : object;
+}
+
 void append_compactly(std::uint64_t number, std::string& bytes) {
   for (; number >= 128; number >>= 7U) bytes.push_back(static_cast<char>(number | 128U));
   bytes.push_back(static_cast<char>(number));
@@ -62,7 +67,7 @@ void ScriptWriter::complex_type(ir::Type part) {
   write(bytes_, Verb::complex_type, static_cast<std::uint64_t>(part));
 }
 void ScriptWriter::variable(std::int32_t position) { write(bytes_, Verb::variable, position); }
-void ScriptWriter::dynamic_length(int symbol) { write(bytes_, Verb::dynamic_length, symbol); }
+void ScriptWriter::length(std::size_t axis) { write(bytes_, Verb::length, axis); }
 void ScriptWriter::slice() { write(bytes_, Verb::slice, 3); }
 void ScriptWriter::tuple(std::size_t count) { write(bytes_, Verb::tuple, count); }
 void ScriptWriter::keep() { write(bytes_, Verb::keep); }
@@ -111,13 +116,11 @@ std::span<const Object> ScriptPlayer::play(std::string_view script) {
       case Verb::variable: stack_.push_back(variables_[operand]); break;
       case Verb::slice:    pack(Object::Kind::slice, operand); break;
       case Verb::tuple:    pack(Object::Kind::tuple, operand); break;
+      case Verb::length:   take_length(operand); break;
       case Verb::keyword:  named.push_back(operand); break;
       case Verb::keep:     keep(); break;
       case Verb::complex_type:
         stack_.push_back(Object::complex_type(static_cast<ir::Type>(operand)));
-        break;
-      case Verb::dynamic_length:
-        stack_.push_back(tracer_.object_of(ir::Extent::symbolic(static_cast<int>(operand))));
         break;
       case Verb::word:
         stack_.push_back(tracer_.word(script.substr(0, operand)));
@@ -147,6 +150,11 @@ void ScriptPlayer::pack(Object::Kind kind, std::size_t count) {
   const Object sequence = tracer_.sequence(kind, std::span(stack_).last(count));
   stack_.resize(stack_.size() - count);
   stack_.push_back(sequence);
+}
+
+void ScriptPlayer::take_length(std::size_t axis) {
+  const ir::Extent extent = tracer_.tensor(real_part(tracer_, stack_.back())).shape()[axis];
+  stack_.back() = tracer_.object_of(extent);
 }
 
 }  // namespace kiln::detail

@@ -23,10 +23,12 @@ class ScriptWriter {
   void word(std::string_view text);
   void number(ir::Number number);
   void variable(std::int32_t position);
-  void dynamic_length(int symbol);
 
   /// These replace the objects on top by one.
   void slice();
+  /// The length of a tensor's axis. Its symbol would not do: a step that failed may have used up
+  /// symbols, and is not replayed.
+  void length(std::size_t axis);
   void tuple(std::size_t count);
   /// Takes the whole stack. `named` has the parameter of each of the last arguments.
   void call(const ir::lang::Function& function, std::span<const std::size_t> named);
@@ -55,11 +57,15 @@ class ScriptPlayer {
 
  private:
   void pack(ir::lang::Object::Kind kind, std::size_t count);
+  void take_length(std::size_t axis);
 
   ir::lang::Tracer& tracer_;
   std::vector<ir::lang::Object> variables_;
   std::vector<ir::lang::Object> stack_;
 };
+
+/// The object itself, unless it is complex.
+ir::lang::Object real_part(ir::lang::Tracer& tracer, const ir::lang::Object& object);
 
 /// Appends 7 bits a byte, so that small numbers are short.
 void append_compactly(std::uint64_t number, std::string& bytes);

@@ -119,17 +119,18 @@ class Session {
 
   DType type_of(const Expr& expr) {
     const Object object = object_of(expr);
-    const ir::Type type = tracer_.common_type(std::array{real_part(object)});
+    const ir::Type type = tracer_.common_type(std::array{real_part(tracer_, object)});
     return object.kind == Object::Kind::complex ? complex_of(type) : to_public(type);
   }
 
   /// A weak number has rank 0.
   std::vector<Expr> shape_of(const Expr& expr) {
-    const Object object = real_part(object_of(expr));
+    const Object object = real_part(tracer_, object_of(expr));
     const ir::Shape shape = object.is_weak() ? ir::Shape() : tracer_.tensor(object).shape();
     std::vector<Expr> lengths;
-    for (const ir::Extent extent : shape) {
-      lengths.push_back(extent.is_symbolic() ? dynamic_length(extent.symbol()) : extent.length());
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const ir::Extent extent = shape[axis];
+      lengths.push_back(extent.is_symbolic() ? dynamic_length(expr, axis) : extent.length());
     }
     return lengths;
   }
@@ -144,7 +145,7 @@ class Session {
   /// A step joins the script only if it succeeds, and gives more than a literal.
   Expr perform(ScriptWriter& step) {
     const Object result = player_.play(step.bytes()).back();
-    if (!real_part(result).is_value())
+    if (!real_part(tracer_, result).is_value())
       ir::refuse(ir::Error::Kind::type, "the result is no tensor or number");
     if (result.kind == Object::Kind::literal) return literal(result.number);
     step.keep();
@@ -152,14 +153,11 @@ class Session {
     return variable(player_.keep());
   }
 
-  Expr dynamic_length(int symbol) {
+  Expr dynamic_length(const Expr& tensor, std::size_t axis) {
     ScriptWriter step;
-    step.dynamic_length(symbol);
+    push(tensor, step);
+    step.length(axis);
     return perform(step);
-  }
-
-  Object real_part(const Object& object) {
-    return object.kind == Object::Kind::complex ? ir::lang::parts_of(tracer_, object).re : object;
   }
 
   Object object_of(const Expr& expr) {

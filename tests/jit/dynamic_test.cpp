@@ -164,5 +164,19 @@ TEST_P(Dynamic, APreparedRunKeepsToDerivedLengths) {
   EXPECT_EQ(y, (std::array<float, 6>{3, 5, 7, 0, 0, 0}));
 }
 
+TEST(DynamicTrace, KeepsItsLengthsAfterAStepThatFailed) {
+  const Kernel lengths = jit([](const Expr& x) {
+    // It derives a length before it meets the bad index.
+    EXPECT_THROW((x[{Slice{1}, 99}]), Error);
+    const Expr shorter = x[Slice{2}];
+    const Expr shortest = x[Slice{3}];
+    return x + (shorter.shape(0) * 10 + shortest.shape(0));
+  });
+  Floats x(10 * 2);
+  const View view(x.data(), {10, 2});
+  lengths(view.dynamic(0), view);
+  EXPECT_EQ(x, Floats(10 * 2, 87));
+}
+
 }  // namespace
 }  // namespace kiln::jit_test
