@@ -1,6 +1,6 @@
 """Operands other than plain NumPy arrays and numbers: those to admit, and advice for the rest.
 
-The extension calls these functions by name.
+The extension calls most of these functions by name.
 """
 
 import sys
@@ -22,6 +22,13 @@ NUMPY, OTHER_ON_DEVICE, CUPY, TORCH = range(4)
 Shared = tuple[object, int | None]
 # What a library may raise when it is asked to share an array.
 _FAILURES = (AttributeError, BufferError, RuntimeError, TypeError, ValueError)
+
+
+def outputs_of(out: Any) -> tuple[Any, ...]:
+    """A call's `out=`, which is None, one output or a tuple of them."""
+    if out is None:
+        return ()
+    return out if isinstance(out, tuple) else (out,)
 
 
 def admit(name: str, value: Any, is_output: bool) -> tuple[int, Shared | None]:

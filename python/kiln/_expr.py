@@ -22,23 +22,11 @@ Axes: TypeAlias = int | Sequence[int] | None
 # Their integers are axes, extents or positions, which a NumPy integer may stand for.
 STRUCTURAL = {
     *_numpy.REDUCTIONS,
-    *("logsumexp", "softmax", "log_softmax", "layer_norm", "rms_norm", "getitem", "transpose"),
-    *("reshape", "flip", "broadcast_to", "arange", "concatenate", "stack", "take"),
-    *(
-        "take_along_axis",
-        "squeeze",
-        "expand_dims",
-        "swapaxes",
-        "moveaxis",
-        "repeat",
-        "tile",
-        "roll",
-    ),
-    *("diagonal", "diff", "tril", "triu", "pad", "sliding_window_view", "vecdot", "tensordot"),
-    *("zeros", "ones", "eye", "linspace"),
-    *("nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "count_nonzero"),
-    *("cumsum", "cumprod", "cummax", "cummin", "sort", "argsort", "topk", "argtopk", "median"),
-    *("random_bits", "random_uniform", "random_normal"),
+    *"""logsumexp softmax log_softmax layer_norm rms_norm getitem transpose reshape flip
+    broadcast_to arange concatenate stack take take_along_axis squeeze expand_dims swapaxes moveaxis
+    repeat tile roll diagonal diff tril triu pad sliding_window_view vecdot tensordot zeros ones eye
+    linspace nansum nanmean nanvar nanstd nanmin nanmax count_nonzero cumsum cumprod cummax cummin
+    sort argsort topk argtopk median random_bits random_uniform random_normal""".split(),
 }
 # They take words, as for `mode`. Any other string is an error.
 WORDED = {"pad", "take", "einsum", "searchsorted"}
@@ -65,22 +53,23 @@ def traced(value: Any) -> Expr:
     """Any number, array or list, as a traced value."""
     if isinstance(value, Expr):
         return value
-    if isinstance(value, list | tuple | range):
-        return (
-            _constant(np.asarray(value))
-            if _is_constant(value)
-            else call("stack", [*map(traced, value)])
-        )
-    plain: Any = _plain(value, "an array")
-    return Expr(plain if isinstance(plain, _native.Handle) else _native.literal(plain))
+    if not isinstance(value, list | tuple | range):
+        return Expr(_handle(value, "an array"))
+    if holds_traced(value):
+        return call("stack", [*map(traced, value)])
+    return _constant(np.asarray(value))
 
 
-def _is_constant(value: object) -> bool:
-    return (
-        all(map(_is_constant, value))
-        if isinstance(value, list | tuple)
-        else not isinstance(value, Expr)
-    )
+def holds_traced(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(holds_traced, value))
+    return isinstance(value, Expr)
+
+
+def _handle(value: object, user: str) -> _native.Handle:
+    """`user` is what an error says cannot take the value."""
+    plain: Any = _plain(value, user)
+    return plain if isinstance(plain, _native.Handle) else _native.literal(plain)
 
 
 def _constant(array: np.ndarray) -> Expr:
@@ -100,7 +89,7 @@ def operand(value: Any) -> Any:
 
 
 def _index(item: Any) -> Any:
-    if not isinstance(item, list | range | np.ndarray) or not _is_constant(item):
+    if not isinstance(item, list | range | np.ndarray) or holds_traced(item):
         return operand(item) if isinstance(item, list) else item
     array = np.asarray(item)
     return array if array.size else array.astype(bool if array.dtype == bool else np.intp)
@@ -130,8 +119,7 @@ def result_values(results: object) -> list[_native.Handle]:
         if result is None or isinstance(result, tuple | list | dict | str):
             kind = "None" if result is None else f"a {type(result).__name__}"
             raise KilnTypeError(f"a kernel returns an array or a flat tuple of arrays, not {kind}")
-        plain: Any = _plain(result, "return")
-        values.append(plain if isinstance(plain, _native.Handle) else _native.literal(plain))
+        values.append(_handle(result, "return"))
     return values
 
 
@@ -218,24 +206,29 @@ def _as_numpy(name: str) -> Callable[..., Expr]:
     return lambda self, *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
 
 
-def _tensor_method(name: str) -> Callable[..., Any] | None:
-    """Whoever writes PyTorch's names has imported it."""
+def _pytorch_method(x: Expr, name: str) -> Callable[..., Any] | None:
+    """The tensor method of that name, bound to x. Code that uses one has imported torch."""
     method = getattr(getattr(sys.modules.get("torch"), "Tensor", None), name, None)
-    return method if callable(method) else None
+    if not callable(method):
+        return None
+    return lambda *args, **kwargs: x.__torch_function__(method, (), (x, *args), kwargs)
 
 
-def _or_pytorch_s(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
-    """A method that both have is PyTorch's where only PyTorch takes its arguments."""
+def _suits_only_pytorch(name: str, x: Expr, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    if kwargs.keys() & {"dim", "keepdim", "dim0", "start_dim", "unbiased"}:
+        return True
+    if name == "transpose":  # NumPy takes all the axes, and PyTorch the two to swap.
+        return len(args) == 2 and all(isinstance(axis, int) for axis in args) and x.ndim != 2
+    return name in ("view", "flatten") and bool(args) and isinstance(args[0], int | tuple | list)
+
+
+def _shared_with_pytorch(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    """A method that both libraries have is NumPy's, unless only PyTorch takes its arguments."""
 
     @functools.wraps(method)
     def either(self: Expr, *args: Any, **kwargs: Any) -> Any:
-        counts = bool(args) and all(isinstance(each, int) for each in args)
-        is_theirs = kwargs.keys() & {"dim", "keepdim", "dim0", "start_dim", "unbiased"} or (
-            (name in ("view", "flatten") and args and isinstance(args[0], int | tuple | list))
-            or (name == "transpose" and counts and len(args) == 2 != self.ndim)
-        )
-        if is_theirs and (theirs := _tensor_method(name)):
-            return self.__torch_function__(theirs, (), (self, *args), kwargs)
+        if _suits_only_pytorch(name, self, args, kwargs) and (bound := _pytorch_method(self, name)):
+            return bound(*args, **kwargs)
         return method(self, *args, **kwargs)
 
     return either
@@ -504,11 +497,9 @@ class Expr:
     if not TYPE_CHECKING:  # Or else every misspelling would pass.
 
         def __getattr__(self, name: str) -> Callable[..., Any]:
-            if name.startswith("_") or (method := _tensor_method(name)) is None:
+            if name.startswith("_") or (method := _pytorch_method(self, name)) is None:
                 raise AttributeError(f"a kiln.Expr has no attribute {name!r}")
-            return lambda *args, **kwargs: self.__torch_function__(
-                method, (), (self, *args), kwargs
-            )
+            return method
 
     def __bool__(self) -> NoReturn:
         raise KilnTypeError(
@@ -534,7 +525,7 @@ class Expr:
 
 
 for _name in (*_numpy.REDUCTIONS, *_SHARED_METHODS.split()):
-    setattr(Expr, _name, _or_pytorch_s(_name, getattr(Expr, _name)))
+    setattr(Expr, _name, _shared_with_pytorch(_name, getattr(Expr, _name)))
 
 Operand: TypeAlias = Expr | complex | np.generic
 Shape: TypeAlias = int | Expr | Sequence[int | Expr]

@@ -14,6 +14,7 @@ from typing import Any, Literal, SupportsIndex, overload
 import numpy as np
 
 from . import _data, _native, _torch
+from ._arrays import outputs_of
 from ._errors import Detour, KilnTypeError, KilnValueError
 from ._expr import Expr, result_values, traced
 from ._settings import (
@@ -84,7 +85,7 @@ class Kernel(_native.Callable):
 
         It returns a list for each result, or writes to `out`: a list, or a tuple of them.
         """
-        outs = () if out is None else out if isinstance(out, tuple) else (out,)
+        outs = outputs_of(out)
         if not all(isinstance(each, list) for each in outs):
             raise KilnTypeError("out must be a list of arrays, or a tuple of such lists")
         given = (*args, *kwargs.values(), *outs)
@@ -194,8 +195,8 @@ class Kernel(_native.Callable):
             inputs = self._bind(args, kwargs)
             try:
                 if out is not None:
-                    outs = out if isinstance(out, tuple) else (out,)
-                    _torch.check_no_writes([*inputs.items(), *(("out", x) for x in outs)])
+                    outputs = [("out", x) for x in outputs_of(out)]
+                    _torch.check_no_writes([*inputs.items(), *outputs])
                 elif _torch.needs_autograd(inputs.values()):
                     from ._torch import autograd
 

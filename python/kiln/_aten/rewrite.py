@@ -1,6 +1,5 @@
 """Writes a graph again, with a call of a kernel in place of each group of operations."""
 
-import logging
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +7,9 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
-from .fused import Fused, names_of
+from .fused import Fused, log, names_of
 from .groups import Grouping
 from .rules import Node, fake, is_item
-
-log = logging.getLogger("kiln.torch")
 
 
 def with_kernels(module: Any) -> Any:

@@ -9,8 +9,6 @@ from .. import _functions as kiln
 from .._expr import Expr
 from .rules import Kind, rule
 
-_VIEW = Kind.FREE
-
 
 def along(x: Expr, axis: int, index: Any) -> Expr:
     return x[(slice(None),) * (axis % x.ndim) + (index,)]
@@ -21,32 +19,32 @@ def checked(indices: Expr, length: int) -> Expr:
     return kiln.where(indices < 0, length, indices)
 
 
-rule("alias detach", _VIEW)(lambda x: x)
-rule("view _unsafe_view", _VIEW)(lambda x, shape: x.reshape(tuple(shape)))
-rule("t", _VIEW)(lambda x: x.T)
-rule("transpose.int", _VIEW)(lambda x, a, b: x.swapaxes(a, b))
-rule("permute", _VIEW)(lambda x, axes: x.transpose(tuple(axes)))
-rule("unsqueeze", _VIEW)(lambda x, axis: kiln.expand_dims(x, axis))
-rule("squeeze", _VIEW)(lambda x: x.squeeze())
-rule("squeeze.dim", _VIEW)(lambda x, axis: x.squeeze(axis) if x.shape[axis] == 1 else x)
-rule("select.int", _VIEW)(along)
-rule("slice.Tensor", _VIEW)(lambda x, axis, a, b, step: along(x, axis, slice(a, b, step)))
-rule("unbind.int", _VIEW)(lambda x, axis: [along(x, axis, at) for at in range(x.shape[axis])])
+rule("alias detach", Kind.FREE)(lambda x: x)
+rule("view _unsafe_view", Kind.FREE)(lambda x, shape: x.reshape(tuple(shape)))
+rule("t", Kind.FREE)(lambda x: x.T)
+rule("transpose.int", Kind.FREE)(lambda x, a, b: x.swapaxes(a, b))
+rule("permute", Kind.FREE)(lambda x, axes: x.transpose(tuple(axes)))
+rule("unsqueeze", Kind.FREE)(lambda x, axis: kiln.expand_dims(x, axis))
+rule("squeeze", Kind.FREE)(lambda x: x.squeeze())
+rule("squeeze.dim", Kind.FREE)(lambda x, axis: x.squeeze(axis) if x.shape[axis] == 1 else x)
+rule("select.int", Kind.FREE)(along)
+rule("slice.Tensor", Kind.FREE)(lambda x, axis, a, b, step: along(x, axis, slice(a, b, step)))
+rule("unbind.int", Kind.FREE)(lambda x, axis: [along(x, axis, at) for at in range(x.shape[axis])])
 
 
-@rule("expand", _VIEW)
+@rule("expand", Kind.FREE)
 def _expand(x: Expr, shape: Sequence[int]) -> Expr:
     kept = [x.shape[at - len(shape)] if n == -1 else n for at, n in enumerate(shape)]
     return kiln.broadcast_to(x, tuple(kept))
 
 
-@rule("split_with_sizes", _VIEW)
+@rule("split_with_sizes", Kind.FREE)
 def _split(x: Expr, sizes: Sequence[int], axis: int) -> list[Expr]:
     ends = itertools.accumulate(sizes, initial=0)
     return [along(x, axis, slice(*pair)) for pair in itertools.pairwise(ends)]
 
 
-@rule("split.Tensor", _VIEW)
+@rule("split.Tensor", Kind.FREE)
 def _split_evenly(x: Expr, size: int, axis: int) -> Any:
     return _split(x, [size] * max(math.ceil(x.shape[axis] / max(size, 1)), 1), axis)
 

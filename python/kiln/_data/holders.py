@@ -43,7 +43,7 @@ def library_of(value: object) -> str | None:
 def is_held(value: object) -> bool:
     """Whether `take_apart` would change it."""
     if isinstance(value, np.ndarray):
-        return not value.dtype.isnative and value.dtype.kind in "biufc"
+        return _is_byte_swapped(value.dtype)
     return isinstance(value, list | tuple | range) or library_of(value) is not None
 
 
@@ -51,23 +51,25 @@ def take_apart(name: str, value: Any) -> Held:
     match library_of(value):
         case "pandas":
             array, axes = _from_pandas(name, value), getattr(value, "axes", ())
-            return Held(_native(array), tuple(Axis(value, index) for index in axes))
+            return Held(_unswapped(array), tuple(Axis(value, index) for index in axes))
         case "polars":
             array = _from_polars(name, value)
             return Held(array, (Axis(value),) if array.ndim == 1 else ())
         case "xarray":
             axes = (Axis(value, value.indexes.get(dim), dim) for dim in value.dims)
-            return Held(_native(value.data), tuple(axes))
+            return Held(_unswapped(value.data), tuple(axes))
     if isinstance(value, list | tuple | range):
         return Held(_from_sequence(name, value))
-    return Held(_native(value))
+    return Held(_unswapped(value))
 
 
-def _native(array: Any) -> Any:
-    dtype = getattr(array, "dtype", None)
-    if isinstance(dtype, np.dtype) and not dtype.isnative and dtype.kind in "biufc":
-        return array.astype(dtype.newbyteorder())
-    return array
+def _is_byte_swapped(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and not dtype.isnative and dtype.kind in "biufc"
+
+
+def _unswapped(array: Any) -> Any:
+    is_swapped = _is_byte_swapped(getattr(array, "dtype", None))
+    return array.astype(array.dtype.newbyteorder()) if is_swapped else array
 
 
 def _from_sequence(name: str, items: Any) -> np.ndarray:
@@ -78,7 +80,7 @@ def _from_sequence(name: str, items: Any) -> np.ndarray:
                 "join them with their own library, or pass each as an input"
             )
     try:
-        return np.asarray(_native(np.asarray(items)))
+        return np.asarray(_unswapped(np.asarray(items)))
     except ValueError as error:
         raise KilnValueError(f"{name} cannot become an array: {error}") from None
 
@@ -89,7 +91,7 @@ def _from_pandas(name: str, value: Any) -> Any:
     for dtype, own in zip(plain, dtypes, strict=True):
         if not isinstance(dtype, np.dtype) or dtype.kind not in "biufc":
             raise _not_numbers(name, own)
-    if plain != dtypes or any(not isinstance(dtype, np.dtype) for dtype in dtypes):
+    if any(not isinstance(dtype, np.dtype) for dtype in dtypes):
         columns = [column for _, column in value.items()] if value.ndim == 2 else [value]
         if any(not isinstance(c.dtype, np.dtype) and c.isna().any() for c in columns):
             raise _has_nulls(name, "fillna")

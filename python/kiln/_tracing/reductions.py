@@ -44,7 +44,6 @@ def _moment(
     if name != "mean":
         x = abs(x - _moment(call, "mean", x, axis, where, keepdims=True)) ** 2
     total = call("sum", call("where", where, x, 0), axis, keepdims)
-    moment = total / call(
-        "maximum", call("sum", where, axis, keepdims).astype(abs(total).dtype) - ddof, 0
-    )
+    count = call("sum", where, axis, keepdims).astype(abs(total).dtype)
+    moment = total / call("maximum", count - ddof, 0)
     return call("sqrt", moment) if name == "std" else moment

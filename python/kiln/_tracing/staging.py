@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _data
+from .._arrays import outputs_of
 from .._errors import KilnTypeError, KilnValueError
 from .._expr import Expr
 from .._settings import DynamicAxes
@@ -104,7 +105,7 @@ class Stage:
         targets = [inputs[name] for name in self._written]
         self._check_targets(inputs)
         if out is not None or all(self._returned):
-            outs = () if out is None else out if isinstance(out, tuple) else (out,)
+            outs = outputs_of(out)
             if out is not None and any(self._returned):
                 raise KilnTypeError("the kernel returns an argument that it writes: leave out= out")
             self._kernel(**arguments, out=(*outs, *targets))

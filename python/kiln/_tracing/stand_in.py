@@ -10,18 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from .._expr import Expr, call, traced
-
-
-def _holds_traced(value: object) -> bool:
-    if isinstance(value, list | tuple):
-        return any(map(_holds_traced, value))
-    return isinstance(value, Expr)
+from .._expr import Expr, call, holds_traced, traced
 
 
 def _converter(original: Callable[..., Any], always_copies: bool = False) -> Callable[..., Any]:
     def convert(value: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
-        if not _holds_traced(value):
+        if not holds_traced(value):
             return original(value, dtype, *args, **options)
         if not isinstance(value, Expr):
             value = call("stack", [convert(item) for item in value])
@@ -45,7 +39,7 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None, *, device: Any = None)
 
 
 def _arange(*args: Any, dtype: Any = None, **options: Any) -> Any:
-    if not _holds_traced(args):
+    if not holds_traced(args):
         return np.arange(*args, dtype=dtype, **options)
     return call("arange", *args).astype(dtype or np.int64)
 

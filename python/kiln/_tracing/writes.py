@@ -11,11 +11,8 @@ from .._numpy import Call
 
 
 def after_write(call: Call, x: Any, items: tuple[Any, ...], value: Any) -> Any:
-    if all(
-        item is None or item is ... or isinstance(item, slice) or _is_integer(item)
-        for item in items
-    ):
-        return _basic(call, x, items, _stretched(call, value, x[items]))
+    if all(map(_is_basic, items)):
+        return _after_basic_write(call, x, items, _stretched(call, value, x[items]))
     if len(items) == 1 and getattr(items[0], "dtype", None) == np.bool_ and value.ndim == 0:
         mask = call("astype", items[0], dtype=bool)
         if mask.shape != x.shape[: mask.ndim]:
@@ -23,7 +20,7 @@ def after_write(call: Call, x: Any, items: tuple[Any, ...], value: Any) -> Any:
         return call("where", mask[(..., *[None] * (x.ndim - mask.ndim))], value, x)
     if len(items) == 1 and getattr(items[0], "dtype", np.dtype(float)).kind in "iu":
         return call("scatter", x, items[0], _stretched(call, value, x[items]))
-    return _through(call, x, lambda whole: whole[items], value)
+    return _scattered(call, x, lambda whole: whole[items], value)
 
 
 def taken_anew(call: Call, source: Source) -> Any:
@@ -47,7 +44,7 @@ def base_after(call: Call, source: Source, new: Any) -> Any:
         )
     if source.function == "getitem":
         return after_write(call, base, source.args[0], new)
-    return _through(call, base, lambda whole: taken_anew(call, source._replace(base=whole)), new)
+    return _scattered(call, base, lambda whole: taken_anew(call, source._replace(base=whole)), new)
 
 
 def is_stored_back(update: Source, x: Any, index: Any) -> bool:
@@ -69,14 +66,14 @@ def _described(source: Source) -> str:
     return f"its {source.function}" if source.function in VIEWS else f"a {source.function}= on it"
 
 
-def _through(call: Call, x: Any, view: Call, value: Any) -> Any:
+def _scattered(call: Call, x: Any, view: Call, value: Any) -> Any:
     """For any view or look-up: it is applied to the elements' positions, to say where they go."""
     positions = view(call("arange", x.size).reshape(x.shape))
     updates = _stretched(call, value, positions)
     return call("scatter", x.ravel(), positions.ravel(), updates.ravel()).reshape(x.shape)
 
 
-def _basic(call: Call, x: Any, items: tuple[Any, ...], value: Any) -> Any:
+def _after_basic_write(call: Call, x: Any, items: tuple[Any, ...], value: Any) -> Any:
     """The value is padded out to the shape of x, and chosen where the index reaches."""
     items = tuple(item for item in items if item is not None)
     gap = next((at for at, item in enumerate(items) if item is ...), len(items))
@@ -126,5 +123,7 @@ def _stretched(call: Call, value: Any, selection: Any) -> Any:
     return call("broadcast_to", value, selection.shape)
 
 
-def _is_integer(item: object) -> bool:
-    return isinstance(item, int | np.integer) and not isinstance(item, bool)
+def _is_basic(item: object) -> bool:
+    if item is None or item is ...:
+        return True
+    return isinstance(item, slice | int | np.integer) and not isinstance(item, bool)

@@ -8,31 +8,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._operators import OPERATORS, UFUNCS
 from ._kinds import FUNCTIONS, REDUCTIONS
 
 MAX_CONSTANT_BITS = 4096
 
-_OPERATORS: dict[type, tuple[str, Any]] = {
-    ast.Add: ("add", operator.add),
-    ast.Sub: ("subtract", operator.sub),
-    ast.Mult: ("multiply", operator.mul),
-    ast.Div: ("divide", operator.truediv),
-    ast.FloorDiv: ("floor_divide", operator.floordiv),
-    ast.Mod: ("remainder", operator.mod),
-    ast.Pow: ("power", operator.pow),
-    ast.LShift: ("left_shift", operator.lshift),
-    ast.RShift: ("right_shift", operator.rshift),
-    ast.BitAnd: ("bitwise_and", operator.and_),
-    ast.BitOr: ("bitwise_or", operator.or_),
-    ast.BitXor: ("bitwise_xor", operator.xor),
-    ast.USub: ("negative", operator.neg),
-    ast.Invert: ("invert", operator.invert),
-    ast.Lt: ("less", operator.lt),
-    ast.LtE: ("less_equal", operator.le),
-    ast.Gt: ("greater", operator.gt),
-    ast.GtE: ("greater_equal", operator.ge),
-    ast.Eq: ("equal", operator.eq),
-    ast.NotEq: ("not_equal", operator.ne),
+# Each operator's name, and the function that folds it on constants.
+_OPERATORS = {
+    node: (UFUNCS[fold].__name__, fold) for node, fold in OPERATORS.items() if fold in UFUNCS
 }
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 

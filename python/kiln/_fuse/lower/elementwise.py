@@ -7,21 +7,12 @@ import numpy as np
 
 from ... import _numpy
 from ..._expr import Expr
+from ..._operators import UFUNCS
 from ..declined import Declined
 from . import costs, layout
 from .lowering import Lowering, common_mask, model, whole
 from .value import Value
 
-OPERATORS: dict[Any, np.ufunc] = {
-    **{operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply},
-    **{operator.truediv: np.divide, operator.floordiv: np.floor_divide},
-    **{operator.mod: np.remainder, operator.pow: np.power, abs: np.absolute},
-    **{operator.and_: np.bitwise_and, operator.or_: np.bitwise_or, operator.xor: np.bitwise_xor},
-    **{operator.lshift: np.left_shift, operator.rshift: np.right_shift},
-    **{operator.neg: np.negative, operator.pos: np.positive, operator.invert: np.invert},
-    **{operator.lt: np.less, operator.le: np.less_equal, operator.eq: np.equal},
-    **{operator.gt: np.greater, operator.ge: np.greater_equal, operator.ne: np.not_equal},
-}
 # On floats, these never warn.
 _SILENT = frozenset(
     """negative positive absolute fabs sign floor ceil trunc rint copysign conjugate minimum maximum
@@ -45,7 +36,7 @@ def is_known(ufunc: np.ufunc) -> bool:
 
 def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
     """Of a ufunc or an operator."""
-    ufunc = OPERATORS.get(function, function)
+    ufunc = UFUNCS.get(function, function)
     name = ufunc.__name__
     kinds = [type(x.sample) if x.is_weak and x.dtype.kind != "b" else x.dtype for x in operands]
     *loop, dtype = ufunc.resolve_dtypes((*kinds, None))
@@ -111,7 +102,7 @@ def _may_be_half(exponent: Value) -> bool:
 
 
 def _watch_integers(lowering: Lowering, function: Any, exprs: list[Expr], result: Value) -> None:
-    alarms, ufunc = lowering.alarms, OPERATORS.get(function, function)
+    alarms, ufunc = lowering.alarms, UFUNCS.get(function, function)
     limits = np.iinfo(result.dtype)
     if ufunc in (np.floor_divide, np.remainder, np.fmod):
         alarms.warns_if(

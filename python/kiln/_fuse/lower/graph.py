@@ -9,10 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_VIEWS = (
-    *(operator.getitem, np.transpose, np.reshape, np.ravel, np.flip, np.swapaxes, np.squeeze),
-    *(np.expand_dims, np.real, np.imag),
-)
+# On a stored array these cost nothing, unless `reshape` or `ravel` must copy, as NumPy would too.
+VIEWS = (np.transpose, np.reshape, np.ravel, np.flip, np.swapaxes, np.squeeze, np.expand_dims)
 
 
 class Input(NamedTuple):
@@ -32,7 +30,7 @@ class Node:
     @property
     def is_view(self) -> bool:
         """Whether it may share the memory of its first operand."""
-        return self.function in _VIEWS
+        return self.function in (*VIEWS, operator.getitem, np.real, np.imag)
 
     def equals(self, other: object) -> bool:
         """Whether it is the same computation."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._operators import UFUNCS
 from ..declined import Declined
 from . import costs, elementwise, movement, reductions
 from .graph import Graph, Input, Node
@@ -52,7 +53,7 @@ _CHOICES = (np.max, np.min, np.amax, np.amin, np.argmax, np.argmin, np.any, np.a
 _REARRANGEMENTS = (np.transpose, np.swapaxes, np.flip, np.expand_dims, np.squeeze, np.real, np.imag)
 
 RULES: dict[Any, Rule] = {
-    **_told_which(elementwise.apply, *elementwise.OPERATORS),
+    **_told_which(elementwise.apply, *UFUNCS),
     np.where: Rule(elementwise.where, 3),
     np.clip: Rule(elementwise.clip, 3),
     np.outer: Rule(elementwise.outer_product, 2),
@@ -97,8 +98,8 @@ def operand_count(function: Any) -> int:
     """How many of a call's first arguments may be arrays."""
     if isinstance(function, UfuncMethod):
         return 2 if function.method == "outer" else 1
-    if function in elementwise.OPERATORS:
-        return elementwise.OPERATORS[function].nin
+    if function in UFUNCS:
+        return UFUNCS[function].nin
     return RULES[function].operands if function in RULES else int(function.nin)
 
 

@@ -4,11 +4,9 @@ It is done once on the values at hand, and written down as a function that does 
 without side effects get here, and the function checks each type before it relies on that.
 """
 
-import ast
 import collections
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from types import FunctionType, MemberDescriptorType, MethodDescriptorType, SimpleNamespace
 from typing import Any
@@ -16,34 +14,9 @@ from typing import Any
 import numpy as np
 
 from ..declined import FAULTS, Declined
+from ..lower.graph import VIEWS
 
-OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.MatMult: operator.matmul,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Invert: operator.invert,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-}
 NUMBERS = (bool, int, float, complex)
-VIEWS = frozenset([np.flip, np.transpose, np.swapaxes, np.expand_dims, np.squeeze])
-VIEWS |= {np.reshape, np.ravel}  # If they must copy, NumPy would have too.
 OF_NUMBERS = frozenset([abs, math.sqrt, math.exp, math.log, math.sin, math.cos, math.tan])
 
 _PLAIN_LOOK_UPS = [kind.__getattribute__ for kind in (object, tuple, list, dict, SimpleNamespace)]
@@ -69,6 +42,10 @@ def is_plain_attribute(kind: type, name: str) -> bool:
 def integer_arithmetic(function: Callable[..., int], kind: type, *integers: Any) -> Any:
     """Of NumPy's integer scalars, raising where NumPy would warn."""
     return kind(function(*(int(kind(int(integer))) for integer in integers)))
+
+
+def tuple_code(items: Iterable[str]) -> str:
+    return "(" + "".join(f"{item}, " for item in items) + ")"
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..._operators import OPERATORS
 from ..declined import Declined
 from ..lower import rules
-from ..lower.graph import Input, Node
+from ..lower.graph import VIEWS, Input, Node
 from . import host as on_host
-from .host import NUMBERS, OPERATORS, Host, Known
+from .host import NUMBERS, Host, Known, tuple_code
 
 Item: TypeAlias = "Known | Node | slice | tuple[Item, ...]"
 
@@ -180,7 +181,7 @@ class Reader:
             raise Declined(f"an index is {_kind_of(index)}")
         items = index if isinstance(index, tuple) else (index.start, index.stop, index.step)
         parts = [*map(self._index_code, items)]
-        code = "(" + "".join(f"{part}, " for part, _ in parts) + ")"
+        code = tuple_code(part for part, _ in parts)
         code = code if isinstance(index, tuple) else f"slice{code}"
         if all(is_constant for _, is_constant in parts):
             return self._host.compute(code, is_constant=True).name, True
@@ -243,13 +244,13 @@ class Reader:
         first = args[0]
         if not isinstance(first, Known):
             return None
-        if function in on_host.VIEWS and is_array(first):
+        if function in VIEWS and is_array(first):
             self.reads_elements |= function in (np.reshape, np.ravel)
             options = [self._index_code(self.opened(x))[0] for x in args[1:]]
             options += [f"{key}={self._index_code(self.opened(x))[0]}" for key, x in named.items()]
             return host.make(f"{host.constant(function)}({', '.join([first.name, *options])})")
         kinds = (np.ndarray, tuple, list) if function is len else NUMBERS
-        if function not in on_host.VIEWS and len(args) == 1 and not named and _is_a(first, *kinds):
+        if function not in VIEWS and len(args) == 1 and not named and _is_a(first, *kinds):
             return host.compute(f"{host.constant(function)}({first.name})", first.is_constant)
         return None
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._operators import OPERATORS
 from ..declined import Declined
 from ..lower import rules
 from ..lower.graph import Graph, Node
-from .host import OPERATORS, Host, Known
+from .host import Host, Known, tuple_code
 from .reader import Item, Reader, is_array
 
 
@@ -56,14 +57,14 @@ class Splitter:
 
     @property
     def operands(self) -> str:
-        return "(" + "".join(f"{known.name}, " for known in self._reader.operands) + ")"
+        return tuple_code(known.name for known in self._reader.operands)
 
     @property
     def signature(self) -> str:
         """Code for what a kernel depends on, beyond the types that the host checks."""
         reader = self._reader
         names = {reader.base_of(x).name: None for x in reader.operands if is_array(x)}
-        return "(" + "".join(f"{x}.dtype, {x}.shape, {x}.strides, " for x in names) + ")"
+        return tuple_code(f"{x}.dtype, {x}.shape, {x}.strides" for x in names)
 
     def _execute(self, statement: ast.stmt) -> None:
         read = self._reader.read
@@ -140,7 +141,7 @@ class Splitter:
                 raise Declined("it keeps the same slice twice")
             return item.name
         if isinstance(item, tuple):
-            return "(" + "".join(f"{self._code(each)}, " for each in item) + ")"
+            return tuple_code(map(self._code, item))
         if isinstance(item, slice):
             return f"slice{self._code((item.start, item.stop, item.step))}"
         if item.is_view:

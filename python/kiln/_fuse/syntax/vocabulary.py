@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from ..._operators import OPERATORS
 from ..lower import rules
+from ..lower.graph import VIEWS
 from ..run import host
 
 _UNKNOWN = object()
 _NAMES = {function.__name__ for function in rules.RULES} | rules.METHODS.keys() | {"reduce"}
-_FREE = {"len", "reshape", "ravel", "transpose", "flip", "swapaxes", "expand_dims", "squeeze"}
-_COMPOUND = {"var", "std", "norm", "diff"}
+_FREE = {"len", *(function.__name__ for function in VIEWS)}  # They make no pass over an array.
+_COMPOUND = {"var", "std", "norm", "diff"}  # Each makes several, so is worth fusing alone.
 _PRODUCTS = {"dot", "matmul"}
 _PLAIN = (ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.keyword)
 
@@ -51,7 +53,7 @@ class Vocabulary:
             case ast.BinOp(op=ast.MatMult()):
                 return _has_computed_factor(node)
             case ast.UnaryOp(op=op) | ast.BinOp(op=op) | ast.Compare(ops=[op]):
-                return type(op) in host.OPERATORS
+                return type(op) in OPERATORS
             case ast.Call(func=callee, keywords=keywords):
                 if any(keyword.arg in ("out", "where") for keyword in keywords):
                     return False
@@ -133,7 +135,7 @@ def weight(node: ast.AST) -> int:
         case ast.UnaryOp(operand=ast.Constant()):
             return 0
         case ast.UnaryOp(op=op) | ast.BinOp(op=op) | ast.Compare(ops=[op]):
-            own = int(type(op) in host.OPERATORS)
+            own = int(type(op) in OPERATORS)
         case ast.Call(func=callee):
             own = 0 if _last_name(callee) in _FREE else 2 if _last_name(callee) in _COMPOUND else 1
         case _:

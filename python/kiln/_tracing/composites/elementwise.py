@@ -46,7 +46,7 @@ def clip(
     return x.clip(a_min if min is None else min, a_max if max is None else max)
 
 
-@composite("round", "around")
+@composite("round")
 def round_(x: Expr, decimals: int = 0) -> Expr:
     if decimals == 0 or (decimals > 0 and x.dtype.kind in "iu"):
         return call("round", x)

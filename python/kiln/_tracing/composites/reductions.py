@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..._errors import KilnTypeError
 from ..._expr import Expr, call, traced
+from ..._numpy import REDUCTIONS
 from .table import composite, floats
 
 
@@ -16,7 +17,7 @@ def _reduction(name: str) -> None:
     composite(name)(lambda x, *args, **kwargs: getattr(x, name)(*args, **kwargs))
 
 
-for _name in "sum prod max min mean var std any all argmax argmin".split():
+for _name in REDUCTIONS:
     _reduction(_name)
 
 
@@ -60,11 +61,9 @@ def _scan(name: str, standard_name: str, identity: int) -> None:
     def scan(
         x: Expr, axis: int | None = None, dtype: Any = None, *, include_initial: bool = False
     ) -> Expr:
-        result = (
-            call(name, x, axis)
-            if dtype is None
-            else call(name, x.astype(dtype), axis).astype(dtype)
-        )
+        result = call(name, x if dtype is None else x.astype(dtype), axis)
+        if dtype is not None:
+            result = result.astype(dtype)
         if not include_initial:
             return result
         widths = [(0, 0)] * result.ndim

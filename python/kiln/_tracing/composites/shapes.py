@@ -55,8 +55,7 @@ def ravel(x: Expr, order: str = "C") -> Any:
 
 @composite()
 def delete(x: Expr, positions: Any, axis: int | None = None) -> Expr:
-    length = x.size if axis is None else x.shape[axis]
-    return x.take(traced(np.delete(np.arange(length), positions)), axis)
+    return x.take(traced(np.delete(np.arange(size(x, axis)), positions)), axis)
 
 
 @composite(arrays=0)
@@ -98,9 +97,8 @@ def dstack(arrays: Sequence[Any]) -> Expr:
 
 @composite(arrays=0)
 def column_stack(arrays: Sequence[Any]) -> Expr:
-    return call(
-        "concatenate", [x if x.ndim > 1 else x.reshape(-1, 1) for x in map(traced, arrays)], 1
-    )
+    columns = [x if x.ndim > 1 else x.reshape(-1, 1) for x in map(traced, arrays)]
+    return call("concatenate", columns, 1)
 
 
 @composite(arrays=2)
@@ -182,12 +180,8 @@ def diag(x: Expr, k: int = 0) -> Expr:
     if x.ndim != 1:
         return x.diagonal(k)
     columns = call("pad", x, (max(k, 0), max(-k, 0)))
-    return call(
-        "where",
-        call("eye", len(columns), None, k, dtype=bool),
-        columns,
-        call("zeros_like", columns),
-    )
+    is_on_diagonal = call("eye", len(columns), None, k, dtype=bool)
+    return call("where", is_on_diagonal, columns, call("zeros_like", columns))
 
 
 @composite("linalg.diagonal")
