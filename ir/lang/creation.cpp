@@ -1,8 +1,11 @@
 // Tensors that are made from a shape and numbers. Without a `dtype` they are untyped.
 
+#include <algorithm>
 #include <optional>
 
 #include "ir/lang/definitions.hpp"
+#include "ir/lang/dynamic.hpp"
+#include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
 namespace kiln::ir::lang::define {
@@ -40,6 +43,28 @@ Object full(const Call& call) { return of_shape(call, call[1], 2); }
 Object zeros_like(const Call& call) { return like(call, Number::of_real(0), 1); }
 Object ones_like(const Call& call) { return like(call, Number::of_real(1), 1); }
 Object full_like(const Call& call) { return like(call, call[1], 2); }
+
+Object arange(const Call& call) {
+  using Wide = Number::Wide;
+  Tracer& tracer = call.tracer;
+  const bool has_start = call[1].is_given();
+  if (!has_start && !call[2].is_given() && dynamic::extent_of(tracer, call[0])) {
+    return tracer.tape().iota(call.extent(call[0]));
+  }
+  const Wide start = has_start ? call.integer(call[0], "the start of arange") : 0;
+  const Wide stop = call.integer(call[has_start ? 1 : 0], "the end of arange");
+  const Wide step = call[2].is_given() ? call.integer(call[2], "the step of arange") : 1;
+  if (step == 0) refuse(Error::Kind::value, "the step of arange cannot be 0");
+  const Wide count = std::max<Wide>((stop - start + step - (step > 0 ? 1 : -1)) / step, 0);
+  for (const Wide end : {start, start + (std::max<Wide>(count - 1, 0) * step)}) {
+    if (!Number::of_integer(end).fits(Type::i32)) {
+      refuse(Error::Kind::limit, "arange counts in i32, so it cannot reach {}", end);
+    }
+  }
+  const Object counter = tracer.tape().iota(static_cast<std::int64_t>(count));
+  const Object scaled = tracer.apply(Op::multiply, {counter, Number::of_integer(step)});
+  return tracer.apply(Op::add, {scaled, Number::of_integer(start)});
+}
 
 Object eye(const Call& call) {
   Tracer& tracer = call.tracer;

@@ -36,7 +36,7 @@ Object nan_to_num(const Call& call);
 /// The test of `isclose`, by the call's `rtol` and `atol`.
 Tensor is_within_tolerance(const Call& call, Tensor distance, Tensor size);
 
-// complex.cpp. Like all these, they take real arguments; complex_functions.cpp has the other half.
+// complex.cpp. As everywhere here, for real arguments. For complex ones see complex_functions.cpp.
 Object complex(const Call& call);
 Object imag(const Call& call);
 Object angle(const Call& call);
@@ -73,7 +73,6 @@ Object transpose(const Call& call);
 Object reshape(const Call& call);
 Object flip(const Call& call);
 Object broadcast_to(const Call& call);
-Object arange(const Call& call);
 Object concatenate(const Call& call);
 Object stack(const Call& call);
 /// The elements in C order, along one axis.
@@ -125,6 +124,7 @@ Object full(const Call& call);
 Object zeros_like(const Call& call);
 Object ones_like(const Call& call);
 Object full_like(const Call& call);
+Object arange(const Call& call);
 Object eye(const Call& call);
 Object linspace(const Call& call);
 /// A value as an element of a tensor of that type.

@@ -1,5 +1,8 @@
+// The basic ways to rearrange elements: transposing, reshaping, flipping, stretching and joining.
+
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "ir/graph/print.hpp"
@@ -70,7 +73,7 @@ Tensor join(std::vector<Tensor> parts, std::size_t axis) {
   return parts[0];
 }
 
-/// Refuses parts that differ on another axis, and gives one in which this axis is dynamic.
+/// Refuses parts that differ on another axis. Gives a part in which this axis is dynamic, if any.
 std::optional<Tensor> check_joint(std::span<const Tensor> parts, std::size_t axis) {
   const Shape first = parts[0].shape();
   std::optional<Tensor> varying;
@@ -197,27 +200,6 @@ Tensor stretched(Tensor x, const Shape& shape) {
 Object broadcast_to(const Call& call) {
   const Tensor x = call.tensor(0);
   return stretched(x, call.shape(1));
-}
-
-Object arange(const Call& call) {
-  Tracer& tracer = call.tracer;
-  const bool has_start = call[1].is_given();
-  if (!has_start && !call[2].is_given() && dynamic::extent_of(tracer, call[0])) {
-    return tracer.tape().iota(call.extent(call[0]));
-  }
-  const Wide start = has_start ? call.integer(call[0], "the start of arange") : 0;
-  const Wide stop = call.integer(call[has_start ? 1 : 0], "the end of arange");
-  const Wide step = call[2].is_given() ? call.integer(call[2], "the step of arange") : 1;
-  if (step == 0) refuse(Error::Kind::value, "the step of arange cannot be 0");
-  const Wide count = std::max<Wide>((stop - start + step - (step > 0 ? 1 : -1)) / step, 0);
-  for (const Wide end : {start, start + (std::max<Wide>(count - 1, 0) * step)}) {
-    if (!Number::of_integer(end).fits(Type::i32)) {
-      refuse(Error::Kind::limit, "arange counts in i32, so it cannot reach {}", end);
-    }
-  }
-  const Object counter = tracer.tape().iota(static_cast<std::int64_t>(count));
-  const Object scaled = tracer.apply(Op::multiply, {counter, Number::of_integer(step)});
-  return tracer.apply(Op::add, {scaled, Number::of_integer(start)});
 }
 
 Object concatenate(const Call& call) {
