@@ -16,7 +16,7 @@ struct Machine {
   /// A vector lies in the registers of a `Team` of threads, which each stage shapes for itself, up
   /// to `lanes`. It has a policy of its own too, and has the opcodes for teams.
   bool gpu = false;
-  int tile_columns = 16;  ///< The most.
+  int tile_columns = 16;  ///< The most columns of a tile that is transposed in one step.
 
   bool fma = true;              ///< The `fma` family is as fast as a multiplication.
   bool exponent_ops = false;    ///< Has `scale`, `exponent` and `mantissa`.
@@ -31,13 +31,12 @@ struct Machine {
   bool all_widths = false;
   bool byte_dots = false;  ///< One instruction adds four products of any bytes to a 32-bit lane.
 
-  /// What one vector instruction takes, and what each of its lanes adds to that.
+  /// What the cost model reckons with. Each `_a_lane` is what a lane adds to a fixed cost.
   struct Speed {
-    double nanoseconds = 0.13;
+    double nanoseconds = 0.13;  ///< Of one vector instruction.
     double nanoseconds_a_lane = 0;
     double instructions_a_lane = 0;
-    /// The same for an access that goes lane by lane, in instructions.
-    double scattered = 0;
+    double scattered = 0;  ///< The instructions of an access that goes lane by lane.
     double scattered_a_lane = 1.5;
   };
   Speed speed{};

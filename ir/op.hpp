@@ -96,11 +96,12 @@ namespace kiln::ir {
 /// first; `cast` is `astype`, and rounds to a 16-bit float; `promote` is the implicit conversion,
 /// and does not; `bitcast` rounds a 16-bit float before it reads the bits.
 ///
-/// Those from `saturate` on are in no graph. Narrowing makes them of 8- and 16-bit integers that
-/// fill their lanes: a cast, a sum and a difference that give the nearest number that fits; and, of
-/// unsigned numbers, (a + b + 1) / 2 and the upper half of a product. Random numbers also put that
-/// one in a graph, for `u32`. Those from `dot_bytes` on take an `i32` as several elements, and are
-/// the opcodes of the same names.
+/// Users cannot write those from `saturate` on: the planner makes them of 8- and 16-bit integers
+/// that fill their lanes.
+/// - `saturate`, `add_sat` and `subtract_sat` give the nearest number that fits.
+/// - `average` is (a + b + 1) / 2 and `multiply_high` the upper half of a product, both unsigned.
+///   Random numbers also put `multiply_high` in a graph, for `u32`.
+/// - Those from `dot_bytes` on take an `i32` as several elements, as the opcodes of those names do.
 enum class Op : std::uint8_t {
 #define KILN_OP_NAME(name, ...) name,
   KILN_OPS(KILN_OP_NAME)

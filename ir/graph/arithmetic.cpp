@@ -36,7 +36,7 @@ int set_bits(Wide value) {
 }
 
 /// The operations that cannot fail before their result's range is checked.
-std::optional<Wide> total_integer_op(Op op, Wide a, Wide b) {
+std::optional<Wide> infallible_integer_op(Op op, Wide a, Wide b) {
   switch (op) {  // clang-format off
     case Op::add:         return a + b;
     case Op::subtract:    return a - b;
@@ -80,14 +80,15 @@ Fault integer_op(Op op, Wide a, Wide b, Wide c, Wide& result) {
       result = a >> std::min<Wide>(b, 127);
       return Fault::none;
     default: {
-      const std::optional<Wide> total = total_integer_op(op, a, b);
-      result = total.value_or(0);
-      return total ? Fault::none : Fault::no_rule;
+      const std::optional<Wide> value = infallible_integer_op(op, a, b);
+      result = value.value_or(0);
+      return value ? Fault::none : Fault::no_rule;
     }
   }
 }
 
-/// The operations whose result's leading digits do not hang on their operands' last.
+/// For integers too large to hold exactly. Only these operations are allowed, since rounding their
+/// operands barely changes their results.
 std::optional<double> huge_integer_op(Op op, double a, double b) {
   switch (op) {  // clang-format off
     case Op::negative:   return -a;
@@ -275,8 +276,9 @@ Fault compute(Op op, std::span<const Number> operands, Number& result) noexcept 
     result = Number::of_real(value.value_or(0));
     return value ? Fault::none : Fault::no_rule;
   }
-  const std::optional<Wide> value = gives_bool(op) ? std::optional<Wide>(predicate(op, a, b))
-                                                   : total_integer_op(op, a.integer(), b.integer());
+  const std::optional<Wide> value = gives_bool(op)
+                                        ? std::optional<Wide>(predicate(op, a, b))
+                                        : infallible_integer_op(op, a.integer(), b.integer());
   result = Number::of_bool((value.value_or(0) & 1) != 0);
   return value ? Fault::none : Fault::no_rule;
 }

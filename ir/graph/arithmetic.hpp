@@ -16,7 +16,7 @@ enum class Fault : std::uint8_t {
   zero_division,
   negative_shift,
   negative_power,
-  no_rule,  ///< Nobody has said here what the operation does.
+  no_rule,  ///< The operation is `special`, and is not computed on plain numbers.
 };
 
 /// What an operation gives for operands whose widest sort is `operands`.

@@ -1,7 +1,7 @@
 #include "ir/graph/builder.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <string>
 
 #include "ir/error.hpp"
 #include "ir/graph/print.hpp"
@@ -115,7 +115,8 @@ bool is_empty(const Shape& shape) { return std::ranges::find(shape, Extent(0)) !
 NodeId GraphBuilder::add(const Node& node) {
   const auto fresh = static_cast<NodeId>(graph_.nodes.size());
   if (graph_.nodes.size() == kMaxNodes) {
-    throw Error(Error::Kind::limit, "the kernel is too large: it has more than 100000 nodes");
+    throw Error(Error::Kind::limit, "the kernel is too large: it has more than " +
+                                        std::to_string(kMaxNodes) + " nodes");
   }
   if (node.kind != NodeKind::map) check_size(node.shape);
   const NodeId id =

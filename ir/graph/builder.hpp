@@ -56,8 +56,7 @@ class GraphBuilder {
   /// `count` ranks from `first` on.
   NodeId sort(Reduction reduction, NodeId keys, std::int64_t first, Extent count);
 
-  /// A node of another graph as it is, once its operands are this graph's. Not for an input or
-  /// view.
+  /// Adds a node of another graph, not an input or a view, whose operands have been renumbered.
   NodeId copy(const Node& node) { return add(node); }
 
   /// The reference lasts until the next node is added.

@@ -64,7 +64,7 @@ class Number {
   bool is_double_ = false;  ///< `low_` has its bits.
 };
 
-/// The sort in which two meet.
+/// The sort of a result of two numbers: a bool gives way to an integer, and that to a real.
 constexpr Number::Sort wider(Number::Sort a, Number::Sort b) {
   return a == Number::Sort::boolean || b == Number::Sort::real ? b : a;
 }

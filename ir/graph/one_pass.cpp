@@ -10,6 +10,7 @@
 
 #include "ir/graph/builder.hpp"
 #include "ir/index/quantities.hpp"
+#include "ir/tuning.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -65,7 +66,7 @@ class Rewriter {
     return graph_[id].kind == NodeKind::map && graph_[id].op == op;
   }
 
-  /// What the node stretches over the rows of a reduction, or -1.
+  /// If the node only broadcasts a value for each row of the sum, that value; else -1.
   [[nodiscard]] NodeId row_value(NodeId id, const Node& sum) const {
     const Node& view = graph_[id];
     if (view.kind != NodeKind::view || graph_[view.operands[0]].shape != sum.shape) return -1;
@@ -76,7 +77,7 @@ class Rewriter {
     return view.operands[0];
   }
 
-  /// Whether it is one of some constants, by which no element becomes NaN.
+  /// Whether it chooses between two normal constants, so that no product with it makes a new NaN.
   [[nodiscard]] bool is_plain_factor(NodeId id) const {
     const auto is_plain = [&](NodeId choice) {
       return graph_[choice].kind == NodeKind::constant &&
@@ -120,7 +121,8 @@ class Rewriter {
   NodeId square(NodeId id) { return map(Op::multiply, {id, id}); }
 
   NodeId number(double value, NodeId like) {
-    return add({.type = Type::f64,
+    return add({.kind = NodeKind::constant,
+                .type = Type::f64,
                 .immediate = std::bit_cast<std::int64_t>(value),
                 .operands = {},
                 .shape = graph_[like].shape});
@@ -151,13 +153,13 @@ class Rewriter {
       const NodeId first = widened(first_of_rows(elements, sum, stretched));
       return map(Op::where, {map(Op::isfinite, {first}), first, number(0, first)});
     };
-    // It is found anew where it is subtracted. Stored, it would take a launch of its own.
+    // The origin is made again where it is subtracted, since storing it would take a launch.
     const NodeId origin = origin_as(sum.shape);
     const NodeId distances = map(Op::subtract, {widened(elements), origin_as(shape)});
     NodeId count = number(nominal_size(shape) / nominal_size(sum.shape), origin);
     if (std::ranges::count_if(shape, &Extent::is_symbolic) >
         std::ranges::count_if(sum.shape, &Extent::is_symbolic)) {
-      // The ones hang on the elements, so that they are counted in the same pass.
+      // Ones that seem to depend on the elements are summed in the same pass as those.
       const NodeId one = number(1, distances);
       count = total(map(Op::where, {map(Op::isnan, {distances}), one, one}));
     }

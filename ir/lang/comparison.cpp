@@ -16,7 +16,7 @@ struct Sided {
   Tensor operator()(Tensor own, Tensor other) const {
     return own_is_first ? map(op, own, other) : map(op, other, own);
   }
-  /// Of two weak numbers.
+  /// The same comparison of two weak numbers.
   [[nodiscard]] Tensor answer(const Object& own, const Object& other) const {
     return tracer.tensor(own_is_first ? tracer.apply(op, {own, other})
                                       : tracer.apply(op, {other, own}));
@@ -37,14 +37,14 @@ Tensor integers_with_number(const Sided& compare, Tensor x, const Object& number
   const bool is_real = tracer.sort_of(number) == Number::Sort::real;
   const bool rounds_up = (op == Op::less) == compare.own_is_first;  // x < 2.5 where x < 3.
   const Object bound = is_real ? tracer.apply(rounds_up ? Op::ceil : Op::floor, {number}) : number;
-  Object decides =
+  Object is_in_type =
       both(at_most(Number::lowest(x.type()), bound), at_most(bound, Number::highest(x.type())));
   if (is_real && (op == Op::equal || op == Op::not_equal)) {
-    decides = both(decides, tracer.apply(Op::equal, {bound, number}));
+    is_in_type = both(is_in_type, tracer.apply(Op::equal, {bound, number}));
   }
-  // Otherwise every element compares as 0 does.
+  // With a number that the type does not hold, every element compares as 0 does.
   const Tensor by_element = compare(x, tracer.nearest(bound, x.type()));
-  return where(tracer.tensor(decides), by_element, compare.answer(Number(), number));
+  return where(tracer.tensor(is_in_type), by_element, compare.answer(Number(), number));
 }
 
 Tensor with_number(const Sided& compare, Tensor x, const Object& number) {

@@ -10,7 +10,8 @@
 namespace kiln::ir::lang {
 namespace {
 
-/// A real value in place of each. One that is made of numbers alone is as weak as they are.
+/// The values that decide the type of the parts. A complex one counts as its real part, unless it
+/// is made of numbers alone and so has no type of its own.
 // NOLINTNEXTLINE(*-no-recursion): two deep at most.
 void collect_reals(Tracer& tracer, std::span<const Object> values, std::vector<Object>& reals,
                    int depth) {

@@ -58,6 +58,7 @@ Object part_of(Tracer& tracer, const Object& object, Type type, Tensor Complex::
   return tracer.sequence(object.kind, items);
 }
 
+/// Calls the real definition twice: with the real parts of the `data`, and with the imaginary.
 Object on_each_part(const Call& call, ParameterSet data) {
   std::vector<Object> values;
   for (std::size_t at = 0; at < kMaxParameters; ++at) {
@@ -351,8 +352,7 @@ Object prod(const Call& call) {
   return result(call, call.flag(2) ? z : Complex{drop_axes(z.re, axes), drop_axes(z.im, axes)});
 }
 
-/// By the real part, plus i times that by the imaginary part: the direction in which `y` grows
-/// most.
+/// The gradient by the real part, plus i times that by the imaginary part: where `y` grows most.
 Object grad(const Call& call) {
   if (is_complex(call[0])) call.refuse_argument(0, "a real tensor, such as abs or .real gives,");
   if (!is_complex(call[1])) return call.function.define(call);

@@ -58,7 +58,8 @@ Complex log1p(Complex z) { return log({z.re + 1, z.im}, z.re); }
 Complex sqrt(Complex z) {
   const Tensor side = map(Op::copysign, 1, z.re);
   const Tensor size = map(Op::hypot, z.re, z.im);
-  const Tensor half = where(less(1, size), zeros(size, {}) + 0.5, 2);  // Or four halves.
+  // Halving could make a small sum vanish, so that is doubled instead, and its root is halved.
+  const Tensor half = where(less(1, size), zeros(size, {}) + 0.5, 2);
   const Tensor root = map(Op::sqrt, (side * z.re * half) + (size * half));
   const Tensor larger = where(map(Op::isinf, z.im), size, where(less(1, size), root, root * 0.5));
   const Tensor smaller = z.im / where(equal(size, 0.0) + map(Op::isinf, z.im), 1, larger * 2);

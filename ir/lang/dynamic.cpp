@@ -15,7 +15,7 @@ namespace {
 /// Indices are `i32`, and the sum of two must fit.
 constexpr std::int64_t kLongest = (std::int64_t{1} << 30) - 1;
 
-/// No axis that is served here is as long as the bounds that this changes.
+/// Keeps a bound within `i32`. That changes no result, since no axis here is longer.
 std::int64_t clamped(std::int64_t bound) { return std::clamp(bound, -kLongest - 1, kLongest + 1); }
 
 /// Lengths and positions, as polynomials and as tensors.

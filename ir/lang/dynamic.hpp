@@ -1,8 +1,7 @@
 #pragma once
 
 // Moving elements along a dynamic axis. The planner cannot cut a loop of unknown length at a seam,
-// so all but a slice from a fixed start are look-ups, by indices that `arange` and the lengths
-// give.
+// so all but a slice from a fixed start are look-ups by computed indices.
 
 #include <optional>
 #include <span>

@@ -1,5 +1,4 @@
-// Elementwise functions that a few exact operations make. Most are about signs, NaN and last
-// places.
+// Elementwise functions made of a few exact operations: most are about signs, NaN and last places.
 
 #include <array>
 #include <limits>

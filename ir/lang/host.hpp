@@ -55,7 +55,7 @@ class HostProgram {
     friend bool operator==(const Step&, const Step&) = default;
   };
 
-  /// A number in an element type. A 16-bit float is held as `f32`.
+  /// A step's number in an element type, as the kernel reads it. A 16-bit float is held as `f32`.
   struct Slot {
     std::int32_t step;
     Type type;
@@ -68,7 +68,7 @@ class HostProgram {
   std::int32_t add_argument(std::string name, Number::Sort sort);
   std::int32_t add_step(const Step& step);
   std::int32_t add_slot(const Slot& slot);
-  /// For a slot that nothing reads, and that must therefore fail no call.
+  /// Keeps a slot that nothing reads from failing a call.
   void excuse(std::size_t slot) { slots_[slot].nearest = true; }
 
   const Step& operator[](std::int32_t step) const { return steps_[static_cast<std::size_t>(step)]; }

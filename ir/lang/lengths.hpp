@@ -39,8 +39,7 @@ class Length {
 
   void add(const std::string& factors, std::int64_t coefficient, std::int64_t scale);
 
-  /// From a product of symbols, one to a character and in order, to its coefficient, which is not
-  /// 0.
+  /// The coefficient, never 0, of each product of symbols. A key has a character for each, sorted.
   std::map<std::string, std::int64_t> terms_;
 };
 

@@ -205,8 +205,10 @@ Tensor over_pairs(Contraction contraction, std::span<const std::size_t> in_a,
   std::array<Labels, 2> labels = {Labels("abcdefgh", contraction.rank(0)),
                                   Labels("ABCDEFGH", contraction.rank(1))};
   Labels paired;
-  for (std::size_t at = 0; at < in_a.size(); ++at)
-    paired += labels[1][in_b[at]] = labels[0][in_a[at]];
+  for (std::size_t at = 0; at < in_a.size(); ++at) {
+    paired += labels[0][in_a[at]];
+    labels[1][in_b[at]] = paired.back();
+  }
   Labels output = labels[0] + labels[1];
   std::erase_if(output, [&](char label) { return has(paired, label); });
   return contraction.result(labels, output, paired);

@@ -128,7 +128,9 @@ Type float_argument(const Call& call) {
 }
 
 int digits_of(Type type) {
-  return type == Type::f64 ? 53 : type == Type::f32 ? 24 : type == Type::f16 ? 11 : 8;
+  if (type == Type::f64) return 53;
+  if (type == Type::f32) return 24;
+  return type == Type::f16 ? 11 : 8;
 }
 
 Draws whole_numbers(const Block& block, Type type) {

@@ -29,7 +29,7 @@ struct Rows {
     return gaps ? lang::where(*gaps, neutral, terms) : terms;
   }
 
-  /// Of the elements that count.
+  /// The number of elements in a row, less its gaps.
   [[nodiscard]] Object length() const {
     if (!gaps) return tracer.element_count(x.shape(), axes);
     return sum(kept(tracer.tensor(Number::of_real(1), x.type())), axes);
@@ -48,8 +48,8 @@ struct Rows {
       const Rows floats = as_floats();
       return floats.x - floats.peak();
     }
-    const Type gaps = integer_type(Family::unsigned_integer, size_of(x.type()));
-    return 0.0 - promote(cast(peak() - x, gaps), float_type(x.type()));
+    const Type distances = integer_type(Family::unsigned_integer, size_of(x.type()));
+    return 0.0 - promote(cast(peak() - x, distances), float_type(x.type()));
   }
 };
 
@@ -83,8 +83,8 @@ struct Moments {
   }
 
   Tensor distances;  ///< From the float nearest to the mean.
-  Tensor excess;     ///< Their own mean.
-  Tensor squares;    ///< The sum of those of the distances from the true mean.
+  Tensor excess;     ///< The mean of those, by which that float is off.
+  Tensor squares;    ///< The sum of the squared distances from the true mean.
 
  private:
   struct Limits {

@@ -21,8 +21,7 @@ Tensor backwards(Tracer& tracer, Tensor x, std::size_t axis) {
 }  // namespace
 
 // Every scan is `y[i] = a[i] * y[i - 1] + …` for small changes, and the gradient of each state
-// obeys the same recurrence backwards. So nothing is divided, and a zero among the factors does no
-// harm.
+// obeys the same recurrence backwards. So nothing is divided, and a factor may be zero.
 Tensor pull_back_scan(Tracer& tracer, Tensor y, std::size_t operand, Tensor gradient) {
   Tape& tape = tracer.tape();
   const Tape::Record record = tape[y.position];

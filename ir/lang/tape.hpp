@@ -37,16 +37,17 @@ struct Tensor {
 /// made it in 64 bits. So `x + arange(n) * 0.1` is as precise as `x`.
 class Tape {
  public:
-  /// How a record is differentiated, where its operation does not say.
+  /// How a record is differentiated. All but `own` are for composite functions whose derivative
+  /// is simpler or more exact than that of their parts. `x` is operand 0.
   enum class Rule : std::uint8_t {
-    own,
-    relu,        ///< Of operand 0.
-    alike,       ///< As operand 0, another formula with the same slopes.
-    layer_norm,  ///< Of operand 0 over the axes in `immediate`. Then come `eps` and the scale.
-    squares,     ///< The sum of those of operand 1, which is operand 0 less its mean.
-    least,       ///< The first of operand 0 in order, along the last axis.
-    greatest,    ///< The same from the other end.
-    one_of,      ///< One of the elements of operand 0 along the axes in `immediate`.
+    own,         ///< By its kind and operation.
+    relu,        ///< It is relu(x).
+    alike,       ///< As `x` is, which is another formula with the same slopes.
+    layer_norm,  ///< It is that of `x` over the axes in `immediate`. Then come `eps` and the scale.
+    squares,     ///< It is the sum of the squares of operand 1, which is `x` less its mean.
+    least,       ///< It holds the least elements of `x` along the last axis, in order.
+    greatest,    ///< The same for the greatest.
+    one_of,      ///< It is one of the elements of `x` along the axes in `immediate`.
   };
 
   struct Record {
@@ -55,10 +56,10 @@ class Tape {
     Reduction reduction = Reduction::sum;
     Rule rule = Rule::own;
     bool is_exclusive = false;    ///< Of a scan.
-    std::uint32_t immediate = 0;  ///< An axis, a set of axes, or where the tape keeps more.
+    std::uint32_t immediate = 0;  ///< An axis, axes, or a position in `sources_` or `paddings_`.
     InlineVector<std::int32_t, 3> operands = {};
     NodeId node = 0;
-    std::int32_t untyped = -1;  ///< If it is untyped, where the tape keeps more about it.
+    std::int32_t untyped = -1;  ///< Its position in `untyped_`, if it is untyped.
   };
 
   explicit Tape(HostProgram& host) : host_(host) {}
@@ -116,7 +117,7 @@ class Tape {
  private:
   struct Untyped {
     Number literal = {};                    ///< Of a constant, before it was rounded.
-    std::int32_t step = -1;                 ///< Of a slot, the host's.
+    std::int32_t step = -1;                 ///< Of a slot, the host's step that computes it.
     std::optional<math::Range> range = {};  ///< As `exact_range` gives it.
     std::optional<Number> misfit = {};      ///< A literal in it that `i32` does not hold.
     NodeId wide = -1;                       ///< The same in 64 bits, once that is needed.
@@ -126,8 +127,9 @@ class Tape {
 
   [[nodiscard]] NodeId id(Tensor tensor) const { return (*this)[tensor.position].node; }
   Tensor append(Record record, NodeId node, const std::optional<Untyped>& untyped = {});
+  /// Appends an operation, whose result is untyped if its operands are.
   Tensor derive(const Record& record, NodeId node);
-  /// The same for an operation that gives its result a type for good.
+  /// The same for one that is never replayed, so that its result is never untyped.
   Tensor derive_typed(const Record& record, NodeId node);
 
   // untyped.cpp

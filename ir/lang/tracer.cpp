@@ -194,7 +194,8 @@ Object Tracer::apply_to_numbers(Op op, std::span<const Object> operands) {
     const Fault fault = compute(op, numbers, result);
     if (fault != Fault::none) throw arithmetic_error(fault, op, numbers);
     if (result.is_real() || result.fits(Type::i64) || result.fits(Type::u64)) return result;
-    return host_step({.literal = result});  // No literal of any interface is so long.
+    // Literals keep to 64 bits, so the host holds a longer integer.
+    return host_step({.literal = result});
   }
   Step step{.kind = Step::Kind::operation, .sort = Sort::boolean, .op = op};
   for (const Object& operand : operands) {

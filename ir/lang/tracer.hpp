@@ -15,7 +15,8 @@ namespace kiln::ir::lang {
 /// Of a kernel's inputs and results together.
 inline constexpr std::size_t kMaxOperands = 256;
 
-/// Whatever an expression of the language can stand for.
+/// Whatever an expression of the language can stand for. A *weak* number has no element type, and
+/// takes that of the tensor it meets. A *value* is a weak number or a real tensor.
 struct Object {
   enum class Kind : std::uint8_t {
     absent,  ///< An optional argument that was left out.
@@ -26,11 +27,11 @@ struct Object {
     word,          ///< Quoted text: the tracer's number `position`.
     slice,         ///< Three items.
     tuple,         ///< `count` items: the tracer's sequence `position`.
-    list,          ///< Like a tuple, but no index.
+    list,          ///< Like a tuple, but `x[list]` is refused.
     literal,       ///< A weak number that is known now.
     runtime,       ///< A weak number that comes with each call: the host's step `position`.
     tensor,        ///< The tape's record `position`.
-    complex,       ///< Two items, which are tensors. It is no value: see complex.hpp.
+    complex,       ///< Two tensors as items. `is_value` is false for it: see complex.hpp.
   };
 
   Object() = default;
@@ -75,7 +76,7 @@ class Tracer {
   /// The kernel's inputs, which come before everything else.
   Object array(Input input);
   Object number(std::string name, Number::Sort sort);
-  /// The second part of the number before it.
+  /// The imaginary part of the number that was added last. It does not count as an input.
   Object imaginary_number(const std::string& name);
 
   Object sequence(Object::Kind kind, std::span<const Object> items);

@@ -12,18 +12,20 @@
 namespace kiln::ir::lang {
 namespace {
 
+/// Zeros on both sides of an axis, as a pad.
 Tensor with_zeros(Tensor g, std::size_t axis, std::int64_t before, std::int64_t after) {
   return padded(g, {static_cast<int>(axis), before, after}, zeros(g, {}));
 }
 
+/// The same as a concatenation.
 Tensor between_zeros(Tensor g, std::size_t axis, std::int64_t before, std::int64_t after) {
-  const auto pad = [&](std::int64_t count) {
+  const auto border = [&](std::int64_t count) {
     Shape shape = g.shape();
     shape[axis] = count;
     return zeros(g, shape);
   };
-  if (before > 0) g = g.tape->concat(pad(before), g, axis);
-  return after > 0 ? g.tape->concat(g, pad(after), axis) : g;
+  if (before > 0) g = g.tape->concat(border(before), g, axis);
+  return after > 0 ? g.tape->concat(g, border(after), axis) : g;
 }
 
 /// Puts the elements along an axis `step` apart from `first` on, among `length` zeros.

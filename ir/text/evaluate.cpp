@@ -52,9 +52,9 @@ class Evaluator {
       case input:     stack_.push_back(inputs_[operand]); break;
       case load:      stack_.push_back(variables_[operand]); break;
       case store:     variables_.push_back(stack_.back()); stack_.pop_back(); break;
-      case tuple:     gather(Object::Kind::tuple, count); break;
-      case list:      gather(Object::Kind::list, count); break;
-      case slice:     gather(Object::Kind::slice, count); break;
+      case tuple:     group(Object::Kind::tuple, count); break;
+      case list:      group(Object::Kind::list, count); break;
+      case slice:     group(Object::Kind::slice, count); break;
       case keyword:   keywords_.push_back({stack_.size() - 1, operand}); break;
       case call:      invoke(lang::functions()[operand], count); break;
       case attribute:
@@ -81,7 +81,7 @@ class Evaluator {
     stack_.push_back(tracer_.word(std::string_view(source_.text).substr(start, count)));
   }
 
-  void gather(Object::Kind kind, std::size_t count) {
+  void group(Object::Kind kind, std::size_t count) {
     replace(count, tracer_.sequence(kind, std::span(stack_).last(count)));
   }
 

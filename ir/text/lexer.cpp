@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <limits>
 #include <string>
 #include <vector>
 
@@ -21,6 +20,10 @@ struct Character {
   std::size_t bytes;
 };
 
+constexpr bool within(char32_t code, char32_t low, char32_t high) {
+  return code >= low && code <= high;
+}
+
 /// The UTF-8 character that the text, which is not empty, starts with.
 Character decode(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
@@ -33,12 +36,8 @@ Character decode(std::string_view text) {
     code = code << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
   }
   constexpr std::array<char32_t, 3> kLowest = {0x80, 0x800, 0x10000};
-  const bool valid = code >= kLowest[bytes - 2] && code <= 0x10FFFF && (code >> 11U) != 0x1B;
+  const bool valid = within(code, kLowest[bytes - 2], 0x10FFFF) && !within(code, 0xD800, 0xDFFF);
   return valid ? Character{code, bytes} : Character{kInvalid, 1};
-}
-
-constexpr bool within(char32_t code, char32_t low, char32_t high) {
-  return code >= low && code <= high;
 }
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -90,7 +89,7 @@ double saturated(std::string_view digits) {
     for (const char c : exponent) scale = is_digit(c) ? (10 * scale) + (c - '0') : 0;
     size += exponent[0] == '-' ? -scale : scale;
   }
-  return size > 0 ? std::numeric_limits<double>::infinity() : 0;
+  return size > 0 ? kInfinity : 0;
 }
 
 int base_of(std::string_view spelling) {

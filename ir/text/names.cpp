@@ -20,14 +20,14 @@ std::optional<lang::Object> find_type(std::string_view name) {
 
 std::optional<lang::Object> find_constant(std::string_view name, bool after_numpy_prefix) {
   if (name == "pi") return Number::of_real(std::numbers::pi);
-  if (name == "inf") return Number::of_real(std::numeric_limits<double>::infinity());
+  if (name == "inf") return Number::of_real(kInfinity);
   if (name == "nan") return Number::of_real(std::numeric_limits<double>::quiet_NaN());
   if (name == "True" || name == "False") return Number::of_bool(name == "True");
   if (name == "None" || (after_numpy_prefix && name == "newaxis")) return lang::Object::Kind::none;
   if (after_numpy_prefix && name == "e") return Number::of_real(std::numbers::e);
   const std::optional<lang::Object> type = find_type(name);
-  return after_numpy_prefix || (type && type->kind == lang::Object::Kind::type) ? type
-                                                                                : std::nullopt;
+  const bool is_complex = type && type->kind == lang::Object::Kind::complex_type;
+  return is_complex && !after_numpy_prefix ? std::nullopt : type;
 }
 
 Attribute find_attribute(std::string_view name) {
@@ -36,8 +36,7 @@ Attribute find_attribute(std::string_view name) {
   if (found == kNames.end()) {
     refuse(Error::Kind::syntax,
            "unknown member '{:.64}'; a tensor has shape, T, dtype, ndim, size, real and imag, and "
-           "functions "
-           "need brackets",
+           "functions need brackets",
            name);
   }
   return static_cast<Attribute>(found - kNames.begin());

@@ -10,8 +10,7 @@
 
 namespace kiln::ir::text {
 
-/// By kiln's name or NumPy's. A complex type's name is no constant, since older text may have an
-/// input of that name.
+/// By kiln's name or NumPy's. `c64` and its kin are no constants, so inputs may have those names.
 std::optional<lang::Object> find_type(std::string_view name);
 
 /// A number, a type or `None`. After `np.` there are a few more, which cannot clash with an input.

@@ -216,7 +216,7 @@ class Parser {
     emit(Kind::tuple, position, 0, count);
   }
 
-  // Expressions
+  // Expressions. The operators that wait below `base` belong to the enclosing ones.
 
   void expression() {
     const std::size_t base = pending_.size();
@@ -341,7 +341,7 @@ class Parser {
   }
 
   /// Where a type must stand, a complex type's name means that, unless a variable has taken it.
-  /// It has a frame of its own, which is gone before the parser goes deeper.
+  /// Inlined, it would add to the stack that each level of nested calls takes.
   [[gnu::noinline]] bool takes_type(const lang::Function& function, std::size_t parameter) {
     const bool wants_type =
         parameter < lang::kMaxParameters && function.parameters->names[parameter] == "dtype";
@@ -385,6 +385,7 @@ class Parser {
     emit_call(function, position, positional + named.size());
   }
 
+  /// The indices, members and methods that follow an atom.
   void trailers() {
     while (token_.is("[") || token_.is(".")) {
       if (accept(".")) {
@@ -393,8 +394,10 @@ class Parser {
         const std::uint32_t position = token_.position;
         std::size_t count = 0;
         if (!items("]", &Parser::index, count)) emit(Kind::tuple, position, 0, count);
-        if (count == 0)
-          blaming(position, [] { refuse(Error::Kind::syntax, "the index is empty"); });
+        if (count == 0) {
+          blamed_ = position;
+          refuse(Error::Kind::syntax, "the index is empty");
+        }
         emit_call(lang::find_function("getitem"), position, 2);
       }
     }

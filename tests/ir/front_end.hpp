@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ir/graph/print.hpp"
 #include "ir/text/evaluate.hpp"
 
 namespace kiln::ir {
+
+using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 /// Traces text whose inputs are known by name, as the table below has them. Any other name is an
 /// `f32` array of shape 3x4.

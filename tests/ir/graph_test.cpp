@@ -8,7 +8,6 @@ namespace kiln::ir {
 namespace {
 
 using testing::HasSubstr;
-using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 bool is_one_node(const std::string& a, const std::string& b) {
   lang::Tracer tracer;

@@ -10,7 +10,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
-using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 std::string repeat(const std::string& piece, std::size_t count) {
   std::string text;

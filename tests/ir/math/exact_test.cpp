@@ -149,6 +149,8 @@ bool holds(Op op, Real a, Real b) {
 }
 // clang-format on
 
+// The references repeat some of ir/graph/arithmetic.cpp on purpose: they share no code with kiln.
+
 /// Python's `divmod`, as NumPy has it.
 template <class T>
 std::pair<T, T> divmod(T a, T b) {
