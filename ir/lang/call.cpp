@@ -65,13 +65,17 @@ std::span<const Object> Call::items(std::size_t at) const {
   return arguments[at].is_sequence() ? tracer.items(arguments[at]) : std::span(&arguments[at], 1);
 }
 
-std::int64_t Call::integer(const Object& object, std::string_view what) const {
+Number::Wide Call::exact_integer(const Object& object, std::string_view what) const {
   if (!object.is_integer_literal()) {
     refuse(Error::Kind::type, "{} must be an integer written in the kernel, not {}", what,
            tracer.describe(object));
   }
+  return object.number.integer();
+}
+
+std::int64_t Call::integer(const Object& object, std::string_view what) const {
   constexpr Number::Wide kHighest = std::numeric_limits<std::int64_t>::max();
-  return static_cast<std::int64_t>(std::clamp(object.number.integer(), -kHighest, kHighest));
+  return static_cast<std::int64_t>(std::clamp(exact_integer(object, what), -kHighest, kHighest));
 }
 
 std::int64_t Call::integer_or(std::size_t at, std::int64_t otherwise) const {

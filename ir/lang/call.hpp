@@ -38,7 +38,9 @@ struct Call {
   /// The items of an argument that is a tuple or list; else the argument itself.
   [[nodiscard]] std::span<const Object> items(std::size_t at) const;
 
-  /// An integer literal, clamped to `i64`. `what` names it in an error.
+  /// An integer literal. `what` names it in an error.
+  [[nodiscard]] Number::Wide exact_integer(const Object& object, std::string_view what) const;
+  /// The same, clamped to `i64`.
   [[nodiscard]] std::int64_t integer(const Object& object, std::string_view what) const;
   [[nodiscard]] std::int64_t integer_or(std::size_t at, std::int64_t otherwise) const;
   [[nodiscard]] std::size_t axis_or(std::size_t at, std::int64_t otherwise, std::size_t rank) const;

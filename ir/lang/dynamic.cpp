@@ -158,7 +158,7 @@ Tensor indexed(Tracer& tracer, Tensor x, std::size_t axis, std::int64_t index) {
   return strided(tracer, x, axis, position, 1, 1);
 }
 
-Tensor rolled(Tracer& tracer, Tensor x, std::size_t axis, std::int64_t shift) {
+Tensor rolled(Tracer& tracer, Tensor x, std::size_t axis, Number::Wide shift) {
   const Extent extent = x.shape()[axis];
   const Object moved =
       tracer.apply(Op::remainder, {Number::of_integer(shift), tracer.object_of(extent)});

@@ -24,7 +24,7 @@ struct Slice {
 Tensor sliced(Tracer& tracer, Tensor x, std::size_t axis, const Slice& slice);
 /// The axis stays, with length 1.
 Tensor indexed(Tracer& tracer, Tensor x, std::size_t axis, std::int64_t index);
-Tensor rolled(Tracer& tracer, Tensor x, std::size_t axis, std::int64_t shift);
+Tensor rolled(Tracer& tracer, Tensor x, std::size_t axis, Number::Wide shift);
 Tensor windows(Tracer& tracer, Tensor x, std::size_t axis, std::int64_t size);
 Tensor padded(Tracer& tracer, Tensor x, const Padding& padding, Tensor fill);
 /// Of parts that agree in type, and on the other axes.

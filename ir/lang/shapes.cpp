@@ -35,11 +35,12 @@ Tensor repeated(const Call& call, Tensor x, std::size_t axis, std::int64_t count
   return reshaped(call.tracer, broadcast(x, stretched), merged);
 }
 
-Tensor rolled(const Call& call, Tensor x, std::size_t axis, std::int64_t shift) {
+Tensor rolled(const Call& call, Tensor x, std::size_t axis, Number::Wide shift) {
   if (shift == 0) return x;
   if (x.shape()[axis].is_symbolic()) return dynamic::rolled(call.tracer, x, axis, shift);
   const std::int64_t length = x.shape()[axis].length();
-  const std::int64_t moved = length == 0 ? 0 : (shift % length + length) % length;
+  if (length == 0) return x;
+  const auto moved = static_cast<std::int64_t>((shift % length + length) % length);
   if (moved == 0) return x;
   const Tensor last = narrow(x, axis, length - moved, moved);
   return x.tape->concat(last, narrow(x, axis, 0, length - moved), axis);
@@ -148,7 +149,7 @@ Object roll(const Call& call) {
   const std::size_t count = shifts.size() == 1 ? axes.size() : shifts.size();
   for (std::size_t at = 0; at < count; ++at) {
     const std::size_t axis = call.axis(axes[at % axes.size()], x.rank());
-    x = rolled(call, x, axis, call.integer(shifts[at % shifts.size()], "the shift of roll"));
+    x = rolled(call, x, axis, call.exact_integer(shifts[at % shifts.size()], "the shift of roll"));
   }
   return reshaped(call.tracer, x, shape);
 }

@@ -78,6 +78,11 @@ TEST(Graph, KeepsWhatDiffersForSomeInput) {
   }
 }
 
+TEST(Graph, RollsByAShiftOfAnySize) {
+  EXPECT_TRUE(is_one_node("roll(wide, 2 ** 63, 1)", "roll(wide, 3, 1)"));
+  EXPECT_TRUE(is_one_node("roll(wide, -2 ** 63, 1)", "roll(wide, 2, 1)"));
+}
+
 TEST(Graph, JoinsManyPartsAsABalancedTree) {
   lang::Tracer tracer;
   const Graph graph = graph_of("concatenate([x, y, z, w, -x, -y, -z, -w])", tracer);
