@@ -12,5 +12,4 @@ as written. So whatever is unusual needs no imitation: it is enough to notice it
 Each imports only from those beneath it.
 """
 
-from .fused import Fused as Fused
 from .fused import fuse as fuse

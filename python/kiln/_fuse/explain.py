@@ -7,7 +7,7 @@ from .run.site import Site
 
 
 def explain(program: Program) -> str:
-    """Of a function, and then of those that it has called."""
+    """The listing of a function, and then of those that it has called."""
     programs = [program]
     for each in programs:
         for gate in each.gates.members:

@@ -52,7 +52,7 @@ class Program:
             self.refusal = str(error)
 
     def twin_of(self, function: FunctionType) -> FunctionType:
-        """The same function, with the same variables, but with sites."""
+        """The function with its rewritten code. It shares the globals, defaults and closure."""
         if self.code is None:
             return function
         twin = FunctionType(
@@ -63,7 +63,7 @@ class Program:
 
 
 class Call(Gate):
-    """Stands before a call, and swaps a function of the user's for its twin."""
+    """Stands before a call, and swaps a function of the user's for its rewritten twin."""
 
     __slots__ = ("activity", "callees", "module", "options")
 

@@ -17,6 +17,8 @@ from .value import Value
 
 
 class Vigilance(enum.Enum):
+    """A kernel starts rough, and is compiled again as exact if its alarm rings."""
+
     QUIET = enum.auto()
     """`np.errstate` ignores everything."""
     ROUGH = enum.auto()
@@ -39,7 +41,7 @@ class Alarms:
         return bool(self._conditions or self._watched or self._finite)
 
     def fails_if(self, condition: Any, mask: Value | None = None) -> None:
-        """For what `np.errstate` has no say in."""
+        """Rings whatever `np.errstate` says: NumPy would raise, or give another value."""
         self.foretells_errors = True
         self._conditions.append(_masked(condition, mask, False))
 
@@ -48,7 +50,10 @@ class Alarms:
             self._conditions.append(_masked(condition, mask, False))
 
     def watch(self, result: Value, operands: Sequence[Any], carried: Iterable[Value] = ()) -> None:
-        """For floats. An infinity or a NaN in a carried operand is sure to show in the result."""
+        """Rings if a float operation may have made an infinity or a NaN.
+
+        Any in the `carried` operands are sure to show in the result, so need no check of their own.
+        """
         if self._vigilance is Vigilance.ROUGH:
             for value in carried:
                 if result.mask in (None, value.mask):
@@ -83,7 +88,7 @@ class Alarms:
         self.warns_if(~np.isfinite(result.expr).reshape(is_explained.shape) & ~is_explained)
 
     def results(self) -> list[Any]:
-        """Some to be thrown away, and then whether it rings.
+        """The kernel's extra results: partial sums that nobody reads, and last whether it rings.
 
         A sum is not finite if any term is not, and is the cheapest way to look at them all. The
         sums of rows are results, since the pass that makes the rows can then make them too.
@@ -105,7 +110,7 @@ def _masked(expr: Any, mask: Value | None, elsewhere: int) -> Any:
 
 
 def _merged(exprs: Iterable[Any], combine: Any) -> list[Any]:
-    """One for each shape and type."""
+    """Combines those of the same shape and type, so that each group needs one reduction."""
     groups: dict[object, Any] = {}
     for expr in exprs:
         key = expr.shape, expr.dtype

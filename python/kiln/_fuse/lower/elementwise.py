@@ -1,7 +1,8 @@
 """Rules for ufuncs, operators and the like. Each operand is cast as NumPy's own loop would."""
 
 import operator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from ..._expr import Expr
 from ..._operators import UFUNCS
 from ..declined import Declined
 from . import costs, layout
-from .lowering import Lowering, common_mask, model, whole
+from .alarms import Alarms
+from .lowering import Lowering, common_mask, on_samples, require_unmasked
 from .value import Value
 
 # On floats, these never warn.
@@ -18,7 +20,7 @@ _SILENT = frozenset(
     """negative positive absolute fabs sign floor ceil trunc rint copysign conjugate minimum maximum
     fmin fmax tanh arctan arctan2""".split()
 )
-# The operands whose infinities and NaNs are sure to show in the result.
+# How many of the first operands have infinities and NaNs that are sure to show in the result.
 _CARRIED = {
     **dict.fromkeys(["add", "subtract", "multiply", "hypot"], 2),
     **dict.fromkeys("divide square sqrt log log2 log10 log1p sin cos sinh cosh".split(), 1),
@@ -28,21 +30,32 @@ _OVERFLOWING = (operator.add, operator.sub, operator.mul, operator.pow, operator
 _ELISION_BYTES = 256 * 1024
 
 
+class _Step(NamedTuple):
+    """One application of a ufunc."""
+
+    name: str
+    operands: Sequence[Value]
+    exprs: Sequence[Expr]
+    """The operands, cast to the types of NumPy's loop."""
+    exponent: Any
+    """A number if this is a float or complex power by a literal, else None."""
+    result: Value
+
+
 def is_known(ufunc: np.ufunc) -> bool:
-    """Any of NumPy's that the tracer has."""
+    """Whether it is one of NumPy's own elementwise ufuncs, and the tracer has it."""
     is_numpys = vars(np).get(ufunc.__name__) is ufunc
     return is_numpys and ufunc.nout == 1 and not ufunc.signature and _numpy.has_ufunc(ufunc)
 
 
 def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
-    """Of a ufunc or an operator."""
+    """The rule for a ufunc or an operator."""
     ufunc = UFUNCS.get(function, function)
-    name = ufunc.__name__
     kinds = [type(x.sample) if x.is_weak and x.dtype.kind != "b" else x.dtype for x in operands]
     *loop, dtype = ufunc.resolve_dtypes((*kinds, None))
-    made = model(function, *operands)
+    made = on_samples(function, *operands)
     if getattr(made, "dtype", None) != dtype:
-        raise Declined(f"NumPy has a special case for this {name}")
+        raise Declined(f"NumPy has a special case for this {ufunc.__name__}")
     mask = common_mask(*operands)
     exprs = [lowering.cast(x, each) for x, each in zip(operands, loop, strict=True)]
     is_literal_power = ufunc is np.power and not isinstance(operands[1].expr, Expr)
@@ -55,33 +68,52 @@ def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
     elif ufunc is np.sign and dtype.kind == "f":
         expr = np.where(exprs[0] == 0, 0, expr)  # Never -0.
     elif ufunc is np.power and dtype.kind == "f" and _may_be_half(operands[1]):
-        # NumPy takes a root in some such calls, which differs from a power just there.
+        # NumPy may take a square root for this, which differs from a power at -inf.
         lowering.alarms.fails_if((exprs[0] == -np.inf) & (exprs[1] == 0.5), mask)
     result = lowering.result(expr, made, mask)
 
+    step = _Step(ufunc.__name__, operands, exprs, exponent, result)
     if dtype.kind in "iu":
-        _watch_integers(lowering, function, exprs, result)
-    # With an infinite or NaN part, a complex result need not be C's. These show any such part.
-    elif loop[0].kind == "c" and (
-        name in ("multiply", "square", "absolute")
-        or exponent == 2
-        or (name in ("add", "subtract") and any(map(lowering.alarms.is_kept_finite, operands)))
-    ):
-        lowering.alarms.keep_finite(result, operands)
-    elif loop[0].kind == "c" and name not in ("add", "subtract"):
-        for each in *exprs, result.expr:
-            lowering.alarms.fails_if(~np.isfinite(each), mask)
-    elif dtype.kind in "fc" and name not in _SILENT:
-        is_growing = type(exponent) in (int, float) and exponent > 0  # type: ignore[operator]
-        excuses = [] if ufunc is np.logaddexp else exprs  # It warns even of a NaN that it is given.
-        lowering.alarms.watch(result, excuses, operands[: _CARRIED.get(name, int(is_growing))])
+        _watch_integers(lowering.alarms, function, exprs, result)
+    elif loop[0].kind == "c":
+        _watch_complex(lowering.alarms, step)
+    elif dtype.kind == "f":
+        _watch_floats(lowering.alarms, step)
     if function is not ufunc:
         _check_elision(operands, result)
-    is_cheap = name in _ONE_PASS or dtype.kind == "b" or exponent == 2
+    _count(lowering, step, is_complex=loop[0].kind == "c")
+    return result
+
+
+def _watch_floats(alarms: Alarms, step: _Step) -> None:
+    if step.name in _SILENT:
+        return
+    is_growing = type(step.exponent) in (int, float) and step.exponent > 0
+    carried = step.operands[: _CARRIED.get(step.name, int(is_growing))]
+    # A NaN among the operands excuses one in the result, except to logaddexp, which still warns.
+    alarms.watch(step.result, [] if step.name == "logaddexp" else step.exprs, carried)
+
+
+def _watch_complex(alarms: Alarms, step: _Step) -> None:
+    """With an infinite or NaN part, kiln's result need not be NumPy's, so NumPy must do the run."""
+    is_sum = step.name in ("add", "subtract")
+    if is_sum and not any(map(alarms.is_kept_finite, step.operands)):
+        _watch_floats(alarms, step)  # Each part is added as a float is.
+    elif is_sum or step.name in ("multiply", "square", "absolute") or step.exponent == 2:
+        alarms.keep_finite(step.result, step.operands)  # The result shows any such part.
+    else:
+        for each in *step.exprs, step.result.expr:
+            alarms.fails_if(~np.isfinite(each), step.result.mask)
+
+
+def _count(lowering: Lowering, step: _Step, is_complex: bool) -> None:
+    """Notes the time that NumPy would take, less any that a kernel would lose."""
+    result, mask = step.result, step.result.mask
+    is_cheap = step.name in _ONE_PASS or result.dtype.kind == "b" or step.exponent == 2
     if lowering.alarms.is_kept_finite(result):
         is_large = mask is None and result.size >= costs.UNCACHED_COMPLEX_ELEMENTS
         lowering.count(result.size if is_large else 0, passes=2)
-    elif loop[0].kind == "c" and (is_cheap or mask):
+    elif is_complex and (is_cheap or mask):
         # NumPy is as quick as a kernel that must check each operand, or quicker.
         lowering.count(0)
         lowering.numpy_time -= costs.KERNEL_COMPLEX * result.size
@@ -89,10 +121,8 @@ def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
         lowering.count(result.size, passes=1 if is_cheap else 3)
     else:  # NumPy may have next to no elements to work on, and the kernel has them all.
         lowering.count(0)
-        lowering.numpy_time -= (
-            0 if is_cheap or name == "divide" else costs.KERNEL_FUNCTION * result.size
-        )
-    return result
+        if not is_cheap and step.name != "divide":
+            lowering.numpy_time -= costs.KERNEL_FUNCTION * result.size
 
 
 def _may_be_half(exponent: Value) -> bool:
@@ -101,13 +131,12 @@ def _may_be_half(exponent: Value) -> bool:
     return exponent.dtype.kind == "f" and exponent.size == 1
 
 
-def _watch_integers(lowering: Lowering, function: Any, exprs: list[Expr], result: Value) -> None:
-    alarms, ufunc = lowering.alarms, UFUNCS.get(function, function)
+def _watch_integers(alarms: Alarms, function: Any, exprs: list[Expr], result: Value) -> None:
+    ufunc = UFUNCS.get(function, function)
     limits = np.iinfo(result.dtype)
     if ufunc in (np.floor_divide, np.remainder, np.fmod):
-        alarms.warns_if(
-            (exprs[1] == 0) | ((exprs[1] == -1) & (exprs[0] == limits.min)), result.mask
-        )
+        overflows = (exprs[1] == -1) & (exprs[0] == limits.min)
+        alarms.warns_if((exprs[1] == 0) | overflows, result.mask)
     elif ufunc is np.power:
         alarms.fails_if(exprs[1] < 0, result.mask)
     elif ufunc is np.reciprocal:
@@ -130,7 +159,7 @@ def _check_elision(operands: tuple[Value, ...], result: Value) -> None:
 
 
 def where(lowering: Lowering, condition: Value, a: Value, b: Value) -> Value:
-    made = model(np.where, condition, a, b)
+    made = on_samples(np.where, condition, a, b)
     chosen = lowering.cast(condition, np.dtype(bool))
     expr = np.where(chosen, lowering.cast(a, made.dtype), lowering.cast(b, made.dtype))
     lowering.count(expr.size, passes=3, calls=2)
@@ -138,7 +167,7 @@ def where(lowering: Lowering, condition: Value, a: Value, b: Value) -> Value:
 
 
 def clip(lowering: Lowering, x: Value, low: Value | None, high: Value | None) -> Value:
-    made = model(np.clip, x, low, high)
+    made = on_samples(np.clip, x, low, high)
     if made.dtype.kind == "c" or x.is_weak:
         raise Declined("it clips complex or plain numbers")
     expr = lowering.cast(x, made.dtype)
@@ -161,7 +190,7 @@ def copy(lowering: Lowering, x: Value) -> Value:
 
 
 def outer(lowering: Lowering, ufunc: np.ufunc, a: Value, b: Value) -> Value:
-    whole(a, b)
+    require_unmasked(a, b)
     if a.is_scalar or b.is_scalar:
         raise Declined("it takes an outer product of scalars")
     index = (..., *[None] * len(b.shape))
@@ -169,7 +198,7 @@ def outer(lowering: Lowering, ufunc: np.ufunc, a: Value, b: Value) -> Value:
 
 
 def outer_product(lowering: Lowering, a: Value, b: Value) -> Value:
-    whole(a, b)
+    require_unmasked(a, b)
     flat = [
         Value(np.ravel(x.expr), layout.sample_of(np.ravel(x.sample), (x.size,))) for x in (a, b)
     ]

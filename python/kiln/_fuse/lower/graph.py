@@ -64,7 +64,7 @@ class Graph:
 
     @cached_property
     def only_overwrites(self) -> bool:
-        """Whether it has a target, and reads that only if another input overlaps it."""
+        """Whether it assigns to its target, and never reads that except through another input."""
         uses = [x for node in self.nodes for x in node.operands if isinstance(x, Input)]
         return (
             self.target is not None

@@ -77,7 +77,7 @@ def check_type(dtype: np.dtype[Any]) -> None:
         raise Declined(f"it has elements of type {dtype}")
 
 
-def model(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def on_samples(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """What NumPy makes of the values' samples."""
     with np.errstate(all="ignore"):
         return function(*(x.sample if isinstance(x, Value) else x for x in args), **kwargs)
@@ -91,6 +91,6 @@ def common_mask(*values: Value) -> Value | None:
     return masks.pop() if masks else None
 
 
-def whole(*values: Value) -> None:
+def require_unmasked(*values: Value) -> None:
     if any(value.mask for value in values):
         raise Declined("the length of an array depends on its values")

@@ -7,23 +7,23 @@ import numpy as np
 
 from ..declined import Declined
 from . import elementwise, layout
-from .lowering import Lowering, common_mask, model, whole
+from .lowering import Lowering, common_mask, on_samples, require_unmasked
 from .value import Value
 
 
 def rearrange(lowering: Lowering, function: Any, x: Value, *options: Any, **named: Any) -> Value:
     """For those that work on a sample as they do on the array, such as `transpose` and `triu`."""
-    whole(x)
+    require_unmasked(x)
     if x.is_scalar:
         raise Declined(f"it calls {function.__name__} on a scalar")
-    made = model(function, x, *options, **named)
+    made = on_samples(function, x, *options, **named)
     if not np.may_share_memory(made, x.sample):
         lowering.count(x.size, passes=2, calls=8)
     return lowering.result(function(x.expr, *options, **named), made)
 
 
 def reshape(lowering: Lowering, x: Value, shape: Any) -> Value:
-    whole(x)
+    require_unmasked(x)
     if x.is_scalar or not layout.is_in_c_order(x.sample):
         raise Declined("it reshapes a new array that is not in C order")
     expr = x.expr.reshape(np.broadcast_to(0, x.shape).reshape(shape).shape)
@@ -32,7 +32,7 @@ def reshape(lowering: Lowering, x: Value, shape: Any) -> Value:
 
 def view(lowering: Lowering, x: Value, index: Any) -> Value:
     """Of a basic index."""
-    whole(x)
+    require_unmasked(x)
     items = index if isinstance(index, tuple) else (index,)
     if x.is_scalar or any(isinstance(item, tuple | bool | np.bool_) for item in items):
         raise Declined("it has an advanced index")
@@ -50,10 +50,10 @@ def difference(lowering: Lowering, x: Value, *, axis: int = -1) -> Value:
 
 def select(lowering: Lowering, x: Value, index: Value) -> Value:
     """`x[index]`, for an array of bools or integers."""
-    whole(x, index)
+    require_unmasked(x, index)
     if not x.shape or not index.shape:
         raise Declined("it indexes a scalar, or with one that it has computed")
-    made = model(operator.getitem, x, index)
+    made = on_samples(operator.getitem, x, index)
     lowering.count(index.size, passes=1 if index.dtype.kind == "b" else 3, calls=2)
     if index.dtype.kind == "b":
         _check_mask(x, index)
@@ -75,7 +75,7 @@ def update(lowering: Lowering, old: Value, value: Value, *, function: Any) -> Va
 
 def assign(lowering: Lowering, target: Value, value: Value) -> Value:
     """What `target[...] = value` leaves in it."""
-    whole(value)
+    require_unmasked(value)
     lowering.count(target.size)
     expr = np.broadcast_to(_converted(lowering, value, target), target.shape)
     return lowering.result(expr, target.sample)  # type: ignore[arg-type]
@@ -98,6 +98,6 @@ def _converted(lowering: Lowering, value: Value, target: Value) -> Any:
 
 
 def _check_mask(x: Value, mask: Value) -> None:
-    whole(mask)
+    require_unmasked(mask)
     if mask.dtype.kind != "b" or mask.shape != x.shape or not x.shape:
         raise Declined("an index is not a mask of the array's own shape")

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..declined import Declined
 from . import elementwise
-from .lowering import Lowering, model, whole
+from .lowering import Lowering, on_samples, require_unmasked
 from .value import Value
 
 
@@ -16,9 +16,9 @@ def total(
 ) -> Value:
     _check_operand(x)
     if x.mask and (axis is not None or keepdims):
-        whole(x)
-    terms = lowering.cast(x, model(np.sum, x).dtype if dtype is None else np.dtype(dtype))
-    made = model(np.sum, x, axis, dtype, keepdims=keepdims)
+        require_unmasked(x)
+    terms = lowering.cast(x, on_samples(np.sum, x).dtype if dtype is None else np.dtype(dtype))
+    made = on_samples(np.sum, x, axis, dtype, keepdims=keepdims)
     if x.mask:
         terms = np.where(x.mask.expr, terms, made.dtype.type(0))
     result = lowering.result(terms.sum(axis, keepdims=bool(keepdims)), made)
@@ -38,7 +38,7 @@ def variance(
     lowering: Lowering, x: Value, axis: Any = None, *, ddof: int = 0, keepdims: bool = False
 ) -> Value:
     """By NumPy's steps, so that it overflows where they do."""
-    whole(x)
+    require_unmasked(x)
     if x.dtype.kind == "c":
         raise Declined("it takes the variance of complex numbers")
     centred = elementwise.apply(lowering, np.subtract, x, mean(lowering, x, axis, keepdims=True))
@@ -53,7 +53,7 @@ def deviation(lowering: Lowering, x: Value, *options: Any, **named: Any) -> Valu
 def norm(lowering: Lowering, x: Value, *, axis: Any = None, keepdims: bool = False) -> Value:
     if x.dtype.kind != "f":
         raise Declined("it takes the norm of something other than real floats")
-    made = model(np.linalg.norm, x, axis=axis, keepdims=keepdims)
+    made = on_samples(np.linalg.norm, x, axis=axis, keepdims=keepdims)
     squares = total(lowering, elementwise.apply(lowering, np.square, x), axis, keepdims=keepdims)
     return lowering.result(np.sqrt(squares.expr), made)
 
@@ -63,20 +63,20 @@ def choice(
 ) -> Value:
     """For those that do no arithmetic: `max`, `argmin`, `any` and their kin."""
     _check_operand(x)
-    whole(x)
-    made = model(function, x, axis, keepdims=keepdims)
+    require_unmasked(x)
+    made = on_samples(function, x, axis, keepdims=keepdims)
     lowering.count(x.size, calls=4)
     return lowering.result(function(x.expr, axis, keepdims=bool(keepdims)), made)
 
 
 def product(lowering: Lowering, function: Any, a: Value, b: Value) -> Value:
     """Of a matrix and a vector, or of two vectors."""
-    whole(a, b)
+    require_unmasked(a, b)
     if not (1 <= len(a.shape) <= 2 and 1 <= len(b.shape) <= 2):
         raise Declined("a product of scalars or stacks is left to NumPy")
     if len(a.shape) == len(b.shape) == 2 and a.shape[0] > 1 and b.shape[1] > 1:
         raise Declined("a product of matrices is left to BLAS")
-    made = model(function, a, b)
+    made = on_samples(function, a, b)
     if made.dtype.kind == "b":
         raise Declined("a product of bools is left to NumPy")
     result = lowering.result(lowering.cast(a, made.dtype) @ lowering.cast(b, made.dtype), made)

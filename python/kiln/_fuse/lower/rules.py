@@ -26,6 +26,7 @@ from .value import Value
 class Rule(NamedTuple):
     lower: Callable[..., Value]
     operands: int = 1
+    """How many of its first arguments are arrays."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class UfuncMethod:
         return self.method
 
 
-def _told_which(rule: Callable[..., Value], *functions: Any, operands: int = 1) -> dict[Any, Rule]:
-    """For a rule that serves several functions."""
+def _shared_rule(rule: Callable[..., Value], *functions: Any, operands: int = 1) -> dict[Any, Rule]:
+    """Entries for a rule that serves several functions, and is passed the one at hand."""
 
     def bound(function: Any) -> Rule:
         return Rule(lambda lowering, *args, **kw: rule(lowering, function, *args, **kw), operands)
@@ -53,7 +54,7 @@ _CHOICES = (np.max, np.min, np.amax, np.amin, np.argmax, np.argmin, np.any, np.a
 _REARRANGEMENTS = (np.transpose, np.swapaxes, np.flip, np.expand_dims, np.squeeze, np.real, np.imag)
 
 RULES: dict[Any, Rule] = {
-    **_told_which(elementwise.apply, *UFUNCS),
+    **_shared_rule(elementwise.apply, *UFUNCS),
     np.where: Rule(elementwise.where, 3),
     np.clip: Rule(elementwise.clip, 3),
     np.outer: Rule(elementwise.outer_product, 2),
@@ -64,32 +65,32 @@ RULES: dict[Any, Rule] = {
     np.var: Rule(reductions.variance),
     np.std: Rule(reductions.deviation),
     np.linalg.norm: Rule(reductions.norm),
-    **_told_which(reductions.choice, *_CHOICES),
-    **_told_which(reductions.product, operator.matmul, np.matmul, np.dot, operands=2),
-    **_told_which(movement.rearrange, *_REARRANGEMENTS, np.triu, np.tril, np.roll),
+    **_shared_rule(reductions.choice, *_CHOICES),
+    **_shared_rule(reductions.product, operator.matmul, np.matmul, np.dot, operands=2),
+    **_shared_rule(movement.rearrange, *_REARRANGEMENTS, np.triu, np.tril, np.roll),
     np.reshape: Rule(movement.reshape),
     np.ravel: Rule(lambda lowering, x: movement.reshape(lowering, x, -1)),
     np.diff: Rule(movement.difference),
     operator.getitem: Rule(movement.view),
     **{rule: Rule(rule) for rule in (select, update, assign, assign_where)},
 }
-_NAMESAKES = """sum mean var std max min argmax argmin any all clip dot transpose swapaxes squeeze
+_SAME_NAMES = """sum mean var std max min argmax argmin any all clip dot transpose swapaxes squeeze
     reshape ravel"""
 METHODS: dict[str, Any] = {
-    **{name: getattr(np, name) for name in _NAMESAKES.split()},
+    **{name: getattr(np, name) for name in _SAME_NAMES.split()},
     "conj": np.conjugate,
     "astype": np.ndarray.astype,
     "copy": np.ndarray.copy,
 }
 _UFUNC_REDUCTIONS = {np.add: np.sum, np.maximum: np.max, np.minimum: np.min}
-_IDENTITIES = frozenset(id(function) for function in RULES if function.__name__ != "getitem")
+_FUNCTION_IDS = frozenset(id(function) for function in RULES if function.__name__ != "getitem")
 
 
 def is_known(function: object) -> bool:
     """It may be any object of the user's, so it is neither hashed nor compared."""
     if type(function) is UfuncMethod:
         return elementwise.is_known(function.ufunc)
-    return id(function) in _IDENTITIES or (
+    return id(function) in _FUNCTION_IDS or (
         type(function) is np.ufunc and elementwise.is_known(function)
     )
 
@@ -104,7 +105,7 @@ def operand_count(function: Any) -> int:
 
 
 def lower(lowering: Lowering, graph: Graph) -> list[Value]:
-    """Gives its results."""
+    """The graph's results in the current trace. It declines if a kernel would not pay."""
     for value in lowering.inputs:
         check_type(value.dtype)
     values: dict[Node, Value] = {}
@@ -124,7 +125,7 @@ def lower(lowering: Lowering, graph: Graph) -> list[Value]:
     if graph.target is not None and not lowering.inputs[graph.target].sample.flags.writeable:
         raise Declined("it writes to a broadcast array")
     sizes = [value.size for value in results]
-    if graph.target is not None and lowering.alarms.is_set:
+    if graph.target is not None and lowering.alarms.is_set:  # A copy or a backup of the target.
         is_buffered = len(results[0].shape) == 1 and not graph.only_overwrites
         sizes.append(sizes[0] if is_buffered else sizes[0] // 2)
     if lowering.numpy_time <= costs.of_kernel(len(lowering.inputs), sizes):
@@ -143,7 +144,6 @@ def _apply(lowering: Lowering, node: Node, operands: list[Any]) -> Value:
         return elementwise.outer(lowering, function.ufunc, *operands, *options, **named)
     elif function.ufunc in _UFUNC_REDUCTIONS:
         rule = RULES[_UFUNC_REDUCTIONS[function.ufunc]]
-        return rule.lower(
-            lowering, *operands, *options, **named if options else {"axis": 0} | named
-        )
+        named = named if options else {"axis": 0} | named  # `reduce` defaults to the first axis.
+        return rule.lower(lowering, *operands, *options, **named)
     raise Declined(f"kiln lacks this form of {function.__name__}")

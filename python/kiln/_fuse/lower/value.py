@@ -19,6 +19,7 @@ class Value:
     mask: Value | None = None
     """If NumPy would have `x[mask]`, then `expr` is all of `x`, and this says what counts."""
     is_computed: bool = False
+    """Whether NumPy would hold it in a temporary array."""
 
     @cached_property  # So that it outlasts the trace.
     def shape(self) -> tuple[int, ...]:

@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Callable
 
 PATIENCE = 8  # Misses in a row that put a gate to sleep. Once woken, it needs only one more.
-NAP = 31  # Calls of the function between wakings,
-FIRST_WAKINGS = 3  # apart from the first few, which come with every call.
+NAP = 31  # Calls of the function between wakings.
+FIRST_WAKINGS = 3  # So many come with no nap before them.
 
 
 class Activity:
-    """Counts the calls for which any site has had a use."""
+    """Counts the runs that have reached a plan, so that a call can tell if it led to any."""
 
     count = 0
 
@@ -47,17 +47,21 @@ class Gate:
 
 
 class Gates:
-    """All those of one function. Threads race here, but only over how soon a site is tried."""
+    """The gates of one function. Threads race here, but only over how soon a site is tried."""
 
     def __init__(self) -> None:
         self.members: list[Gate] = []
         self.is_resting: Callable[[], bool] = bool
-        """Called as the function starts: whether to run its old body. It counts the calls in C."""
+        """Called as the function starts: whether to run its original body.
+
+        While no gate sleeps it is `bool`, which gives False. During a nap it is an iterator's
+        `__next__`, which counts the calls without running Python and then calls `wake`.
+        """
         self._wakings = 0
 
     @property
     def are_all_asleep(self) -> bool:
-        """Of those that any call has reached."""
+        """Gates that no call has reached do not count."""
         return not any(gate.is_awake and gate.is_reached for gate in self.members)
 
     def notice_sleeper(self) -> None:
@@ -67,6 +71,7 @@ class Gates:
             self.is_resting = itertools.chain(nap, iter(self.wake, None)).__next__
 
     def end_rest(self) -> None:
+        """Makes the next call wake every gate."""
         if self.is_resting is not bool:
             self.is_resting = iter(self.wake, None).__next__
 

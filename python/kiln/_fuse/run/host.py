@@ -40,7 +40,7 @@ def is_plain_attribute(kind: type, name: str) -> bool:
 
 
 def integer_arithmetic(function: Callable[..., int], kind: type, *integers: Any) -> Any:
-    """Of NumPy's integer scalars, raising where NumPy would warn."""
+    """Arithmetic on NumPy's integer scalars, which raises where NumPy would warn of overflow."""
     return kind(function(*(int(kind(int(integer))) for integer in integers)))
 
 
@@ -58,6 +58,8 @@ class Known:
 
 
 class Host:
+    """Writes one variant of a site: a function for the types, and any options, that it has now."""
+
     def __init__(self, values: Sequence[object]) -> None:
         self._parameters = [Known(f"p{place}", value) for place, value in enumerate(values)]
         self._constants: dict[str, Any] = {"FAULTS": FAULTS}
@@ -89,20 +91,20 @@ class Host:
         return replace(self._computed[code])
 
     def make(self, code: str) -> Known:
-        """For code that may give a copy."""
+        """Runs the code even if it has been run before, as it may give a new array each time."""
         known = Known(f"v{len(self._variables)}", self._value(code))
         self._variables[known.name] = known.value
         self._lines[f"{known.name} = {code}"] = None
         return self._typed(known)
 
     def ask(self, question: str) -> Any:
-        """Its answer, on which this variant now depends."""
+        """Evaluates the code. Calls with another answer will go to another variant."""
         answer = self._value(question)
         self._leave_if(f"{question} != {self.constant(answer)}")
         return answer
 
     def pin(self, known: Known) -> Any:
-        """Its value, on which this variant now depends."""
+        """Gives the value. Calls with another will go to another variant."""
         kind = type(known.value)
         if known.is_constant or known.value is None or known.value is ...:
             return known.value

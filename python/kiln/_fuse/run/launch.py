@@ -19,7 +19,10 @@ from .errstate import State
 
 
 class Writing(enum.Enum):
-    """How the first result gets to the target. A ring must leave NumPy a target that it can use."""
+    """How the first result gets to the array that the run writes to.
+
+    If the alarm rings, NumPy repeats the run, and must find whatever it reads unchanged.
+    """
 
     DIRECT = enum.auto()
     """There is no alarm."""
@@ -28,8 +31,8 @@ class Writing(enum.Enum):
     BACKED_UP = enum.auto()
     """The kernel also stores the target's old values, which a ring brings back."""
     HOPEFUL = enum.auto()
-    """Direct, in a call where NumPy would not read the target and could not stop before its own
-    write. Else buffered."""
+    """Direct if NumPy's repeat would neither read the target nor raise before it overwrites it.
+    That is decided for each call, and the others are buffered."""
 
 
 _BUFFERED, _HOPEFUL = Writing.BUFFERED, Writing.HOPEFUL  # An enum's members are slow to look up.
@@ -47,11 +50,11 @@ class Launch:
         weak_self: Any = weakref.proxy(self)
         trace = functools.partial(Launch._trace, weak_self)
         caller = _native.Caller(trace, names, {}, options)
-        caller.dump(_native.Level.graph, tuple(operands), {})
+        caller.dump(_native.Level.graph, tuple(operands), {})  # Runs `_trace`, which may decline.
         self._kernel = _native.Callable(caller, Expr)
 
     def __call__(self, operands: Sequence[Any], state: State) -> list[Any] | None:
-        """None if the alarm rang."""
+        """The results, or None if the alarm rang."""
         writing = self._writing
         target: Any = None if self._target is None else operands[self._target]
         if writing is _HOPEFUL and (state.can_raise() or not self._is_apart(operands)):
@@ -92,9 +95,10 @@ class Launch:
         makers = [layout.maker(value.shape, value.sample) for value in values]
         makers += [functools.partial(np.empty, expr.shape, expr.dtype) for expr in alarm]
         self._makers = makers
+        # Long vectors are stored as rows, so that the alarm's sums can share their pass.
         shapes = [layout.in_rows(value.shape) if alarm else value.shape for value in values]
         self._folds = [(at, shape) for at, shape in enumerate(shapes) if shape != values[at].shape]
-        # That is quicker, and gives C order if no input has another.
+        # It is quicker to let the extension make the results, but it follows its inputs' layout.
         self._kiln_allocates = (
             self._writing in (None, _BUFFERED)
             and not self._folds
@@ -111,7 +115,7 @@ class Launch:
             return Writing.BUFFERED
         if self._graph.only_overwrites and not lowering.alarms.foretells_errors:
             return Writing.HOPEFUL
-        # A vector that is written in rows would not be seen to coincide with the input.
+        # A vector is stored as rows, which kiln would not recognise as an update in place.
         return Writing.BACKED_UP if target.ndim > 1 else Writing.BUFFERED
 
     def _is_apart(self, operands: Sequence[Any]) -> bool:

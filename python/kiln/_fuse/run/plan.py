@@ -29,7 +29,7 @@ class Plan:
     def __init__(self, site: Site, graph: Graph) -> None:
         self._site = site
         self._graph = graph
-        # For when NumPy would report a division by zero and the like, and for when it would not.
+        # Indexed by whether `np.errstate` is quiet. A string says why a signature has no kernel.
         self._launches: tuple[dict[Signature, Launch | str], ...] = ({}, {})
         self._forgone: dict[Signature, float] = {}
         """The nanoseconds that a kernel might have saved so far."""
@@ -66,12 +66,15 @@ class Plan:
     def _prepare(
         self, signature: Signature, operands: Sequence[Any], is_quiet: bool
     ) -> Launch | str:
-        """Compiles once the time that has been forgone is as much as compiling would take."""
+        """Compiles once NumPy has spent as long on this signature as compiling would take.
+
+        Until then it gives the reason to decline, or "" if this call should not count as a miss.
+        """
         if len(self._forgone) >= MAX_SIGNATURES:
             self._forgone, self._launches = {}, ({}, {})
         is_new = signature not in self._forgone
         elements = self._elements(operands)
-        forgone = self._forgone.get(signature, 0) + costs.guess(len(self._graph.nodes), elements)
+        forgone = self._forgone.get(signature, 0) + costs.of_numpy(len(self._graph.nodes), elements)
         self._forgone[signature] = forgone
         is_settled = len(self._forgone) <= FIRST_SIGNATURES
         is_early = len(self._launches[is_quiet]) < FIRST_SIGNATURES

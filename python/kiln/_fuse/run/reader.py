@@ -23,6 +23,7 @@ _ARRAY_ATTRIBUTES = frozenset(["T", "real", "imag", "shape", "ndim", "size", "dt
 _NODE_ATTRIBUTES: dict[str, Any] = {"T": np.transpose, "real": np.real, "imag": np.imag}
 _INDEX_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.floordiv, operator.neg)
 _SCALARS = tuple({np.dtype(code).type for code in "?" + np.typecodes["AllInteger"] + "fdFD"})
+_OPERANDS: tuple[type, ...] = (np.ndarray, type(None), *NUMBERS, *_SCALARS)
 _INTEGERS = (int, *(kind for kind in _SCALARS if issubclass(kind, np.integer)))
 _SYMBOLS = {operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/"}
 
@@ -32,7 +33,7 @@ def is_array(item: Item) -> bool:
 
 
 def _is_a(item: Item, *kinds: type) -> bool:
-    """Exactly, since a subclass may mean anything."""
+    """Whether the host has it, with exactly one of these types. A subclass may mean anything."""
     return isinstance(item, Known) and type(item.value) in kinds
 
 
@@ -110,7 +111,7 @@ class Reader:
         return item
 
     def base_of(self, array: Known) -> Known:
-        """The array whose type, shape and strides decide its own."""
+        """The array that it is a constant slice of, whose signature covers it too, or itself."""
         return self._bases.get(array, array)
 
     def is_basic(self, index: Item) -> bool:
@@ -134,7 +135,7 @@ class Reader:
         return next(mask for mask in self._masks if mask.equals(index))
 
     def opened(self, item: Item) -> Item:
-        """With any tuple or slice that Python holds taken apart, so that its types are checked."""
+        """Takes apart any tuple or slice that the host holds, so that all its types are checked."""
         host = self._host
         if isinstance(item, tuple):
             return tuple(map(self.opened, item))
@@ -157,9 +158,7 @@ class Reader:
     def _argument(self, item: Item) -> Any:
         if isinstance(item, Node):
             return item
-        if not isinstance(item, Known) or not _is_a(
-            item, np.ndarray, type(None), *NUMBERS, *_SCALARS
-        ):
+        if not isinstance(item, Known) or not _is_a(item, *_OPERANDS):
             raise Declined(f"an operand is {_kind_of(item)}")
         return item.value if item.is_constant or item.value is None else self.operand(item)
 
@@ -174,7 +173,7 @@ class Reader:
         return self._host.pin(item)
 
     def _index_code(self, index: Item) -> tuple[str, bool]:
-        """Of a basic index, which gives a view or an element, and whether it is constant."""
+        """The code for a basic index, and whether it is constant."""
         if isinstance(index, Known) and self.is_basic(index):
             return index.name, index.is_constant
         if not isinstance(index, tuple | slice):

@@ -16,16 +16,19 @@ Runner = Callable[..., tuple[Any, ...] | None]
 
 
 class Site(Gate):
-    """`run` takes the values of the run's inputs. It gives those of its outputs, and then the value
-    that its last statement is still to store, or `stored`. Or it gives None, and has done nothing.
+    """Does a whole run in place of its statements, or does nothing.
 
-    It is a chain of generated functions, one for each set of types that the site has met. Each
+    `run` takes the values of the run's inputs, and gives None if it declines. Otherwise it gives
+    the run's outputs, and then the value that the last statement has yet to store, or `stored` if
+    there is none.
+
+    `run` is a chain of generated functions, one for each set of types that the site has met. Each
     passes what is not for it to the next, and the last is `_add_variant`.
     """
 
     __slots__ = ("code", "launches", "options", "reasons", "run", "variants")
 
-    unbound = NameError
+    unbound = NameError  # For the rewritten code, where that name may mean something else.
     stored = object()
 
     def __init__(self, gates: Gates, code: Run, options: _native.Options) -> None:

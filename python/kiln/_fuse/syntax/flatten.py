@@ -70,7 +70,7 @@ class Flattener:
         return self._stored(node) if weight(node) else node
 
     def _simplified(self, node: Any) -> Any:
-        """With earlier steps for those of its operands that are not of its own kind."""
+        """Moves operands to earlier steps, until it is all arithmetic or holds none."""
         children = list(operands(node))
         is_operation = self._vocabulary.is_operation(node)
         unlike = [

@@ -19,7 +19,7 @@ def check_function(code: CodeType) -> None:
 
 
 def of_statement(statement: ast.stmt, vocabulary: Vocabulary) -> str | None:
-    """None for one that nobody would expect to be fused."""
+    """Why the statement has no site, or None if nobody would expect it to have one."""
     if not hasattr(statement, "value"):
         return None
     for node in ast.walk(statement):

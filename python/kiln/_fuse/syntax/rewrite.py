@@ -114,7 +114,7 @@ class Rewriter:
         return result
 
     def _passage(self, originals: list[ast.stmt], block: Block, places: range) -> list[ast.stmt]:
-        """Statements that runs tie together. While its sites sleep, the originals are quicker."""
+        """Rewrites statements that share runs. The originals serve while all their sites sleep."""
         code, live, runs = block
         known = len(self._sites)
         result: list[ast.stmt] = []
@@ -237,7 +237,7 @@ def _without_declarations(node: Any, found: list[ast.stmt]) -> Any:
 
 
 def _release_temporaries(code: list[ast.stmt], live: set[str]) -> list[ast.stmt]:
-    """They may hold large arrays, which Python would have freed by now."""
+    """Clears the dead temporaries, whose arrays the original code would have freed by now."""
     names = {name for statement in code for name in [*read_by([statement]), *assigned(statement)]}
     dead = sorted(name for name in names - live if name.startswith(TEMPORARY))
     return [statements("x = None", code[-1], x=name)[0] for name in dead]

@@ -12,7 +12,7 @@ MAX_STEPS = 64  # Keeps a kernel's inputs and results within their limit.
 
 
 def runs_in(steps: Sequence[Step]) -> Iterator[range]:
-    """Those that are worth a site."""
+    """The runs that are worth a site, as ranges of steps."""
     for stretch in _stretches(steps):
         weights = [weight(steps[place].statement) for place in stretch]
         if sum(weights) >= MIN_WEIGHT:
@@ -22,7 +22,7 @@ def runs_in(steps: Sequence[Step]) -> Iterator[range]:
 
 
 def store_of(statement: ast.stmt) -> ast.Subscript | ast.Attribute | None:
-    """The target, if it is not a variable."""
+    """The target of an assignment, unless that is a variable."""
     match statement:
         case ast.Assign(targets=[target]) | ast.AugAssign(target=target):
             if isinstance(target, ast.Subscript | ast.Attribute):

@@ -23,7 +23,7 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _FILENAME = "<kiln source>"
 _SILENCE = "ignore", None, Warning, re.compile(_FILENAME), 0
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
-# These depend on what else was in the file or the notebook's cell.
+# These instructions depend on what else was in the file or the notebook's cell.
 _INCIDENTAL = frozenset(["EXTENDED_ARG", "NOP", "PUSH_NULL"])
 
 

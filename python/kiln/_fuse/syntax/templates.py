@@ -24,7 +24,7 @@ def expression(template: str, place: ast.AST, **holes: Any) -> ast.expr:
 
 
 def replaced(node: Tree, **fields: object) -> Tree:
-    """Trees are shared, so none is changed in place."""
+    """A copy with other fields. Trees are shared, so none is changed in place."""
     copy = type(node).__new__(type(node))
     vars(copy).update(vars(node), **fields)
     return copy

@@ -85,16 +85,15 @@ class Vocabulary:
     def _meaning(self, node: ast.expr) -> object:
         if isinstance(node, ast.Name):
             return self._meanings.get(node.id, _UNKNOWN)
-        if (
-            isinstance(node, ast.Attribute)
-            and type(owner := self._meaning(node.value)) is ModuleType
-        ):
-            return vars(owner).get(node.attr, _UNKNOWN)
+        if isinstance(node, ast.Attribute):
+            owner = self._meaning(node.value)
+            if type(owner) is ModuleType:
+                return vars(owner).get(node.attr, _UNKNOWN)
         return _UNKNOWN
 
 
 def operand_fields(node: ast.AST) -> tuple[str, ...]:
-    """Those that are always evaluated, in Python's order, with nothing else in between."""
+    """The fields that are always evaluated, in Python's order, with nothing else in between."""
     if _unpacks(node):
         return ()
     match node:
