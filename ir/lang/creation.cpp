@@ -85,7 +85,7 @@ Object linspace(const Call& call) {
   const Object span = tracer.apply(Op::subtract, {call[1], start});
   const Extent count = call.extent(call.value_or(2, Number::of_integer(50)));
   const bool has_end = call[3].kind == Object::Kind::absent || call.flag(3);
-  Object steps = tracer.object_of(count);
+  Object steps = count == 0 ? one : tracer.object_of(count);
   if (has_end) steps = tracer.apply(Op::maximum, {tracer.apply(Op::subtract, {steps, one}), one});
 
   const std::size_t rank = (span.is_weak() ? 0 : tracer.tensor(span).rank()) + 1;

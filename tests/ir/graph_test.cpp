@@ -83,6 +83,10 @@ TEST(Graph, RollsByAShiftOfAnySize) {
   EXPECT_TRUE(is_one_node("roll(wide, -2 ** 63, 1)", "roll(wide, 2, 1)"));
 }
 
+TEST(Graph, ALinspaceOfNoPointsIsEmpty) {
+  EXPECT_TRUE(is_one_node("linspace(0, 1, 0, False)", "zeros(0)"));
+}
+
 TEST(Graph, JoinsManyPartsAsABalancedTree) {
   lang::Tracer tracer;
   const Graph graph = graph_of("concatenate([x, y, z, w, -x, -y, -z, -w])", tracer);
