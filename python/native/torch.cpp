@@ -9,8 +9,11 @@
 namespace kiln::python {
 namespace {
 
-/// OpenMP hangs in the child of a process that has used it.
+/// OpenMP hangs in the child of a process that has used it. PyTorch may have, before any call of a
+/// kernel, so forks are watched from the import on.
 bool is_forked = false;
+[[maybe_unused]] const int watching_forks =
+    pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
 
 bool is_true(const nb::object& answer) { return PyObject_IsTrue(answer.ptr()) != 0; }
 
@@ -41,7 +44,6 @@ Torch::Torch(nb::handle parts)
       parallel_(reinterpret_cast<void*>(nb::cast<std::uintptr_t>(parts.attr("parallel")))) {
   if (table_ != nullptr && table_->view == nullptr) table_ = nullptr;
   for (const nb::handle watcher : parts.attr("watchers")) watchers_.push_back(nb::borrow(watcher));
-  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
 }
 
 bool Torch::is_watched() const {
