@@ -125,6 +125,15 @@ TEST(CApi, GivesAStatusAndACauseForBadInput) {
   EXPECT_EQ(kiln_call(kernel.get(), too_many.data(), too_many.size()), KILN_ERROR_LIMIT);
 }
 
+// A field that is added must change the size, so there can be no padding at the end.
+#define KILN_ENDS_WITH(type, field) \
+  static_assert(offsetof(type, field) + sizeof(type::field) == sizeof(type))
+KILN_ENDS_WITH(kiln_argument, stream);
+KILN_ENDS_WITH(kiln_options, offload);
+KILN_ENDS_WITH(kiln_result, strides);
+KILN_ENDS_WITH(kiln_part, count);
+KILN_ENDS_WITH(kiln_cache_statistics, evictions);
+
 TEST(CApi, TakesStructsFromEarlierAndLaterReleases) {
   kiln_kernel* raw = nullptr;
   const kiln_options earlier = {offsetof(kiln_options, target), 1, "not to be read", nullptr, 7};

@@ -1,7 +1,8 @@
 /* kiln's C interface. No exception crosses it, and every function may be called from any thread.
  *
  * Each struct starts with its own size, which the caller sets, so that later releases can add
- * fields at the end. A field that is zero has its default. */
+ * fields at the end. A field that is zero has its default. No struct ends in padding, where a
+ * later field would find rubbish. */
 #ifndef KILN_KILN_H
 #define KILN_KILN_H
 
@@ -93,7 +94,7 @@ typedef struct kiln_options {
   int32_t threads;      /* The most that a call may use, the caller's included. */
   const char* target;   /* "avx512", "avx2", "llvm", "fallback" or "cuda". */
   const char* accuracy; /* "precise", "fast" or "coarse". */
-  int32_t offload;      /* 1 lets a call on host tensors run on a GPU if that should be faster. */
+  int64_t offload;      /* 1 lets a call on host tensors run on a GPU if that should be faster. */
 } kiln_options;
 
 /* Parses `text`. `options` may be NULL. Code is made by the first call with each signature. */
