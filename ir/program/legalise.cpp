@@ -308,7 +308,8 @@ class Legaliser {
     }
   }
 
-  /// The first access of a tile reads all its columns, and the others only take theirs.
+  /// The first access of a tile reads all its columns, and the others only take theirs. A lone load
+  /// is a tile of one column, which another load of the same elements may share.
   void read(Instruction access, Operands operands) {
     const Reading& reading = readings_[at_];
     const bool is_load = access.opcode == Opcode::load;
@@ -320,12 +321,13 @@ class Legaliser {
       access.immediate = reading.displacement;
       if (reading.columns == 1) {
         access.kind = kind;
-        return load_registers(access, operands, part(operands[3]));
+        load_registers(access, operands, part(operands[3]));
+      } else {
+        access.opcode = Opcode::load_tile;
+        access.kind = Kind::none;
+        access.columns = static_cast<std::uint8_t>(reading.columns);
+        load_columns(access, operands, kind);
       }
-      access.opcode = Opcode::load_tile;
-      access.kind = Kind::none;
-      access.columns = static_cast<std::uint8_t>(reading.columns);
-      load_columns(access, operands, kind);
       tiles_.emplace_back(at_, splits_[at_]);
     }
     if (is_load) take_column(at_, 0);

@@ -169,6 +169,18 @@ TEST_P(Backend, Tiles) {
   }
 }
 
+TEST_P(Backend, TheSameStridedElementsLoadedTwice) {
+  for (const Type element : kElements) {
+    Sketch build = sketch();
+    const auto load = [&] {
+      return build.load(element, {build.argument(0)}, build.scalar(2 * size_of(element)),
+                        build.scalar(lanes()), ir::Memory::changing);
+    };
+    for (const ValueId value : {load(), load()}) build.output(value);
+    ASSERT_TRUE(agrees(build.done()));
+  }
+}
+
 TEST_P(Backend, Gathers) {
   for (const Type element : kElements) {
     Sketch build = sketch();
