@@ -15,7 +15,7 @@ from ._subclasses import check_subclass as check_subclass
 
 torch_parts, new_tensor, new_cupy_array = _torch.parts, _torch.new_tensor, _cupy.new_array
 
-# Whose arrays a call's results are: the greatest of these among its inputs.
+# The libraries. A call's results belong to the greatest of those among its inputs.
 NUMPY, OTHER_ON_DEVICE, CUPY, TORCH = range(4)
 
 # A DLPack capsule, and its library's current stream if it is on a device and there is such a thing.
@@ -45,7 +45,7 @@ def admit(name: str, value: Any, is_output: bool) -> tuple[int, Shared | None]:
     if not is_output and _data.is_held(value):
         raise Detour(f"{name} must first become an array")
     if not hasattr(type(value), "__dlpack__"):
-        _check_not_a_stand_in(name, value)
+        _check_not_a_proxy(name, value)
         if not hasattr(value, "__dlpack__"):
             raise _not_an_array(name, value, is_output)
     try:
@@ -64,7 +64,7 @@ def admit(name: str, value: Any, is_output: bool) -> tuple[int, Shared | None]:
 
 
 def share(name: str, value: Any) -> Shared:
-    """For a PyTorch tensor or a CuPy array that has been admitted, or is a new result."""
+    """The memory of a PyTorch tensor or a CuPy array that has been admitted, or is a new result."""
     try:
         return _torch.share(value) if _torch.is_tensor(value) else _cupy.share(name, value)
     except _FAILURES as error:
@@ -75,7 +75,7 @@ def _not_shared(name: str, error: Exception) -> Error:
     return KilnTypeError(f"{name} cannot be shared through DLPack: {error}")
 
 
-def _check_not_a_stand_in(name: str, value: object) -> None:
+def _check_not_a_proxy(name: str, value: object) -> None:
     """Proxies and wrappers with units answer for any attribute, `__dlpack__` included."""
     kind = type(value)
     if hasattr(kind, "__torch_function__"):

@@ -1,4 +1,4 @@
-"""Variables that are named like a constant of the language, which the text would not read."""
+"""For `evaluate`: a variable named like a constant, such as `pi`, must not be silently ignored."""
 
 import math
 import re
@@ -45,7 +45,7 @@ def constants_read(text: str) -> tuple[str, ...]:
 
 
 def check_agrees(name: str, variable: object) -> None:
-    """It may be the very thing that the name means, as after `from numpy import pi`."""
+    """Refuses the variable unless it equals the constant, as after `from numpy import pi`."""
     if not (_is_number(variable, NUMBERS[name]) if name in NUMBERS else _is_type(variable, name)):
         raise KilnValueError(
             f"{name} is a constant in a kernel's text, but there is also a variable named {name} "

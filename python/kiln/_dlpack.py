@@ -26,7 +26,7 @@ def is_on_card(name: str, array: Any) -> bool:
 
 
 def capsule(name: str, array: Any, is_output: bool, is_on_card: bool) -> object:
-    """On a card, the array is ready for work on the legacy stream."""
+    """Shares the array. On a card, its library first orders its work before the legacy stream."""
     export = array.__dlpack__
     if is_on_card:
         export = functools.partial(export, stream=LEGACY_STREAM)
@@ -61,7 +61,7 @@ def _old_writable_capsule(name: str, export: Callable[..., object], host_array: 
         raise
     if _native.describe_capsule(shared)[0] != _native.describe_capsule(again)[0]:
         raise _only_a_copy(name)
-    # Not all do refuse.
+    # Some libraries share a read-only array all the same.
     if hasattr(host_array, "__array__") and not np.asarray(host_array).flags.writeable:
         raise _read_only(name)
     return shared

@@ -67,7 +67,10 @@ def evaluate(
 
 
 def locals_of(frame: FrameType) -> Mapping[str, Any]:
-    """Before Python 3.13 a function's frame keeps this snapshot, and with it every variable."""
+    """A frame's variables, read so that none is kept alive.
+
+    Before Python 3.13, reading `f_locals` leaves a snapshot in the frame, so that is emptied again.
+    """
     if _torch.is_compiled(frame):
         raise KilnTypeError(
             "under torch.compile, evaluate cannot see its caller's variables: pass local_dict"
@@ -75,7 +78,7 @@ def locals_of(frame: FrameType) -> Mapping[str, Any]:
     snapshot = frame.f_locals
     if sys.version_info >= (3, 13) or not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
         return snapshot
-    if sys.getrefcount(snapshot) > 3:  # Not only the frame, this function and that call have it.
+    if sys.getrefcount(snapshot) > 3:  # The caller holds it too, from `locals()`.
         return snapshot
     variables, code = dict(snapshot), frame.f_code
     for name in code.co_varnames + code.co_cellvars + code.co_freevars:

@@ -19,7 +19,7 @@ from ._tracing import effects, reductions, writes
 
 Axes: TypeAlias = int | Sequence[int] | None
 
-# Their integers are axes, extents or positions, which a NumPy integer may stand for.
+# The integers that these functions take are axes, extents or positions, so NumPy's will do.
 STRUCTURAL = {
     *_numpy.REDUCTIONS,
     *"""logsumexp softmax log_softmax layer_norm rms_norm getitem transpose reshape flip
@@ -28,9 +28,9 @@ STRUCTURAL = {
     linspace nansum nanmean nanvar nanstd nanmin nanmax count_nonzero cumsum cumprod cummax cummin
     sort argsort topk argtopk median random_bits random_uniform random_normal""".split(),
 }
-# They take words, as for `mode`. Any other string is an error.
+# These take words, as for `mode`. Any other string is an error.
 WORDED = {"pad", "take", "einsum", "searchsorted"}
-# They take tuples of tuples.
+# These take tuples of tuples.
 PAIRED = {"pad", "tensordot"}
 # Besides the reductions, PyTorch has these methods too, with other arguments.
 _SHARED_METHODS = "cumsum cumprod sort argsort squeeze flatten view transpose"
@@ -84,7 +84,7 @@ def _constant(array: np.ndarray) -> Expr:
 
 
 def operand(value: Any) -> Any:
-    """A list is an array where it cannot be a shape."""
+    """For an argument that cannot be a shape or axes, so that a list must mean an array."""
     return traced(value) if isinstance(value, list | tuple | range) else value
 
 
@@ -113,7 +113,7 @@ def _index_gives_view(index: object, result: Expr) -> bool:
 
 
 def result_values(results: object) -> list[_native.Handle]:
-    """Of what a traced function returned."""
+    """The extension's handles for what a traced function returned."""
     values = []
     for result in results if isinstance(results, tuple | list) else [results]:
         if result is None or isinstance(result, tuple | list | dict | str):
@@ -124,7 +124,7 @@ def result_values(results: object) -> list[_native.Handle]:
 
 
 class TypeName(str):
-    """Tells the result of `type_name` from a string that strayed into an argument."""
+    """A checked name of a type. `call` refuses other strings, except where it expects words."""
 
 
 def _plain(value: object, function: str, depth: int = 0) -> object:
@@ -262,12 +262,13 @@ class Expr:
         self._seen_update, self._seen_writes = memory.last_update, memory.writes
 
     def _witness(self) -> Expr:
-        """Another name for it, which will know of any update."""
+        """A view of all of it, from which a trace can later tell if the array was changed."""
         witness = Expr(self._value)
         witness._derive(_aliases.Source(self, "getitem", ((...,),)))
         return witness
 
     def _use(self) -> _native.Handle:
+        """Its current value. A view is taken anew if its memory has been written since."""
         memory, source = self._memory, self._source
         if memory is not None:
             memory.reads += 1
@@ -494,7 +495,7 @@ class Expr:
 
         return functions.call(function, args, kwargs or {})
 
-    if not TYPE_CHECKING:  # Or else every misspelling would pass.
+    if not TYPE_CHECKING:  # Or else a type checker would accept every misspelling.
 
         def __getattr__(self, name: str) -> Callable[..., Any]:
             if name.startswith("_") or (method := _pytorch_method(self, name)) is None:

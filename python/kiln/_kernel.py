@@ -140,10 +140,9 @@ class Kernel(_native.Callable):
             with contextlib.suppress(Detour):
                 return self._caller.dump(levels[level], args, kwargs)
         out = kwargs.pop("out", None)
-        if self._staging is None:
-            return self.dump(
-                level, **_data.plain(self._bind(args, kwargs)), out=_torch.stand_in(out)
-            )
+        if self._staging is None:  # The detour was for an argument, and not for the function.
+            inputs = _data.placeholders(self._bind(args, kwargs))
+            return self.dump(level, **inputs, out=_torch.placeholder(out))
         stage, inputs = self._staging.stage(args, kwargs)
         return stage.dump(level, inputs)
 
@@ -161,6 +160,7 @@ class Kernel(_native.Callable):
     def _trace(
         self, handles: Sequence[_native.Handle | None], objects: Sequence[object]
     ) -> tuple[list[_native.Handle], bool]:
+        """The extension calls this for each new signature, and learns if a tuple was returned."""
         assert callable(self._source)
         inputs, arrays = {}, {}
         for parameter, handle, given in zip(self._parameters, handles, objects, strict=True):
@@ -196,7 +196,7 @@ class Kernel(_native.Callable):
             try:
                 if out is not None:
                     outputs = [("out", x) for x in outputs_of(out)]
-                    _torch.check_no_writes([*inputs.items(), *outputs])
+                    _torch.check_not_followed([*inputs.items(), *outputs])
                 elif _torch.needs_autograd(inputs.values()):
                     from ._torch import autograd
 
@@ -208,7 +208,7 @@ class Kernel(_native.Callable):
         return stage(inputs, out)
 
     def _as_pure(self, inputs: Mapping[str, Any]) -> tuple[Any, list[Any]]:
-        """The function of just those inputs that a call has, and their values."""
+        """For autograd: the kernel as a function of just these inputs, and their values."""
         from ._torch.derivatives import Pure
 
         names = tuple(inputs)
@@ -368,7 +368,7 @@ def _is_array(value: object) -> bool:
 
 
 def _defaults(parameters: Sequence[inspect.Parameter]) -> dict[str, object]:
-    """An array or None stands for itself, and `...` for a constant left to the function."""
+    """For the extension. A default that is no array or None stays a constant, marked by `...`."""
     return {
         p.name: p.default if p.default is None or _is_array(p.default) else ...
         for p in parameters
@@ -379,12 +379,12 @@ def _defaults(parameters: Sequence[inspect.Parameter]) -> dict[str, object]:
 def pickles_by_name(wrapper: object, function: Function, protocol: int) -> str | None:
     """Readies a decorated function for pickling, or gives the name to store in its wrapper's place.
 
-    Pickle finds a function by its name, which a decorator gives to the wrapper. Under its true
-    path, pickle stores a reference to it, and cloudpickle its code where that is needed.
+    Pickle finds a function by its name, but after a decorator that name leads to the wrapper. So
+    the function is renamed to `name.__wrapped__`, where pickle and cloudpickle do find it.
     """
     name = getattr(wrapper, "__qualname__", "")
     if _look_up(wrapper.__module__, name) is wrapper:
-        if protocol < 4:  # These may reach that path by pickling the wrapper.
+        if protocol < 4:  # These would pickle the wrapper again to follow a dotted name.
             return name
         function.__qualname__ = f"{name}.__wrapped__"
     return None

@@ -25,7 +25,7 @@ def names_of(nodes: Sequence[Node]) -> str:
 
 
 class Fused:
-    """Its results have the strides that tracing foresaw, since later views count on those."""
+    """Runs a group. Its results get the strides that PyTorch traced, on which later views rely."""
 
     def __init__(
         self,

@@ -14,12 +14,12 @@ from .rules import Kind, Node, Rule, fake, is_item, rule_for
 
 # A call of a kernel costs as much as a few of ATen's, so it needs more operations or more elements.
 _FEWEST_OPERATIONS, _FEWEST_ELEMENTS = 4, 16384
-# With their views, these stay below kiln's limit on a kernel's arrays.
+# Low enough that, with their views, a group's tensors stay below kiln's limit for a kernel.
 _MOST_ARRAYS = 200
 # A large product can only tie with ATen's, which also knows the matrix units.
 _PRODUCTS, _LARGEST_PRODUCT = {"mm", "bmm", "mv", "dot", "addmm"}, 2**28
 # ATen breaks ties in ways of its own, and the cuda target has no scans.
-_ORDERS, _SCANS = {"sort", "topk"}, {"cumsum", "cumprod"}
+_SORTS, _SCANS = {"sort", "topk"}, {"cumsum", "cumprod"}
 
 
 class Grouping:
@@ -76,7 +76,7 @@ class Grouping:
 
 def _is_worth_fusing(node: Node) -> bool:
     name = node.target.overloadpacket.__name__
-    if name in _ORDERS:
+    if name in _SORTS:
         return False
     if name in _SCANS:
         return bool(fake(node).is_cpu)

@@ -7,10 +7,10 @@ from typing import Any
 from .. import _functions as kiln
 from .._expr import Expr
 from .rules import rule
-from .shapes import checked
+from .shapes import no_negatives
 
 Axes = tuple[int, ...]
-_NONE, _MEAN = 0, 1  # Of a loss's reductions.
+_NONE, _MEAN = 0, 1  # ATen's codes for how a loss is reduced.
 
 
 def _affine(x: Expr, weight: Expr | None, bias: Expr | None) -> Expr:
@@ -24,7 +24,7 @@ def _moments(x: Expr, axes: Axes) -> tuple[Expr, Expr]:
 
 
 def _through_norm(dy: Expr, normal: Expr, scale: Expr, axes: Axes) -> Expr:
-    """The gradient of what `normal` was before it was centred and then scaled."""
+    """The gradient of x, where `normal = (x - mean(x)) * scale` has the gradient dy."""
     return scale * (dy - kiln.mean(dy, axes, True) - normal * kiln.mean(dy * normal, axes, True))
 
 
@@ -95,7 +95,7 @@ def _batch_norm_backward(
 @rule("nll_loss_forward", when=lambda x, _, weight, *__: x.dim() == 2 and weight is None)
 def _nll_loss(x: Expr, target: Expr, _: None, reduction: int, ignored: int) -> Any:
     counts = target != ignored
-    labels = checked(kiln.where(counts, target, 0), x.shape[1])
+    labels = no_negatives(kiln.where(counts, target, 0), x.shape[1])
     losses = kiln.where(counts, -kiln.take_along_axis(x, labels[:, None], 1)[:, 0], 0)
     total = kiln.sum(counts).astype(x.dtype)
     if reduction == _NONE:

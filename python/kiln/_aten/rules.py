@@ -18,14 +18,14 @@ Node = Any
 Meaning = Callable[..., Any]
 
 HALVES = (torch.float16, torch.bfloat16)
-_WHOLES = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
-_TYPES = (*_WHOLES, *HALVES, torch.float32, torch.float64)
+_INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+_TYPES = (*_INTEGERS, *HALVES, torch.float32, torch.float64)
 _MOST_AXES = 6  # Windows and look-ups need the two that this leaves of kiln's eight.
 
 # Arguments that the type, place and strides of the result already account for.
 _OF_THE_RESULT = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
-# Tensors that choose, and so keep their types.
-_CHOOSERS = {"condition", "mask", "index", "indices", "target"}
+# Masks and indices, which keep their own types.
+_SELECTORS = {"condition", "mask", "index", "indices", "target"}
 
 
 class Kind(enum.Enum):
@@ -49,7 +49,10 @@ _RULES: dict[str, Rule] = {}
 def rule(
     operations: str, kind: Kind = Kind.ARITHMETIC, when: Callable[..., bool] | None = None
 ) -> Callable[[Meaning], Meaning]:
-    """Defines overloads such as "add.Tensor", where `when` holds of their fake arguments."""
+    """Gives a meaning to overloads such as "add.Tensor", if `when` holds of their fake arguments.
+
+    The meaning's parameters say how many arguments it handles, so some lambdas only hide a few.
+    """
 
     def add(meaning: Meaning) -> Meaning:
         arity = len(inspect.signature(meaning).parameters)
@@ -124,7 +127,7 @@ def translate(node: Node, rule: Rule, value_of: Callable[[Node], Any]) -> Any:
 
     def operand(name: str, value: Any) -> Any:
         value = map_arg(value, value_of)
-        if common is None or name in _CHOOSERS:
+        if common is None or name in _SELECTORS:
             return value
         return tree_map_only(Expr, lambda x: x.astype(common), value)
 

@@ -14,8 +14,8 @@ def along(x: Expr, axis: int, index: Any) -> Expr:
     return x[(slice(None),) * (axis % x.ndim) + (index,)]
 
 
-def checked(indices: Expr, length: int) -> Expr:
-    """With negative indices out of range, where PyTorch does not count them from the end."""
+def no_negatives(indices: Expr, length: int) -> Expr:
+    """Puts negative indices out of range, for operations that do not count from the end."""
     return kiln.where(indices < 0, length, indices)
 
 
@@ -72,7 +72,7 @@ rule("stack")(lambda parts, axis: kiln.stack(list(parts), axis))
 rule("flip", Kind.PLAIN)(lambda x, axes: kiln.flip(x, tuple(axes)))
 rule("tril", Kind.PLAIN)(lambda x, k: kiln.tril(x, k))
 rule("triu", Kind.PLAIN)(lambda x, k: kiln.triu(x, k))
-rule("embedding", Kind.PLAIN)(lambda table, indices, _: table[checked(indices, len(table))])
+rule("embedding", Kind.PLAIN)(lambda table, indices, _: table[no_negatives(indices, len(table))])
 
 
 @rule("slice_backward", when=lambda *arguments: arguments[-1] == 1)
@@ -95,10 +95,10 @@ def _gather(x: Expr, axis: int, index: Expr) -> Expr:
     # The index may cover only the first of the other axes' elements.
     rows = [slice(n if isinstance(n, int) else None) for n in index.shape]
     rows[axis] = slice(None)
-    return kiln.take_along_axis(x[tuple(rows)], checked(index, x.shape[axis]), axis)
+    return kiln.take_along_axis(x[tuple(rows)], no_negatives(index, x.shape[axis]), axis)
 
 
 rule("index_select", Kind.PLAIN)(
-    lambda x, axis, index: kiln.take(x, checked(index, x.shape[axis]), axis)
+    lambda x, axis, index: kiln.take(x, no_negatives(index, x.shape[axis]), axis)
 )
 rule("repeat", Kind.PLAIN)(lambda x, counts: kiln.tile(x, tuple(counts)))

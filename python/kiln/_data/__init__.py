@@ -29,10 +29,10 @@ def call(kernel: Any, flows: Flows, arguments: Mapping[str, Any], out: Any) -> A
     return labels.attach(results, held, flow.results[0])
 
 
-def plain(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def placeholders(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Arrays with the same types and shapes, for a dump."""
     arrays = {name: take_apart(name, x).array for name, x in arguments.items()}
-    return {name: _torch.stand_in(blocks.stand_in(x)) for name, x in arrays.items()}
+    return {name: _torch.placeholder(blocks.placeholder(x)) for name, x in arrays.items()}
 
 
 def _run(kernel: Any, flows: Flows, held: Mapping[str, Held], out: Any) -> Any:

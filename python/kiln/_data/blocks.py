@@ -19,8 +19,11 @@ def is_lazy(value: object) -> bool:
     return library_of(value) == "dask.array"
 
 
-def stand_in(value: Any, resize: Callable[[int], int] | None = None) -> Any:
-    """An array of its type and shape that takes no memory."""
+def placeholder(value: Any, resize: Callable[[int], int] | None = None) -> Any:
+    """For a Dask array, a NumPy array of its type and shape that takes no memory.
+
+    With `resize`, which maps each length to another, NumPy's arrays get one too.
+    """
     if not is_lazy(value) and not (resize and isinstance(value, np.ndarray)):
         return value
     shape = [3 if math.isnan(extent) else extent for extent in value.shape]
@@ -57,12 +60,13 @@ def call(kernel: Any, flows: Flows, arrays: Mapping[str, Any], out: Any) -> Any:
 
 
 def _is_elementwise(flows: Flows, arrays: Mapping[str, Any]) -> bool:
-    """One that reads a length, as `x / len(x)` does, has other constants for other shapes."""
+    """Other shapes are tried too, since `x / len(x)` looks elementwise at any one shape."""
     formula = flows.of(arrays).formula
     resizings = (lambda n: min(n, 2), lambda n: n + (n > 1))
     try:
         return formula is not None and all(
-            flows.of({name: stand_in(x, resize) for name, x in arrays.items()}).formula == formula
+            flows.of({name: placeholder(x, resize) for name, x in arrays.items()}).formula
+            == formula
             for resize in resizings
         )
     except Error:
@@ -70,6 +74,8 @@ def _is_elementwise(flows: Flows, arrays: Mapping[str, Any]) -> bool:
 
 
 class _Task:
+    """What Dask calls on each block. `place` picks one of several results."""
+
     def __init__(
         self, kernel: Any, names: tuple[str, ...], scalars: dict[str, Any], place: int | None
     ) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _native
-from .blocks import stand_in
+from .blocks import placeholder
 
 MAX_REMEMBERED = 64
 
@@ -38,14 +38,14 @@ class Flow(NamedTuple):
 
 
 class Flows:
-    """Those of one kernel."""
+    """One kernel's flows, for the types and shapes that it has met lately."""
 
     def __init__(self, caller: _native.Caller) -> None:
         self._caller = caller
         self._known: dict[object, Flow] = {}
 
     def of(self, arrays: Mapping[str, Any]) -> Flow:
-        arrays = {name: stand_in(array) for name, array in arrays.items()}
+        arrays = {name: placeholder(array) for name, array in arrays.items()}
         shapes = {name: tuple(getattr(array, "shape", ())) for name, array in arrays.items()}
         key = (*shapes.items(), *(getattr(x, "dtype", type(x)) for x in arrays.values()))
         flow = self._known.get(key)
@@ -148,7 +148,7 @@ def _combined(text: str, operands: list[tuple[Axes, list[str]]], shape: list[str
 
 
 def _reshaped(axes: Axes, old: list[str], shape: list[str]) -> Axes:
-    """Only one that adds or drops axes of length 1 keeps the others."""
+    """Only a reshape that adds or drops axes of length 1 keeps the others."""
     if [n for n in old if n != "1"] != [n for n in shape if n != "1"]:
         return [frozenset()] * len(shape)
     long = (origins for origins, extent in zip(axes, old, strict=True) if extent != "1")

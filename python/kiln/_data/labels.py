@@ -11,7 +11,7 @@ from .holders import Axis, Held, library_of
 
 
 def broadcast_by_name(held: dict[str, Held], flows: Flows) -> dict[str, Held]:
-    """As xarray does, if the kernel is elementwise. Any other names axes by their positions."""
+    """Lines up xarray's dimensions by name if the kernel is elementwise. Others go by position."""
     named = {
         name: x for name, x in held.items() if x.axes and x.axes[0] and x.axes[0].dim is not None
     }

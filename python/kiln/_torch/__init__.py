@@ -16,7 +16,7 @@ from .._errors import Detour, KilnTypeError
 from .._subclasses import check_subclass
 
 KERNELS: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
-"""By their tokens, since a graph of `torch.compile` can hold only text."""
+"""Every kernel by its token, since a graph of `torch.compile` can hold only text."""
 
 
 class Parts(NamedTuple):
@@ -103,8 +103,8 @@ def is_followed(tensor: Any) -> bool:
     )
 
 
-def check_no_writes(values: Iterable[tuple[str, object]]) -> None:
-    """For a call that has outputs."""
+def check_not_followed(values: Iterable[tuple[str, object]]) -> None:
+    """Refuses a call with `out=` if autograd follows any of these named operands."""
     for name, value in values:
         if is_tensor(value) and is_followed(value):
             raise KilnTypeError(
@@ -114,10 +114,10 @@ def check_no_writes(values: Iterable[tuple[str, object]]) -> None:
             )
 
 
-def stand_in(value: Any) -> Any:
-    """For a dump: an array with the layout of a tensor that autograd follows."""
+def placeholder(value: Any) -> Any:
+    """For a dump: in place of a tensor that autograd follows, a plain one with its layout."""
     if isinstance(value, tuple):
-        return tuple(map(stand_in, value))
+        return tuple(map(placeholder, value))
     if not is_tensor(value) or not is_followed(value):
         return value
     torch = sys.modules["torch"]
@@ -188,7 +188,7 @@ def _flaw(torch: Any, name: str, tensor: Any) -> str | None:
 
 
 def new_tensor(type_name: str, shape: list[int], byte_strides: list[int], device: int) -> object:
-    """On the card with that number, or in the host's memory for -1."""
+    """`device` is the number of a card, or -1 for the host."""
     torch = sys.modules["torch"]
     dtype = torch_type(type_name)
     strides = [stride // dtype.itemsize for stride in byte_strides]

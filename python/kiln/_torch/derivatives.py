@@ -45,11 +45,11 @@ class Pure:
 
         def tangents(inputs: Sequence[Expr], seeds: Sequence[Expr]) -> tuple[Expr, ...]:
             results = self._results(inputs)
-            # A gradient is linear in its seed, so its own gradient by that runs forward again.
-            stand_ins = [kiln.zeros_like(results[at]) for at in wanted]
+            # A gradient is linear in its seed, so differentiating it by the seed gives the tangent.
+            dummies = [kiln.zeros_like(results[at]) for at in wanted]
             moved = [inputs[at] for at in given]
-            gradients = _pull_back([results[at] for at in wanted], moved, stand_ins)
-            return _pull_back(gradients, stand_ins, seeds)
+            gradients = _pull_back([results[at] for at in wanted], moved, dummies)
+            return _pull_back(gradients, dummies, seeds)
 
         return self._derive(("forward", given, wanted), tangents, len(given))
 

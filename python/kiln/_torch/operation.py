@@ -54,7 +54,7 @@ def is_traced(values: Sequence[Any]) -> bool:
 
 
 def call(pure: Pure, values: Sequence[Any]) -> Any:
-    """Of fake tensors and numbers."""
+    """Puts a call in the graph that is being traced. The values are fake tensors and numbers."""
     tensors = [x for x in values if isinstance(x, Tensor)]
     numbers = [x for x in values if not isinstance(x, Tensor)]
     kinds = "".join("t" if isinstance(x, Tensor) else "n" for x in values)
@@ -69,9 +69,10 @@ def call(pure: Pure, values: Sequence[Any]) -> Any:
 
 
 def _layouts(pure: Pure, values: Sequence[Any]) -> tuple[list[Layout], bool]:
-    """A length that may vary stays so if each result only copies it. Else the graph is fixed to it.
+    """The results' types and shapes, and whether they are a tuple.
 
-    That is tried with far shorter and far longer axes, and each run checks its results' shapes.
+    A symbolic length stays symbolic if the results only copy it, as traces with far shorter and far
+    longer axes suggest. Otherwise the graph is fixed to it. Each run still checks the shapes.
     """
     lengths = [n for x in values if isinstance(x, Tensor) for n in x.shape]
     symbols = {str(n): n for n in lengths if isinstance(n, torch.SymInt)}
@@ -80,13 +81,13 @@ def _layouts(pure: Pure, values: Sequence[Any]) -> tuple[list[Layout], bool]:
         shorter = dict(zip(symbols, itertools.count(2)))
         longer = {name: n * (1024 + shorter[name]) for name, n in usual.items()}
         try:
-            return _in_common(pure, values, symbols, [usual, shorter, longer])
+            return _symbolic_layouts(pure, values, symbols, [usual, shorter, longer])
         except (Error, LookupError):
             pass
     return _trace(pure, values, {name: int(n) for name, n in symbols.items()})
 
 
-def _in_common(
+def _symbolic_layouts(
     pure: Pure, values: Sequence[Any], symbols: dict[str, Any], trials: Sequence[dict[str, int]]
 ) -> tuple[list[Layout], bool]:
     traces = [_trace(pure, values, trial) for trial in trials]

@@ -21,7 +21,7 @@ class NeedsStaging(KilnTypeError):
 
 class Effects:
     def __init__(self, inputs: Sequence[Expr], constants: Sequence[Expr] | None) -> None:
-        """`constants` are the inputs that hold them, or None while they are being found."""
+        """`constants` are the inputs for constant arrays, or None in the trace that finds them."""
         self._inputs = inputs
         self._supplied = constants
         self._reads_before_writes: list[int] | None = None
@@ -48,7 +48,7 @@ class Effects:
 
     @property
     def read_after_writes(self) -> list[int]:
-        """The inputs that would show it if they shared memory with a written one."""
+        """The inputs that are read after the first write, so must not overlap a written one."""
         pairs = zip(self._reads(), self._reads_before_writes or self._reads(), strict=True)
         return [at for at, (now, before) in enumerate(pairs) if now > before]
 

@@ -28,7 +28,7 @@ def is_method(parameters: Sequence[inspect.Parameter]) -> bool:
 
 
 def is_needed(parameters: Sequence[inspect.Parameter], static: Sequence[str]) -> bool:
-    """Whether the function's signature already shows it."""
+    """Whether the function's signature alone shows that it must be staged."""
     is_variadic = any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters)
     return bool(static) or is_variadic or is_method(parameters)
 
@@ -48,7 +48,7 @@ class Staging:
         self._stages: dict[Group, Stage] = {}
 
     def stage(self, args: Any, kwargs: Any) -> tuple["Stage", dict[str, Any]]:
-        """For a call, and its inputs."""
+        """The stage that serves a call, and the call's inputs."""
         try:
             given = self._signature.bind(*args, **kwargs).arguments
         except TypeError as error:
@@ -79,6 +79,8 @@ class Staging:
 
 
 class Stage:
+    """The kernel for one template."""
+
     def __init__(
         self, function: Function, template: Group, inputs: dict[str, Any], new_kernel: NewKernel
     ) -> None:
@@ -86,8 +88,8 @@ class Stage:
         self._uses_stand_in = False
         self._constants: dict[str, np.ndarray] | None = None
         self._kernel = new_kernel(self._trace, self._names)
-        self._kernel.dump("graph", **inputs)
-        self._constants = {f"_constant{at}": array for at, array in enumerate(self._found)}
+        self._kernel.dump("graph", **inputs)  # This trace finds the constants and the writes.
+        self._constants = {f"_constant{at}": x for at, x in enumerate(self._constants_found)}
         if self._constants:
             self._kernel = new_kernel(self._trace, [*self._names, *self._constants])
 
@@ -126,7 +128,7 @@ class Stage:
                 raise KilnTypeError(f"the kernel writes to {name}, which cannot be this {kind}")
             if isinstance(target, np.ndarray) and not target.flags.writeable:
                 raise KilnValueError(f"the kernel writes to {name}, which is read-only")
-            for other in self._exposed:
+            for other in self._used_after_writes:
                 if other != name and _overlap(target, inputs[other]):
                     raise KilnValueError(
                         f"the kernel writes to {name} and goes on to use {other}, which shares its "
@@ -144,7 +146,7 @@ class Stage:
 
     def _trace_once(self, exprs: Sequence[Expr]) -> Any:
         count = len(self._names)
-        inputs = [expr.copy() for expr in exprs[:count]]  # This attempt's writes go to its own.
+        inputs = [expr.copy() for expr in exprs[:count]]  # A failed attempt must leave no writes.
         named = dict(zip(self._names, inputs, strict=True))
         witnesses = {name: expr._witness() for name, expr in named.items() if expr.ndim}
         report = Effects(inputs, None if self._constants is None else exprs[count:])
@@ -154,9 +156,12 @@ class Stage:
         for name, witness in witnesses.items():
             witness._warn_if_outdated(f"the caller's array {name}")
 
-        self._found = report.constants
+        self._constants_found = report.constants
         self._written = [self._names[at] for at in report.written]
-        self._exposed = {*self._written, *(self._names[at] for at in report.read_after_writes)}
+        self._used_after_writes = {
+            *self._written,
+            *(self._names[at] for at in report.read_after_writes),
+        }
         if not self._written:
             return results
         self._is_tuple = isinstance(results, tuple | list)

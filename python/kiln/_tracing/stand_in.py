@@ -1,6 +1,6 @@
-"""NumPy gives an array of another kind no say in `np.asarray(x)` or `np.zeros(n)[i] = x`.
+"""NumPy has no hook by which a traced value could take over `np.asarray(x)` or `np.zeros(n)`.
 
-So a function that does such things is traced as a copy, whose name for NumPy means a stand-in.
+So a function that needs those is traced as a copy, in whose globals a stand-in replaces NumPy.
 """
 
 import functools
@@ -72,7 +72,7 @@ _SWAPS = {id(np): NUMPY, **{id(getattr(np, name)): new for name, new in REPLACEM
 
 
 def with_stand_in(function: Any) -> Any:
-    """The functions of its module that it calls get the stand-in too."""
+    """A copy of the function that uses the stand-in, as do its callees in the same module."""
     if isinstance(function, functools.partial):
         return functools.partial(with_stand_in(function.func), *function.args, **function.keywords)
     if not isinstance(function, FunctionType):

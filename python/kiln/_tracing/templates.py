@@ -23,13 +23,13 @@ class Slot(NamedTuple):
 
 
 class Fixed:
-    """Equal to another for the same number or word of the same type, or for the same object."""
+    """A static value. Values compare by type and equality, or by identity if unhashable."""
 
     __slots__ = ("key", "value")
 
     def __init__(self, value: object) -> None:
         self.value = value
-        if isinstance(value, float | complex | slice | np.generic):  # Such as 0.0 and -0.0.
+        if isinstance(value, float | complex | slice | np.generic):  # `==` confuses 0.0 and -0.0.
             self.key: object = type(value), repr(value)
         else:
             self.key = type(value), value if _is_hashable(value) else id(value)
@@ -63,7 +63,7 @@ class Flattening:
         while name in self.inputs or name in ("out", "self") or keyword.iskeyword(name):
             name += "_"
         self.inputs[name] = value
-        array = _data.plain({name: value})[name] if _data.is_held(value) else value
+        array = _data.placeholders({name: value})[name] if _data.is_held(value) else value
         shape: list[Any] = list(getattr(array, "shape", ()))
         for axis in self._dynamic.get(name, ()):
             if -len(shape) <= axis < len(shape):
@@ -80,7 +80,7 @@ class Flattening:
         return Fixed(value)
 
     def instance(self, name: str, value: object) -> Template:
-        """Its arrays are inputs, so a call sees them as they are then."""
+        """A method's `self`. Its arrays are inputs, so each call sees their current values."""
         if isinstance(value, type) or not hasattr(value, "__dict__"):
             return Fixed(value)
         items = ((key, self._attribute(f"{name}_{key}", item)) for key, item in vars(value).items())

@@ -67,7 +67,7 @@ def _described(source: Source) -> str:
 
 
 def _scattered(call: Call, x: Any, view: Call, value: Any) -> Any:
-    """For any view or look-up: it is applied to the elements' positions, to say where they go."""
+    """x after `view(x)[...] = value`. Applied to the positions, the view says where values go."""
     positions = view(call("arange", x.size).reshape(x.shape))
     updates = _stretched(call, value, positions)
     return call("scatter", x.ravel(), positions.ravel(), updates.ravel()).reshape(x.shape)

@@ -111,14 +111,16 @@ def _formula(text: object, settings: dict[str, Any]) -> Formula:
     return _parse(text, check_settings(settings) if settings else "aggressive")
 
 
-def _arguments(names: tuple[str, ...], near: Scope, far: Scope, depth: int) -> list[np.ndarray]:
-    if near is None:
-        near = locals_of(sys._getframe(depth))
+def _arguments(
+    names: tuple[str, ...], local_dict: Scope, global_dict: Scope, depth: int
+) -> list[np.ndarray]:
+    if local_dict is None:
+        local_dict = locals_of(sys._getframe(depth))
     arrays = []
     for name in names:
         try:
-            value = near[name]
+            value = local_dict[name]
         except KeyError:
-            value = (sys._getframe(depth).f_globals if far is None else far)[name]
+            value = (sys._getframe(depth).f_globals if global_dict is None else global_dict)[name]
         arrays.append(np.asarray(value))
     return arrays

@@ -88,7 +88,7 @@ class NumExpr:
         return out
 
     def _fills(self, out: np.ndarray, arrays: list[np.ndarray]) -> bool:
-        """Whether the result surely has its shape, if the operands can be broadcast at all."""
+        """Whether the result is sure to have the shape of `out`, so can go straight there."""
         shapes = {x.shape for x in arrays}
         if self._reduces or not shapes:
             return False

@@ -55,6 +55,10 @@ _NOT_FOR_BOOLS = {
     *("subtract", "negative", "floor_divide", "remainder", "power", "left_shift", "right_shift"),
     *("ones_like", *REDUCTIONS),
 }
+_FIXED_RESULTS = {
+    **dict.fromkeys([*_COMPARISONS, *_TESTS], BOOL),
+    **{"real": DOUBLE, "imag": DOUBLE, "complex": COMPLEX},
+}
 
 
 def of_array(dtype: np.dtype[Any]) -> Kind:
@@ -76,7 +80,7 @@ def of_constant(number: Any) -> Kind:
 
 
 def resolve(name: str, kinds: Sequence[Kind]) -> tuple[list[Kind], Kind]:
-    """Those to which an operation's operands are cast, and that of its result."""
+    """The kinds to which an operation's operands are cast, and that of its result."""
     highest = max(kinds[1:] if name == "where" else kinds)
     if (
         (highest is COMPLEX and name not in _FOR_COMPLEX)
@@ -89,11 +93,7 @@ def resolve(name: str, kinds: Sequence[Kind]) -> tuple[list[Kind], Kind]:
     if name == "where":
         return [BOOL, highest, highest], highest
     inner = _computed_in(name, highest)
-    if name in _COMPARISONS or name in _TESTS:
-        return [inner] * len(kinds), BOOL
-    return [inner] * len(kinds), {"real": DOUBLE, "imag": DOUBLE, "complex": COMPLEX}.get(
-        name, inner
-    )
+    return [inner] * len(kinds), _FIXED_RESULTS.get(name, inner)
 
 
 def _computed_in(name: str, kind: Kind) -> Kind:

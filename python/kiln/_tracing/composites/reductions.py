@@ -78,7 +78,7 @@ _scan("cumprod", "cumulative_prod", 1)
 
 
 def _ordering(name: str) -> None:
-    """kiln's is stable, which serves for every `kind`."""
+    """kiln's sort is stable, which serves for every `kind`."""
 
     def order(
         x: Expr,

@@ -9,7 +9,7 @@ from ..._numpy import COMPOSITES
 
 
 def composite(*names: str, arrays: int = 1) -> Callable[[Callable[..., Any]], Any]:
-    """Its first `arrays` arguments become traced values, if they are not yet."""
+    """Registers a function, by default under its own name. Its first `arrays` become traced."""
 
     def register(function: Callable[..., Any]) -> Any:
         @functools.wraps(function)
@@ -23,4 +23,5 @@ def composite(*names: str, arrays: int = 1) -> Callable[[Callable[..., Any]], An
 
 
 def floats(x: Expr) -> Expr:
+    """Integers and bools take the float type that the language's division gives them."""
     return x if x.dtype.kind not in "biu" else x / 1
