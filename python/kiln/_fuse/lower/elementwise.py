@@ -189,6 +189,11 @@ def copy(lowering: Lowering, x: Value) -> Value:
     return lowering.result(x.expr, x.sample.copy(), x.mask)
 
 
+def conj(lowering: Lowering, x: Value) -> Value:
+    """The method, which unlike the ufunc gives back a real array itself."""
+    return apply(lowering, np.conjugate, x) if x.dtype.kind == "c" else x
+
+
 def outer(lowering: Lowering, ufunc: np.ufunc, a: Value, b: Value) -> Value:
     require_unmasked(a, b)
     if a.is_scalar or b.is_scalar:

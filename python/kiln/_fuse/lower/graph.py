@@ -30,7 +30,7 @@ class Node:
     @property
     def is_view(self) -> bool:
         """Whether it may share the memory of its first operand."""
-        return self.function in (*VIEWS, operator.getitem, np.real, np.imag)
+        return self.function in (*VIEWS, operator.getitem, np.real, np.imag, np.ndarray.conj)
 
     def equals(self, other: object) -> bool:
         """Whether it is the same computation."""

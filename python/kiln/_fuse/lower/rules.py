@@ -60,6 +60,7 @@ RULES: dict[Any, Rule] = {
     np.outer: Rule(elementwise.outer_product, 2),
     np.ndarray.astype: Rule(elementwise.astype),
     np.ndarray.copy: Rule(elementwise.copy),
+    np.ndarray.conj: Rule(elementwise.conj),
     np.sum: Rule(reductions.total),
     np.mean: Rule(reductions.mean),
     np.var: Rule(reductions.variance),
@@ -78,7 +79,7 @@ _SAME_NAMES = """sum mean var std max min argmax argmin any all clip dot transpo
     reshape ravel"""
 METHODS: dict[str, Any] = {
     **{name: getattr(np, name) for name in _SAME_NAMES.split()},
-    "conj": np.conjugate,
+    "conj": np.ndarray.conj,
     "astype": np.ndarray.astype,
     "copy": np.ndarray.copy,
 }
