@@ -155,6 +155,7 @@ AS_WRITTEN = [
     "z = a.astype(complex); z.imag[0] = np.inf\nwith np.errstate(all='ignore'): return 1 / z + 1",
     "a[0, 0] = np.nan; return np.logaddexp(a, b) + 1",
     "a[0, 0] = -np.inf; k = 0.5; return (a * b) ** k",
+    "k = 0.5; a[0, 0] = -0.0; return np.copysign(1, (a * b) ** k)",
     "k = np.float64(0); a[a > 9] = a[a > 9] * (1 / k) + b[a > 9]",
     "return x * 1e300 + 1",
     "k = 1e300; return np.minimum(x, k) + 1",

@@ -68,8 +68,9 @@ def apply(lowering: Lowering, function: Any, *operands: Value) -> Value:
     elif ufunc is np.sign and dtype.kind == "f":
         expr = np.where(exprs[0] == 0, 0, expr)  # Never -0.
     elif ufunc is np.power and dtype.kind == "f" and _may_be_half(operands[1]):
-        # NumPy may take a square root for this, which differs from a power at -inf.
-        lowering.alarms.fails_if((exprs[0] == -np.inf) & (exprs[1] == 0.5), mask)
+        # NumPy may take a square root for this, which differs from a power at -inf and -0.
+        differs = (exprs[0] == -np.inf) | ((exprs[0] == 0) & np.signbit(exprs[0]))
+        lowering.alarms.fails_if(differs & (exprs[1] == 0.5), mask)
     result = lowering.result(expr, made, mask)
 
     step = _Step(ufunc.__name__, operands, exprs, exponent, result)
