@@ -71,6 +71,7 @@ FUSED = [
     "return np.logical_and(a > 1, i) | np.isnan(x)",
     "k = 2**63 + 2**40; w = u.astype(np.uint64); return a * b + k, w * 2 + k",
     "k = s * n / 4; return a * k + k, k",
+    "return (2).real * a + b",
     "k = np.float32(s) ; return x * (k * 2) + np.sqrt(2.0), k + 1",
     "z = a.astype(complex); z.imag = b; return np.sqrt(np.exp(np.log(z * z))).sum(0)",
     # Reductions.

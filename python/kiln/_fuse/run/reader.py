@@ -190,7 +190,7 @@ class Reader:
         if isinstance(owner, Node) and name in _NODE_ATTRIBUTES:
             return self.node(_NODE_ATTRIBUTES[name], [owner])
         if isinstance(owner, Known) and self._is_plain(owner, name):
-            return self._host.compute(f"{owner.name}.{name}")
+            return self._host.compute(f"({owner.name}).{name}")
         raise Declined(f"it reads .{name} of {_kind_of(owner)}")
 
     def _is_plain(self, owner: Known, name: str) -> bool:
