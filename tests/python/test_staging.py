@@ -142,6 +142,14 @@ def test_a_write_that_could_go_wrong_is_refused(refused):
     assert not x.any()
 
 
+@pytest.mark.parametrize("body", ["a[...] = 1; return b", "w = b[1:]; a[...] = 1; return w"])
+def test_returning_an_alias_of_a_written_argument_is_a_use(body, refused):
+    kernel, x = kiln.jit(function_of("a, b", body)), np.zeros(3)
+    with refused(ValueError, "shares its memory"):
+        kernel(x, x)
+    assert not kernel(x, np.zeros(3)).any() and x.all()
+
+
 def test_an_argument_may_be_written_from_itself():
     @kiln.jit
     def double(source, destination):

@@ -156,6 +156,12 @@ class Stage:
         for name, witness in witnesses.items():
             witness._warn_if_outdated(f"the caller's array {name}")
 
+        self._is_tuple = isinstance(results, tuple | list)
+        parts = results if self._is_tuple else [] if results is None else [results]
+        for part in parts:
+            if isinstance(part, Expr):
+                part._use()  # Returning an input is a use of it, after every write.
+
         self._constants_found = report.constants
         self._written = [self._names[at] for at in report.written]
         self._used_after_writes = {
@@ -164,8 +170,6 @@ class Stage:
         }
         if not self._written:
             return results
-        self._is_tuple = isinstance(results, tuple | list)
-        parts = results if self._is_tuple else [] if results is None else [results]
         names = {id(inputs[at]): self._names[at] for at in report.written}
         self._returned = [names.get(id(part)) for part in parts]
         """For each result, the written input that it is, if any."""
