@@ -166,7 +166,7 @@ class Kernel(_native.Callable):
         for parameter, handle, given in zip(self._parameters, handles, objects, strict=True):
             if handle is not None:
                 inputs[parameter.name] = Expr(handle)
-                if not isinstance(given, int | float | np.generic):
+                if not isinstance(given, int | float | complex | np.generic):
                     arrays[parameter.name] = inputs[parameter.name]._witness()
         try:
             with effects.reporting_to(None):

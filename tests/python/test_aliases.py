@@ -56,6 +56,12 @@ def test_a_warning_comes_just_when_an_update_is_lost(body):
     assert differs == bool(warned) == (body in LOST)
 
 
+@pytest.mark.filterwarnings("error")
+def test_updating_a_complex_number_loses_nothing():
+    kernel = kiln.jit(lambda x, k: x * operator.imul(k, 2))
+    assert kernel(np.ones(2), 1j).tolist() == [2j, 2j]
+
+
 @pytest.mark.parametrize(
     "name", "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()
 )
