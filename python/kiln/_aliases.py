@@ -12,7 +12,8 @@ VIEWS = {
     *("getitem", "transpose", "reshape", "flip", "broadcast_to", "squeeze", "expand_dims", "view"),
     *("swapaxes", "moveaxis", "ravel", "diagonal", "sliding_window_view", "real", "imag"),
 }
-# These are sure to be views, and not copies, however an array lies in memory.
+# These are sure to be views, and not copies, however an array lies in memory. A write that
+# any other view might show is refused.
 CERTAIN_VIEWS = VIEWS - {"reshape", "ravel"}
 WRITABLE_VIEWS = CERTAIN_VIEWS - {"broadcast_to", "diagonal", "sliding_window_view", "view"}
 WRITABLE_VIEWS -= {"real", "imag"}  # Their elements are only parts of the base's.
@@ -23,9 +24,10 @@ class Source(NamedTuple):
 
     base: Any
     function: str
-    """A view, or the symbol of an augmented assignment."""
+    """What made the view, or the symbol of an augmented assignment."""
     args: tuple[Any, ...] = ()
     kwargs: tuple[tuple[str, Any], ...] = ()
+    is_update: bool = False
 
 
 class Update(NamedTuple):

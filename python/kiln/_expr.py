@@ -60,6 +60,13 @@ def traced(value: Any) -> Expr:
     return _constant(np.asarray(value))
 
 
+def possible_view(value: Expr, base: Expr, function: str) -> Expr:
+    """The value, marked as one that may share the base's memory in ways that kiln cannot follow."""
+    view = value.copy()
+    view._derive(_aliases.Source(base, function))
+    return view
+
+
 def holds_traced(value: object) -> bool:
     if isinstance(value, list | tuple):
         return any(map(holds_traced, value))
@@ -186,7 +193,7 @@ def _augmented(name: str, symbol: str) -> Callable[[Expr, Operand], Expr]:
         result = call(name, self, operand(other))
         if self._memory is not None or self.ndim > 0:  # Else NumPy has a scalar, and rebinds too.
             self._hold_memory().update(symbol, sys._getframe(1))
-            result._derive(_aliases.Source(self, symbol))
+            result._derive(_aliases.Source(self, symbol, is_update=True))
         return result
 
     return method
@@ -350,7 +357,8 @@ class Expr:
         return call("imag", self)
 
     def conj(self) -> Expr:
-        return call("conj", self)
+        """As in NumPy, a real array is its own conjugate, and is not copied."""
+        return call("conj", self) if self._value.dtype() in ("c64", "c128") else self
 
     conjugate = conj
 

@@ -95,8 +95,6 @@ def trace_function(
     out = _writable(name, named.pop("out", None))
     if function.__module__ not in MODULES:
         name = f"{function.__module__}.{name}".removeprefix("numpy.")
-    if name == "einsum":  # The order of its sums is kiln's to choose.
-        named.pop("optimize", None)
     result = _by_name(call, name, args, named)
     if out is None:
         return result

@@ -97,6 +97,7 @@ def test_numpy_spellings(results):
         "np.add.at(m, (slice(1, 3), i), v[:3]); np.add.at(v, MASK, 1)",
         "np.copyto(x, v, where=x > 0); np.fill_diagonal(m, 3); np.put_along_axis(v, i, 5, 0)",
         "y = x.copy(); z = y; y[0] = 0; return z",
+        "x.conj()[0] = 1; t = np.einsum('ij->i', x); t[0] = 2; return t",
         "y = x * 2; y += 1; y[0] = 0; return y",
         "row = x[0]; x[0] += 1; x[0, 0] = 9; return row + 0",
         "y = np.zeros(x.shape); y[1:] = x[:-1]; y[0, 0] = v[0]; return y",
@@ -148,6 +149,16 @@ def test_returning_an_alias_of_a_written_argument_is_a_use(body, refused):
     with refused(ValueError, "shares its memory"):
         kernel(x, x)
     assert not kernel(x, np.zeros(3)).any() and x.all()
+
+
+@pytest.mark.parametrize(
+    "view", ["np.einsum('ii->i', m)", "np.einsum('ji', m)", "np.ascontiguousarray(m.T)"]
+)
+def test_a_write_is_refused_where_a_possible_view_would_show_it(view, refused):
+    agree(f"return {view} + 1")
+    for body in f"{view}[0] = 1", f"w = {view}; m[0] = 1; return w + 1":
+        with refused(TypeError, ".copy()"):
+            agree(body)
 
 
 def test_an_argument_may_be_written_from_itself():

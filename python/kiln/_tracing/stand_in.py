@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._expr import Expr, call, holds_traced, traced
+from .._expr import Expr, call, holds_traced, possible_view, traced
 
 
 def _converter(original: Callable[..., Any], always_copies: bool = False) -> Callable[..., Any]:
@@ -19,6 +19,8 @@ def _converter(original: Callable[..., Any], always_copies: bool = False) -> Cal
             return original(value, dtype, *args, **options)
         if not isinstance(value, Expr):
             value = call("stack", [convert(item) for item in value])
+        elif original is np.ascontiguousarray:  # Whether it copies depends on the layout.
+            value = possible_view(value, value, "ascontiguousarray")
         if options.get("ndmin", 0) > value.ndim:
             value = value[(None,) * (options["ndmin"] - value.ndim)]
         if dtype is not None and np.dtype(dtype) != value.dtype:

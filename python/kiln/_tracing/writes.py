@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._aliases import CERTAIN_VIEWS, VIEWS, WRITABLE_VIEWS, Source
+from .._aliases import CERTAIN_VIEWS, WRITABLE_VIEWS, Source
 from .._errors import KilnIndexError, KilnTypeError
 from .._numpy import Call
 
@@ -36,7 +36,7 @@ def taken_anew(call: Call, source: Source) -> Any:
 def base_after(call: Call, source: Source, new: Any) -> Any:
     """What a view's base holds once the view holds `new`."""
     base = source.base
-    if source.function not in VIEWS:
+    if source.is_update:
         return call("broadcast_to", new.astype(base.dtype), base.shape)
     if source.function not in WRITABLE_VIEWS:
         raise KilnTypeError(
@@ -51,7 +51,7 @@ def is_stored_back(update: Source, x: Any, index: Any) -> bool:
     """Whether it is the `+=` of `x[index] += y`."""
     view = update.base._source
     return (
-        update.function not in VIEWS
+        update.is_update
         and view is not None
         and (view.base is x and view.function == "getitem")
         and len(view.args[0]) == len(index)
@@ -63,7 +63,7 @@ def is_stored_back(update: Source, x: Any, index: Any) -> bool:
 
 
 def _described(source: Source) -> str:
-    return f"its {source.function}" if source.function in VIEWS else f"a {source.function}= on it"
+    return f"a {source.function}= on it" if source.is_update else f"its {source.function}"
 
 
 def _scattered(call: Call, x: Any, view: Call, value: Any) -> Any:

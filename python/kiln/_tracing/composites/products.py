@@ -8,11 +8,23 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..._errors import KilnTypeError, KilnValueError
-from ..._expr import Expr, call, traced
+from ..._expr import Expr, call, possible_view, traced
 from .table import composite, floats
 
 for _name in "matmul", "outer", "tensordot", "vecdot":
     composite(f"linalg.{_name}", arrays=2)(functools.partial(call, _name))
+
+
+@composite(arrays=0)
+def einsum(subscripts: str, *operands: Any, optimize: Any = False, **options: Any) -> Expr:
+    """`optimize` is ignored, since the order of the sums is kiln's to choose."""
+    result = call("einsum", subscripts, *operands, **options)
+    given, arrow, wanted = subscripts.partition("->")
+    labels = [label for label in given if label.isalpha()]
+    sums_nothing = all(label in wanted if arrow else labels.count(label) == 1 for label in labels)
+    if len(operands) == 1 and sums_nothing and result.ndim:
+        return possible_view(result, operands[0], "einsum")
+    return result
 
 
 @composite(arrays=2)
