@@ -62,6 +62,16 @@ def test_labels_follow_their_axes(frame):
         assert type(kiln.evaluate(text, x=frame.a)) is np.ndarray
 
 
+def test_complex_numbers_keep_their_labels(frame, field):
+    z = frame + 1j
+    assert_series_equal(blend(frame.a, 1j), frame.a * 2 + 1j)
+    assert_frame_equal(blend(z, z.sum()), z * 2 + z.sum())
+    total, real = kiln.evaluate("sum(z, 0), z.real")
+    assert_series_equal(total, z.sum())
+    assert_frame_equal(real, frame)
+    xr.testing.assert_equal(blend(field * 1j, field.T), field * 2j + field.T)
+
+
 def test_mismatched_labels_are_refused(frame, refused):
     for a, b in (
         (frame.a, frame.b[::-1]),
@@ -145,8 +155,20 @@ def test_dask_is_lazy(field):
     xr.testing.assert_equal(labelled.compute(), field * 3)
 
 
+def test_dask_takes_complex_numbers(refused):
+    z = np.arange(12.0).reshape(4, 3) + 1j
+    lazy = da.from_array(z, 2)
+    for other in lazy, lazy.real, z[0], 2j:
+        assert_array_equal(blend(lazy, other).compute(), z * 2 + np.asarray(other), strict=True)
+    assert_array_equal(kiln.evaluate("lazy.imag").compute(), z.imag)
+    for text in "lazy[::-1]", "lazy - sum(lazy, 0)", "lazy.view(f64)":
+        with refused(TypeError, "not elementwise"):
+            kiln.evaluate(text)
+
+
 @pytest.mark.parametrize(
-    "text", ["x - mean(x)", "x[::-1]", "x.T", "x / x.shape[0]", "x + arange(4)"]
+    "text",
+    ["x - mean(x)", "x[::-1]", "x.T", "x / x.shape[0]", "x + arange(4)", "stack([x, -x], -1)"],
 )
 def test_dask_takes_only_elementwise_kernels(text, refused):
     with refused(TypeError, "not elementwise"):

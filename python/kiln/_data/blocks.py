@@ -36,16 +36,15 @@ def call(kernel: Any, flows: Flows, arrays: Mapping[str, Any], out: Any) -> Any:
     if out is not None:
         raise KilnTypeError("a call on a Dask array is lazy, and cannot take out=")
     if not _is_elementwise(flows, arrays):
-        raise KilnTypeError(
-            "the kernel is not elementwise, so it cannot run on a Dask array block by block: "
-            "use dask.array.map_blocks if it can, with blocks that are whole along its other axes"
-        )
+        raise _not_elementwise()
     shaped = {name: dask.array.asarray(x) for name, x in arrays.items() if np.ndim(x) or is_lazy(x)}
     scalars = {name: x for name, x in arrays.items() if name not in shaped}
     empty = {name: np.zeros([min(1, n) for n in x.shape], x.dtype) for name, x in shaped.items()}
     models = kernel(**scalars, **empty)
 
     def result(place: int | None, model: np.ndarray) -> Any:
+        if model.ndim > max(x.ndim for x in shaped.values()):  # A stack, and not a complex array.
+            raise _not_elementwise()
         # Blocks are paired by their axes, counted from the last.
         paired = [part for x in shaped.values() for part in (x, tuple(range(x.ndim))[::-1])]
         meta = np.empty((0,) * model.ndim, model.dtype)
@@ -57,6 +56,13 @@ def call(kernel: Any, flows: Flows, arrays: Mapping[str, Any], out: Any) -> Any:
     if isinstance(models, tuple):
         return tuple(result(place, model) for place, model in enumerate(models))
     return result(None, models)
+
+
+def _not_elementwise() -> Error:
+    return KilnTypeError(
+        "the kernel is not elementwise, so it cannot run on a Dask array block by block: "
+        "use dask.array.map_blocks if it can, with blocks that are whole along its other axes"
+    )
 
 
 def _is_elementwise(flows: Flows, arrays: Mapping[str, Any]) -> bool:

@@ -1,4 +1,7 @@
-"""What a kernel does with the axes of its inputs, read from the dump of its graph."""
+"""What a kernel does with the axes of its inputs, read from the dump of its graph.
+
+In a graph, a complex array has one more axis, for its two parts.
+"""
 
 import re
 from collections.abc import Mapping
@@ -31,10 +34,26 @@ Axes = list[frozenset[Origin]]
 
 class Flow(NamedTuple):
     results: list[Axes]
+    """For each result, the origins of its axes, and perhaps of one more for complex parts."""
     meetings: set[frozenset[Origin]]
     """Axes that the kernel pairs off, position by position."""
     formula: list[str] | None
-    """Its operations and constants, if it is elementwise and broadcasts as NumPy would."""
+    """Its operations and constants, if it is elementwise and broadcasts as NumPy would.
+
+    A result that is two such values stacked along a last axis counts too, as a complex one is that.
+    """
+
+
+class _Node(NamedTuple):
+    """A line of the dump."""
+
+    shape: list[str]
+    text: str
+    operands: list[str]
+    input: str | None
+    """Its name, if it is an input."""
+    sources: list[str] | None
+    """If it is a view: for each axis of its operand, the position that it reads."""
 
 
 class Flows:
@@ -58,36 +77,72 @@ class Flows:
 
 
 def _read(dump: str, inputs: Mapping[str, tuple[int, ...]]) -> Flow:
-    shapes: dict[str, list[str]] = {}
-    axes: dict[str, Axes] = {}
-    formula, is_elementwise = [], True
     *lines, last = dump.splitlines()
-    for line in lines:
-        node = _NODE.fullmatch(line)
-        assert node, line
-        label, extents, text = node.groups()
-        shape = shapes[label] = [] if extents == "scalar" else extents.split("x")
-        operands = re.findall(r"%\d+", text)
-        if text.startswith("input "):
-            axes[label] = [frozenset([Origin(text[6:], axis)]) for axis in range(len(shape))]
-        elif view := _VIEW.fullmatch(text):
-            sources, old = view[1].split(", ") if view[1] else [], shapes[operands[0]]
-            axes[label] = _viewed(axes[operands[0]], old, sources, shape)
-            is_elementwise &= _only_broadcasts(old, sources, shape)
-        else:
-            axes[label] = _combined(text, [(axes[x], shapes[x]) for x in operands], shape)
-            is_elementwise &= bool(_MAP.fullmatch(text) or (not operands and text != "i0"))
-            formula.append(text.partition("(%")[0])
-
+    nodes = dict(map(_node, lines))
     results = re.findall(r"%\d+", last)
-    result_axes, meetings = [axes[x] for x in results], {x for each in axes.values() for x in each}
-    aligned = _aligned(inputs)
-    if is_elementwise and aligned is not None:
+    if (formula := _formula(nodes, results, inputs)) is not None:
         # This also holds for axes of length 0 and 1, which the graph does not follow.
+        aligned = _aligned(inputs)
+        return Flow([[*aligned, frozenset()]] * len(results), {*aligned}, formula)
+
+    axes: dict[str, Axes] = {}
+    for label, node in nodes.items():
+        operands = [(axes[x], nodes[x].shape) for x in node.operands]
+        if node.input is not None:
+            rank = len(inputs.get(node.input, ()))
+            own = [frozenset([Origin(node.input, axis)]) for axis in range(rank)]
+            axes[label] = own + [frozenset()] * (len(node.shape) - rank)
+        elif node.sources is not None:
+            axes[label] = _viewed(*operands[0], node.sources, node.shape)
+        else:
+            axes[label] = _combined(node.text, operands, node.shape)
+    return Flow([axes[x] for x in results], {x for each in axes.values() for x in each}, None)
+
+
+def _node(line: str) -> tuple[str, _Node]:
+    found = _NODE.fullmatch(line)
+    assert found, line
+    label, extents, text = found.groups()
+    view = _VIEW.fullmatch(text)
+    return label, _Node(
+        shape=[] if extents == "scalar" else extents.split("x"),
+        text=text,
+        operands=re.findall(r"%\d+", text),
+        input=text.removeprefix("input ") if text.startswith("input ") else None,
+        sources=re.findall(r"[^, ][^,]*", view[1]) if view else None,
+    )
+
+
+def _formula(
+    nodes: Mapping[str, _Node], results: list[str], inputs: Mapping[str, tuple[int, ...]]
+) -> list[str] | None:
+    try:
         whole = [str(extent) for extent in np.broadcast_shapes(*inputs.values())]
-        if all(_agree(shapes[x], whole) for x in results):
-            return Flow([aligned] * len(results), {*aligned}, sorted(formula))
-    return Flow(result_axes, meetings, None)
+    except ValueError:
+        return None
+    pairs = {x for x in results if _is_pair(nodes[x], len(whole))}
+    parts = {part for x in pairs for part in nodes[x].operands}
+    # The shapes as NumPy has them, with no axis for the parts.
+    shapes = {x: node.shape[:-1] if x in pairs | parts else node.shape for x, node in nodes.items()}
+    formula = []
+    for label, node in nodes.items():
+        if node.input is not None:
+            shapes[label] = node.shape[: len(inputs.get(node.input, node.shape))]
+        elif node.sources is not None:
+            old = shapes[node.operands[0]]
+            if not _only_broadcasts(old, node.sources[: len(old)], shapes[label]):
+                return None
+        elif _MAP.fullmatch(node.text) or (not node.operands and node.text != "i0"):
+            formula.append(node.text.partition("(%")[0])
+        elif label not in pairs:
+            return None
+    return sorted(formula) if all(_agree(shapes[x], whole) for x in results) else None
+
+
+def _is_pair(node: _Node, rank: int) -> bool:
+    """Whether it stacks two values of that rank along a last axis."""
+    is_joined = re.fullmatch(rf"concat\(%\d+, %\d+\) along i{rank}", node.text)
+    return bool(is_joined) and node.shape[rank:] == ["2"]
 
 
 def _agree(extents: list[str], lengths: list[str]) -> bool:
@@ -96,12 +151,9 @@ def _agree(extents: list[str], lengths: list[str]) -> bool:
     return len(extents) == len(lengths) and all(a == b or a.startswith("n") for a, b in pairs)
 
 
-def _aligned(inputs: Mapping[str, tuple[int, ...]]) -> Axes | None:
+def _aligned(inputs: Mapping[str, tuple[int, ...]]) -> Axes:
     """The axes of all the inputs broadcast together."""
-    try:
-        rank = len(np.broadcast_shapes(*inputs.values()))
-    except ValueError:
-        return None
+    rank = max(map(len, inputs.values()), default=0)
     return [
         frozenset(
             Origin(name, len(shape) - back) for name, shape in inputs.items() if len(shape) >= back

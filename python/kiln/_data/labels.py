@@ -69,7 +69,7 @@ def attach(result: Any, held: Mapping[str, Held], origins: Axes) -> Any:
             for x in sorted(each)
             if x.is_in_place and (axis := _axis(held, x)) and _fits(held, x, extent)
         ]
-        for each, extent in zip(origins, result.shape, strict=True)
+        for each, extent in zip(origins, result.shape, strict=False)
     ]
     owners = {id(axis.owner): axis.owner for axes in sources for axis in axes}.values()
     libraries = set(map(library_of, owners))
