@@ -1,6 +1,7 @@
 """PyTorch's functions and methods on traced values, against the same code on tensors."""
 
 import pytest
+from fuse_harness import function_of
 
 import kiln
 
@@ -32,6 +33,15 @@ def test_they_mean_what_they_do_on_tensors(function):
     torch.manual_seed(0)
     inputs = torch.randn(3, 4, 6), torch.randn(5, 6), torch.tensor([4, 0, 2, 2])
     torch.testing.assert_close(kiln.jit(function)(*inputs), function(*inputs))
+
+
+@pytest.mark.parametrize("view", ["x.permute(1, 0)", "x.view(-1)", "x.chunk(2)[0]", "x.float()"])
+def test_a_write_is_refused_where_a_view_would_show_it(view, refused):
+    for body in f"{view}[0] = 1; return x + 1", f"v = {view}; x[0] = 1; return v + 1":
+        with refused(TypeError, ".copy()"):
+            kiln.jit(function_of("x", body))(torch.zeros(2, 3))
+    copying = function_of("x", f"v = {view}.clone(); v[0] = 1; return v, x + 1")
+    torch.testing.assert_close(kiln.jit(copying)(torch.zeros(2, 3)), copying(torch.zeros(2, 3)))
 
 
 def test_with_numbers_gradients_and_a_dynamic_axis(compiles):

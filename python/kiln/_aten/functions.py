@@ -17,7 +17,7 @@ from torch.fx.node import map_arg
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from .._errors import KilnTypeError
-from .._expr import Expr
+from .._expr import Expr, possible_view
 from .._torch import torch_type
 from .rules import fake, has_rule, is_item, rule_for, translate
 
@@ -86,4 +86,12 @@ def _evaluate(name: str, graph: Any, inputs: Sequence[Expr]) -> list[Any]:
                 f"kiln cannot trace PyTorch's {name}, which here needs {node.target}: write it "
                 "with the functions that kiln has, or call it outside the kernel"
             )
-    return list(map_arg(output.args[0], lambda node: values[node].astype(fake(node).dtype)))
+
+    def result(node: Any) -> Any:
+        value = values[node].astype(fake(node).dtype)
+        for placeholder, base in zip(nodes, inputs, strict=False):
+            if torch._C._is_alias_of(fake(node), fake(placeholder)):
+                return possible_view(value, base, f"{name} in PyTorch")
+        return value
+
+    return list(map_arg(output.args[0], result))
