@@ -24,6 +24,7 @@ FUNCTIONS = [
     lambda x, w, i: (x.cumsum(dim=1), *torch.topk(x, 2), *x.sort(dim=0), F.pad(x, (1, 2, 0, 1))),
     lambda x, w, i: x[0].gather(1, i[:, None]) + x.masked_fill(x < 0, -1).norm(dim=-1)[0, :, None],
     lambda x, w, i: torch.einsum("abc,dc->dab", x, w) + torch.div(i, 2)[0] + x.dim(),
+    lambda x, w, i: (w.index_select(0, i), torch.index_select(x, 2, i)),
     lambda x, w, i: F.scaled_dot_product_attention(x, x, x, is_causal=True),
 ]
 

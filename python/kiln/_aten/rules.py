@@ -107,11 +107,10 @@ def rule_for(node: Node) -> Rule | None:
         if parameter.name not in _OF_THE_RESULT and value != parameter.default_value:
             return None
     taken = [map_arg(value, fake) for _, value in arguments[: found.arity]]
-    # PyTorch lets a tensor of rank 0 have an axis 0, and an empty one be joined to any other.
-    if any(parameter.name.startswith("dim") for parameter, _ in arguments):
-        tensors = [x for x in tree_leaves(taken) if isinstance(x, torch.Tensor)]
-        if any(x.dim() == 0 or x.dim() != tensors[0].dim() for x in tensors):
-            return None
+    # PyTorch lets a tensor of rank 0 have an axis 0.
+    has_axes = any(parameter.name.startswith("dim") for parameter, _ in arguments)
+    if has_axes and any(isinstance(x, torch.Tensor) and x.dim() == 0 for x in tree_leaves(taken)):
+        return None
     return found if found.when is None or found.when(*taken) else None
 
 

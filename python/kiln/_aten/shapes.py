@@ -57,6 +57,11 @@ def _counts_in_integers(*bounds: Any) -> bool:
     return all(not isinstance(bound, float) for bound in bounds)
 
 
+def _have_one_rank(parts: Sequence[Any], _: int) -> bool:
+    """PyTorch also lets an empty vector be joined to a tensor of any rank."""
+    return len({part.dim() for part in parts}) == 1
+
+
 rule("full", Kind.FREE)(_full)
 rule("zeros", Kind.FREE)(lambda shape: _full(shape, 0))
 rule("ones", Kind.FREE)(lambda shape: _full(shape, 1))
@@ -67,7 +72,7 @@ rule("ones_like", Kind.PLAIN)(lambda x: _full(x.shape, 1))
 rule("arange", Kind.FREE, _counts_in_integers)(lambda end: kiln.arange(end))
 rule("arange.start", Kind.FREE, _counts_in_integers)(lambda start, end: kiln.arange(start, end))
 
-rule("cat")(lambda parts, axis: kiln.concatenate(list(parts), axis))
+rule("cat", when=_have_one_rank)(lambda parts, axis: kiln.concatenate(list(parts), axis))
 rule("stack")(lambda parts, axis: kiln.stack(list(parts), axis))
 rule("flip", Kind.PLAIN)(lambda x, axes: kiln.flip(x, tuple(axes)))
 rule("tril", Kind.PLAIN)(lambda x, k: kiln.tril(x, k))
