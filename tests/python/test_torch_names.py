@@ -45,6 +45,21 @@ def test_a_write_is_refused_where_a_view_would_show_it(view, refused):
     torch.testing.assert_close(kiln.jit(copying)(torch.zeros(2, 3)), copying(torch.zeros(2, 3)))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, u: (torch.eq(u, -1), torch.gt(u, 300), torch.lt(u, 45), torch.ge(u.bool(), 1)),
+        lambda x, u: (x[2:].to(torch.uint8), x[2:].to(torch.int8), (x[2:] * 200).to(torch.int16)),
+        lambda x, u: (torch.pow(x, 0.5), torch.pow(x, -0.5), torch.pow(x, 1.5)),
+    ],
+    ids=["comparisons", "conversions", "roots"],
+)
+def test_values_at_the_edges(function):
+    x = torch.tensor([-torch.inf, torch.inf, -0.0, -1.5, 300.7])
+    u = torch.tensor([0, 44, 45, 255], dtype=torch.uint8)
+    torch.testing.assert_close(kiln.jit(function)(x, u), function(x, u), equal_nan=True)
+
+
 def test_with_numbers_gradients_and_a_dynamic_axis(compiles):
     def function(x, rate):
         return torch.mul(F.silu(x), rate).softmax(dim=0).mean(dim=-1)

@@ -48,7 +48,6 @@ rule("mul.Tensor mul.Scalar")(operator.mul)
 rule("div.Tensor div.Scalar")(operator.truediv)
 rule("addcmul")(lambda x, a, b, value: x + _times(value, a) * b)
 rule("addcdiv")(lambda x, a, b, value: x + _times(value, a) / b)
-rule("pow.Tensor_Scalar pow.Tensor_Tensor", when=_is_float)(lambda a, b: a**b)
 rule("atan2")(kiln.arctan2)
 rule("hypot")(kiln.hypot)
 rule("remainder.Tensor remainder.Scalar", when=_is_float)(operator.mod)
@@ -70,6 +69,13 @@ rule("softplus")(
     lambda x, beta, limit: kiln.where(x * beta > limit, x, kiln.softplus(x * beta) / beta)
 )
 rule("xlogy.Tensor")(lambda x, y: kiln.where((x == 0) & (y == y), 0, x * kiln.log(y)))
+
+
+@rule("pow.Tensor_Scalar pow.Tensor_Tensor", when=_is_float)
+def _power(x: Expr, exponent: Any) -> Any:
+    if isinstance(exponent, float) and abs(exponent) == 0.5:  # A root differs at -inf and -0.
+        return kiln.sqrt(x) if exponent > 0 else 1 / kiln.sqrt(x)
+    return x**exponent
 
 
 @rule("gelu")

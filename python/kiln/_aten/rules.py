@@ -12,13 +12,14 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from .._expr import Expr
+from .._expr import Expr, call
 
 Node = Any
 Meaning = Callable[..., Any]
 
 HALVES = (torch.float16, torch.bfloat16)
 _INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+_NARROW_INTEGERS = (torch.uint8, torch.int8, torch.int16)
 _TYPES = (*_INTEGERS, *HALVES, torch.float32, torch.float64)
 _MOST_AXES = 6  # Windows and look-ups need the two that this leaves of kiln's eight.
 
@@ -128,11 +129,15 @@ def translate(node: Node, rule: Rule, value_of: Callable[[Node], Any]) -> Any:
         value = map_arg(value, value_of)
         if common is None or name in _SELECTORS:
             return value
+        if rule.kind is Kind.COMPARISON and type(value) is int and common in _INTEGERS:
+            value = call("full", (), value, dtype="i64")  # PyTorch wraps one that does not fit.
         return tree_map_only(Expr, lambda x: x.astype(common), value)
 
     def typed(value: Expr, like: Any) -> Expr | None:
         if like is None:
             return None
+        if like.dtype in _NARROW_INTEGERS and value._value.dtype() in ("f16", "bf16", "f32", "f64"):
+            value = value.astype(torch.int32)  # So that it wraps, where kiln would saturate.
         stays_wide = rule.kind is Kind.ARITHMETIC and like.dtype in HALVES
         return value if stays_wide else value.astype(like.dtype)
 
