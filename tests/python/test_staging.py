@@ -161,6 +161,13 @@ def test_a_write_is_refused_where_a_possible_view_would_show_it(view, refused):
             agree(body)
 
 
+def test_an_alias_of_rank_0_is_noticed_too(refused):
+    kernel, x = kiln.jit(function_of("a, b", "a[...] = 5; return a + b")), np.zeros(3)
+    with refused(ValueError, "shares its memory"):
+        kernel(x, x[0, ...])
+    assert kernel(x, x[0]).tolist() == [5, 5, 5]
+
+
 def test_an_argument_may_be_written_from_itself():
     @kiln.jit
     def double(source, destination):

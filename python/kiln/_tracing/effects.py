@@ -48,9 +48,13 @@ class Effects:
 
     @property
     def read_after_writes(self) -> list[int]:
-        """The inputs that are read after the first write, so must not overlap a written one."""
-        pairs = zip(self._reads(), self._reads_before_writes or self._reads(), strict=True)
-        return [at for at, (now, before) in enumerate(pairs) if now > before]
+        """The inputs that may be read after the first write, so must not overlap a written one.
+
+        Reads are not counted for those of rank 0, which may be numbers, so they are all listed.
+        """
+        now = self._reads()
+        before = self._reads_before_writes or now
+        return [at for at, x in enumerate(self._inputs) if x.ndim == 0 or now[at] > before[at]]
 
     def _reads(self) -> list[int]:
         return [x._memory.reads if x._memory else 0 for x in self._inputs]
