@@ -104,6 +104,7 @@ def test_polars():
     frame = pl.DataFrame({"a": [1.0, 2.0], "b": [True, False]})
     assert blend(frame["a"], 1).equals(frame["a"] * 2 + 1, check_names=True)
     assert kiln.evaluate("where(b, a, WEIGHTS[2])", frame).to_list() == [1, 3]
+    assert type(blend(frame["a"], 1j)) is np.ndarray  # Polars has no complex type.
 
 
 @pytest.mark.parametrize("hold", [pd.Series, pl.Series, xr.DataArray])

@@ -87,7 +87,8 @@ def attach(result: Any, held: Mapping[str, Held], origins: Axes) -> Any:
             return pandas.Series(result, *indexes, name=name, copy=False)
         return pandas.DataFrame(result, *indexes, copy=False)
     if "polars" in libraries and result.ndim == 1 and library_of(result) is None:
-        return sys.modules["polars"].Series(name or "", result)
+        is_complex = "complex" in str(result.dtype)  # Polars would hold each as a Python object.
+        return result if is_complex else sys.modules["polars"].Series(name or "", result)
     return result
 
 
