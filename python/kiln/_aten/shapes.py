@@ -58,7 +58,7 @@ def _counts_in_integers(*bounds: Any) -> bool:
 
 
 def _have_one_rank(parts: Sequence[Any], _: int) -> bool:
-    """PyTorch also lets an empty vector be joined to a tensor of any rank."""
+    """PyTorch lets an empty tensor have another rank than those that it meets."""
     return len({part.dim() for part in parts}) == 1
 
 
@@ -95,7 +95,7 @@ def _pad(x: Expr, widths: Sequence[int], value: Any) -> Expr:
     return kiln.pad(x, tuple(pairs[::-1]), "constant", _full((), value).astype(x.dtype))
 
 
-@rule("gather", Kind.PLAIN)
+@rule("gather", Kind.PLAIN, when=lambda x, axis, index: _have_one_rank([x, index], axis))
 def _gather(x: Expr, axis: int, index: Expr) -> Expr:
     # The index may cover only the first of the other axes' elements.
     rows = [slice(n if isinstance(n, int) else None) for n in index.shape]
