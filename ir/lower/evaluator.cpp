@@ -50,7 +50,8 @@ void Evaluator::run(const Step& step, Batch batch) {
     } else if (step.keep < 0) {
       values[slot] = together.copies.empty() ? compute(term, copies[at]) : together[at];
     } else if (const Keep& keep = stage_.keeps[step.keep]; keep.in_registers) {
-      values[slot] = kept_in_registers_[step.keep][slot];
+      values[slot] =
+          kept_in_registers_[step.keep][position_.slot_in_any_nest(copies[at], term.free)];
     } else {
       values[slot] = accessor_.read(keep, copies[at]);
     }
@@ -73,12 +74,15 @@ ValueId Evaluator::extreme(TermId id, Opcode which) {
 
 void Evaluator::fill(int keep, Batch batch) {
   const Keep& kept = stage_.keeps[keep];
-  if (kept.in_registers) {
-    kept_in_registers_[keep] = values_[kept.term];
-    return;
+  const DimSet dims = stage_.terms[kept.term].free;
+  if (kept.in_registers) kept_in_registers_[keep].resize(position_.slots(dims));
+  for (const Copy copy : new_copies(kept.term, batch)) {
+    if (kept.in_registers) {
+      kept_in_registers_[keep][position_.slot_in_any_nest(copy, dims)] = value(kept.term, copy);
+    } else {
+      accessor_.write(kept, copy, value(kept.term, copy));
+    }
   }
-  for (const Copy copy : new_copies(kept.term, batch))
-    accessor_.write(kept, copy, value(kept.term, copy));
 }
 
 Value Evaluator::map(const Term& term, const Copies& copies) {

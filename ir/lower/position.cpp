@@ -44,6 +44,12 @@ std::size_t Position::slot(Copy copy, DimSet dims) const {
   return slot;
 }
 
+std::size_t Position::slot_in_any_nest(Copy copy, DimSet dims) const {
+  std::size_t place = 0;
+  for (const DimId dim : dims) place = (place * slots({dim})) + slot(copy, {dim});
+  return place;
+}
+
 Copy Position::first_alike(Copy copy, DimSet dims) const {
   if (unrolled_.within(dims)) return copy;
   Copy first = 0;

@@ -50,6 +50,8 @@ class Position {
   /// The distinct values of something that depends on these dims alone, and which one a copy has.
   [[nodiscard]] std::size_t slots(DimSet dims) const;
   [[nodiscard]] std::size_t slot(Copy copy, DimSet dims) const;
+  /// Another numbering of the slots, which is the same however the dims' loops are nested.
+  [[nodiscard]] std::size_t slot_in_any_nest(Copy copy, DimSet dims) const;
   /// The first copy that has the same slot.
   [[nodiscard]] Copy first_alike(Copy copy, DimSet dims) const;
   /// The copy before this one in the dim's loop.

@@ -107,6 +107,17 @@ TEST_P(Pitfalls, EveryPassRoundsAlike) {
             "");
 }
 
+TEST_P(Pitfalls, PassesMayNestTheSameShortLoopsInEitherOrder) {
+  for (const Ints& shape : {Ints{16, 3}, {8, 2}, {32, 2}, {3, 16}, {2, 2, 8}}) {
+    for (const Layout layout : {Layout::c, Layout::fortran}) {
+      check_in_family({"y = rms_norm(x, 1); sum(y - mean(y), 1)",
+                       {{"x", random_.uniform(f32, shape, -2, 2), layout}},
+                       64,
+                       4});
+    }
+  }
+}
+
 TEST_P(Pitfalls, HugeAnglesAndSubnormalResults) {
   check({"cos(x), sin(x)", {{"x", repeated(f32, {3e5, 7e6, 5e8, 1e20, -3e38})}}, 5});
   check({"exp(x)", {{"x", repeated(f32, {-88, -95, -102, -110, 88.7, 88.8})}}, 2});
