@@ -136,7 +136,9 @@ class SerialRewriter {
     GraphBuilder::Operands pieces;
     for (const NodeId operand : node.operands)
       pieces.push_back(in_pieces(operand, axis, count, length));
-    const Node chain = chain_of(node, pieces);
+    Node chain = chain_of(node, pieces);
+    if ((chain.immediate & ~node.immediate & Scanning::kChained) != 0)
+      chain.operands.back() = factors_with_nans(chain, pieces.back());
     const NodeId starts = stored(scan(chain, true));
     pieces[0] = stretch(with_axis(starts, axis + 1), shape_of(pieces[1]));
     Shape shape = node.shape;
@@ -158,12 +160,36 @@ class SerialRewriter {
     return is_moved ? stored(result) : result;
   }
 
+  /// The reduction of each piece, which runs along the axis `inner`.
+  NodeId of_each_piece(Reduction reduction, NodeId pieces, int inner) {
+    return without_axis(stored(builder_.reduce(reduction, pieces, AxisSet{1} << inner)), inner);
+  }
+
+  /// A chain takes a factor of 0 or infinity for a product that vanished or overflowed, and leaves
+  /// a state of infinity or 0 as it is. If the piece has such an element, its factor must be NaN.
+  NodeId factors_with_nans(const Node& chain, NodeId elements) {
+    const auto filled = [&](double value) {
+      return builder_.constant(Number::of_real(value), chain.type, chain.shape);
+    };
+    const NodeId states = builder_.map(Op::abs, {stored(scan(chain, true))});
+    const NodeId sizes = builder_.map(Op::abs, {elements});
+    NodeId factors = chain.operands.back();
+    const auto spoil = [&](double state, Reduction extreme, double element) {
+      const NodeId found = of_each_piece(extreme, sizes, chain.axis + 1);
+      const NodeId has_state = builder_.map(Op::equal, {states, filled(state)});
+      const NodeId has_element = builder_.map(Op::equal, {found, filled(element)});
+      const NodeId meet = builder_.map(Op::bitwise_and, {has_state, has_element});
+      factors = builder_.map(Op::where, {meet, filled(NAN), factors});
+    };
+    spoil(HUGE_VAL, Reduction::min, 0);
+    // A `linear_scan` also runs each piece from 0, which finds this NaN.
+    if (chain.reduction == Reduction::prod) spoil(0, Reduction::max, HUGE_VAL);
+    return factors;
+  }
+
   /// The exclusive scan whose steps are whole pieces.
   Node chain_of(const Node& node, GraphBuilder::Operands pieces) {
     const int inner = node.axis + 1;
-    const auto total = [&](Reduction reduction, NodeId id) {
-      return without_axis(stored(builder_.reduce(reduction, id, AxisSet{1} << inner)), inner);
-    };
     Node chain = node;
     const bool multiplies = node.reduction == Reduction::prod || pieces.size() > 2;
     chain.immediate =
@@ -171,7 +197,7 @@ class SerialRewriter {
     chain.operands[0] = without_axis(narrow(pieces[0], inner, 0, 1), inner);
     chain.shape = shape_of(chain.operands[0]);
     if (pieces.size() == 2) {
-      chain.operands[1] = total(node.reduction, pieces[1]);
+      chain.operands[1] = of_each_piece(node.reduction, pieces[1], inner);
       return chain;
     }
     // A piece takes a state to a multiple of it, plus where it would take 0.
@@ -182,9 +208,9 @@ class SerialRewriter {
     const NodeId last =
         builder_.constant(Number::of_integer(shape[inner].length() - 1), Type::i32, shape);
     const NodeId is_last = builder_.map(Op::equal, {counting(shape, inner), last});
-    chain.operands[1] =
-        total(Reduction::sum, builder_.map(Op::where, {is_last, from_zero, pieces[0]}));
-    chain.operands[2] = total(Reduction::prod, pieces[2]);
+    chain.operands[1] = of_each_piece(
+        Reduction::sum, builder_.map(Op::where, {is_last, from_zero, pieces[0]}), inner);
+    chain.operands[2] = of_each_piece(Reduction::prod, pieces[2], inner);
     return chain;
   }
 
