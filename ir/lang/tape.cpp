@@ -158,25 +158,33 @@ Tensor Tape::reduce(Reduction reduction, Tensor operand, AxisSet axes) {
 
 Tensor Tape::scan(Reduction reduction, Tensor x, std::optional<Tensor> factors, std::size_t axis,
                   bool is_exclusive) {
-  Number start = Number::from_immediate(identity(reduction, x.type()), x.type());
-  // Only -0 leaves every float as it is.
-  if (reduction == Reduction::sum && is_float(x.type()) && !factors) start = Number::of_real(-0.0);
   Record record{.kind = NodeKind::scan,
                 .reduction = reduction,
                 .is_exclusive = is_exclusive,
                 .immediate = static_cast<std::uint32_t>(axis),
                 .operands = {x.position}};
-  GraphBuilder::Operands operands = {builder_.constant(start, x.type(), x.shape()), id(x)};
+  GraphBuilder::Operands operands = {id(x)};
   if (factors) {
     record.operands.push_back(factors->position);
     operands.push_back(id(*factors));
   }
-  return derive_typed(record, builder_.scan(reduction, operands, static_cast<int>(axis),
-                                            is_exclusive ? Scanning::kExclusive : 0));
+  return derive(record, build_scan(record, operands));
+}
+
+NodeId Tape::build_scan(const Record& scan, GraphBuilder::Operands operands) {
+  const Type type = builder_[operands[0]].type;
+  const Shape shape = builder_[operands[0]].shape;
+  Number start = Number::from_immediate(identity(scan.reduction, type), type);
+  // Only -0 leaves every float as it is.
+  if (scan.reduction == Reduction::sum && is_float(type) && operands.size() == 1)
+    start = Number::of_real(-0.0);
+  operands.insert(operands.begin(), builder_.constant(start, type, shape));
+  return builder_.scan(scan.reduction, operands, static_cast<int>(scan.immediate),
+                       scan.is_exclusive ? Scanning::kExclusive : 0);
 }
 
 Tensor Tape::scatter(Tensor table, Tensor indices, Tensor updates, std::size_t axis, bool adds) {
-  return derive_typed(
+  return derive(
       {.kind = NodeKind::scatter,
        .op = adds ? Op::add : Op::where,
        .immediate = static_cast<std::uint32_t>(axis),

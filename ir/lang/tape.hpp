@@ -131,6 +131,7 @@ class Tape {
   Tensor derive(const Record& record, NodeId node);
   /// The same for one that is never replayed, so that its result is never untyped.
   Tensor derive_typed(const Record& record, NodeId node);
+  NodeId build_scan(const Record& scan, GraphBuilder::Operands operands);
 
   // untyped.cpp
   [[nodiscard]] const Untyped* untyped(std::int32_t position) const;

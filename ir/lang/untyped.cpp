@@ -9,10 +9,12 @@ namespace kiln::ir::lang {
 namespace {
 
 /// The operands that a record's values come from, as against a condition or indices.
-std::span<const std::int32_t> value_operands(const Tape::Record& record) {
-  const std::span<const std::int32_t> all = record.operands;
-  if (record.kind == NodeKind::gather) return all.first(1);
-  return record.op == Op::where ? all.subspan(1) : all;
+InlineVector<std::int32_t, 3> value_operands(const Tape::Record& record) {
+  const InlineVector<std::int32_t, 3>& all = record.operands;
+  if (record.kind == NodeKind::gather) return {all[0]};
+  if (record.kind == NodeKind::scatter) return {all[0], all[2]};
+  if (record.op == Op::where) return {all[1], all[2]};
+  return all;
 }
 
 }  // namespace
@@ -48,6 +50,8 @@ std::optional<Tape::Untyped> Tape::classify(const Record& record, Type type) con
 
 std::optional<math::Range> Tape::exact_range(const Record& record, const Untyped& made) const {
   if (record.kind == NodeKind::reduce && !is_idempotent(record.reduction)) return std::nullopt;
+  if (record.kind == NodeKind::scan && !is_idempotent(record.reduction)) return std::nullopt;
+  if (record.kind == NodeKind::scatter) return std::nullopt;
   InlineVector<math::Range, 3> ranges(record.op == Op::where ? 1 : 0);
   for (const std::int32_t source : made.sources) {
     const std::optional<math::Range>& range = untyped(source)->range;
@@ -101,7 +105,8 @@ NodeId Tape::replay(std::int32_t position) {
   if (made.range) return builder_.convert(Op::promote, record.node, type);
 
   GraphBuilder::Operands operands;
-  if (record.op == Op::where) operands.push_back((*this)[record.operands[0]].node);
+  if (record.kind == NodeKind::map && record.op == Op::where)
+    operands.push_back((*this)[record.operands[0]].node);
   for (const std::int32_t source : made.sources) operands.push_back(untyped(source)->wide);
   const auto axis = static_cast<int>(record.immediate);
   switch (record.kind) {
@@ -121,6 +126,11 @@ NodeId Tape::replay(std::int32_t position) {
       return builder_.pad(operands[0], padding(record), operands.size() > 1 ? operands[1] : -1);
     case NodeKind::reduce:
       return builder_.reduce(record.reduction, operands[0], record.immediate);
+    case NodeKind::scan:
+      return build_scan(record, operands);
+    case NodeKind::scatter:
+      return builder_.scatter(operands[0], (*this)[record.operands[1]].node, operands[1], axis,
+                              record.op == Op::add);
     default:
       break;
   }

@@ -71,6 +71,23 @@ TEST_P(Scans, OverflowOnlyWhereTheRecurrenceDoes) {
   check({.text = "linear_scan(0.0625, x, 0)", .inputs = {{"x", early}}});
 }
 
+TEST_P(Scans, StayNanOnceZeroHasMetInfinity) {
+  for (const auto& [first, second] : {std::pair(0.0L, kInfinity), {kInfinity, 0.0L}}) {
+    for (const std::size_t place : {100, 2950, 2990}) {
+      Tensor x = filled(f32, {3000}, 1);
+      x.values[0] = first;
+      x.values[place] = second;
+      check({"cumprod(x, 0), linear_scan(x, where(arange(3000) > 0, 0, x), 0)", {{"x", x}}});
+    }
+  }
+}
+
+TEST_P(Scans, OfPlainNumbersAreAsPreciseAsWhatTheyMeet) {
+  check({.text = "x + cumsum(full(50, 0.1)), x + scatter_add(zeros(50), arange(9) % 4, 0.1)",
+         .inputs = {{"x", filled(f64, {50}, 0)}},
+         .same_as = "cumsum(x + 0.1, 0), scatter_add(x, arange(9) % 4, 0.1, 0)"});
+}
+
 TEST_P(Scans, FuseWithTheirUsers) {
   const std::string text = "sum(linear_scan(a, x[..., None] * b, 0) * b, -1)";
   EXPECT_THAT(dump(text, {View(f32, {21, 5}), View(f32, {30, 21}), View(f32, {30, 1, 5})}),
