@@ -136,11 +136,7 @@ Tensor is_nonzero(Complex z) {
   return map(Op::not_equal, z.re, 0.0) + map(Op::not_equal, z.im, 0.0);
 }
 
-/// Its slopes at 0 are 0, as that of a real `abs` is.
-Tensor magnitude(Complex z) {
-  const Tensor off_zero = map(Op::hypot, where(is_nonzero(z), z.re, 1), z.im);
-  return with_slopes_of(off_zero, map(Op::hypot, z.re, z.im));
-}
+Tensor magnitude(Complex z) { return map(Op::hypot, z.re, z.im); }
 
 Complex whole_power(Complex z, std::int64_t exponent) {
   if (exponent == 0) return one_like(z);

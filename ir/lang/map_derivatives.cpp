@@ -123,7 +123,7 @@ std::optional<Tensor> through_binary(Op op, Tensor a, Tensor b, Tensor y, bool f
     case Op::power:        return g * power_slope(a, b, y, first);
     case Op::minimum:      return winnings(own, other, less(other, own), g);
     case Op::maximum:      return winnings(own, other, less(own, other), g);
-    case Op::hypot:        return g * (own / y);
+    case Op::hypot:        return g * (own / where(equal(y, 0.0), 1, y));
     case Op::logaddexp:    return g * map(Op::sigmoid, own - other);
     case Op::arctan2:      return (first ? g : -g) * (other / ((a * a) + (b * b)));
     case Op::floor_divide: return std::nullopt;

@@ -116,6 +116,7 @@ TEST_P(Gradients, AtKinksTiesAndZeros) {
                                      {"i", filled(u8, {3, 2}, 1)}};
   for (const auto& [text, same_as] : std::vector<std::pair<const char*, const char*>>{
            {"grad(relu(x), x), grad(abs(x), x)", "(x > 0) * 1.0, sign(x)"},
+           {"grad(hypot(x, 0 * x), x)", "sign(x)"},
            {"grad(maximum(x, 0), x), grad(minimum(x, x), x)", "(sign(x) + 1) / 2, x * 0 + 1"},
            {"grad(max(x, 1), x)",
             "top = x == max(x, 1, True); top / sum(top, 1, True).astype(f32)"},
