@@ -73,6 +73,8 @@ Object squeeze(const Call& call) {
       refuse(Error::Kind::value, "cannot squeeze axis {} of {}: its length is not 1", axis,
              describe(x));
     }
+    DerivedLengths& lengths = call.tracer.host().lengths();
+    if (shape[axis].is_symbolic()) lengths.assume_at_most(2, lengths.length_of(shape[axis]));
     axes &= ~(AxisSet{1} << axis);
   }
   return drop_axes(x, axes);

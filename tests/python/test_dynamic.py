@@ -22,6 +22,7 @@ TEXTS = """
     repeat(v, 3), tile(x, (2, 1)), roll(v, 3), roll(s, (-100, 1), (0, 1)), roll(x, 5), v[1:][1:]
     sliding_window_view(v, 3).sum(1), sliding_window_view(x, (2, 3))[::2], pad(v, 1)[2:] - v
     arange(v.shape[0] - 1) + v[1:], zeros(2 * v.shape[0], v.dtype) + tile(v, 2), v[1:].shape[0] * v
+    squeeze(s), squeeze(v.reshape(-1, 1)[1:]) * 2
 """.strip().splitlines()
 TEXTS.append(", ".join(f'pad(s, ((2, 1), (0, 3)), "{mode}")' for mode in MODES))
 
