@@ -1,5 +1,4 @@
-// Random programs, exact against the oracle. KILN_TEST_PROGRAMS sets how many are run, and
-// KILN_TEST_SEED the seed of the first.
+// Random programs, exact against the oracle.
 
 #include "tests/support/exact_programs.hpp"
 
@@ -9,11 +8,11 @@ namespace {
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RandomPrograms);
 
 void check_programs(Theme theme, std::int64_t usual_count, Target target) {
-  const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  const std::int64_t count = setting("KILN_TEST_PROGRAMS", usual_count);
   int failures = 0;
-  for (std::int64_t seed = first; seed < first + count && failures < 20; ++seed) {
+  for (const std::int64_t seed : seeds(usual_count)) {
+    if (failures >= 20) break;
     Case failing = exact_program(seed, theme);
+    if (target == Target::cuda && is_refused_by_cuda(failing)) continue;
     if (find_fault(failing, target).empty()) continue;
     for (const Case& part : parts_of_exact_program(seed, theme)) {
       if (find_fault(part, target).empty()) continue;
@@ -38,6 +37,10 @@ TEST_P(RandomPrograms, WithWindowsAgreeWithTheOracle) {
 TEST_P(RandomPrograms, WithScansScattersAndSortsAgreeWithTheOracle) {
   if (GetParam() == Target::cuda) GTEST_SKIP() << "it refuses most of these";
   check_programs(Theme::serial, is_slow() ? 8 : 150, GetParam());
+}
+
+TEST_P(RandomPrograms, OfTheWholeLanguageAgreeWithTheOracle) {
+  check_programs(Theme::mixed, is_slow() ? 6 : 150, GetParam());
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 // A tensor has one value in a call, however many passes and stages need it. These properties of
 // random programs on real-valued floats follow from that alone, and so need no tolerance.
-// KILN_TEST_PROGRAMS sets how many are run, and KILN_TEST_SEED the seed of the first.
 
 #include "tests/support/real_programs.hpp"
 
@@ -43,10 +42,9 @@ std::string find_second_value(const std::string& statements, const std::vector<I
 }
 
 TEST_P(RealPrograms, GiveEachTensorOneValue) {
-  const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 4 : 300);
   int failures = 0;
-  for (std::int64_t seed = first; seed < first + count && failures < 10; ++seed) {
+  for (const std::int64_t seed : seeds(is_slow() ? 4 : 300)) {
+    if (failures >= 10) break;
     const bool is_large = seed % 30 == 0 && emulator().empty();
     const RealProgram program(static_cast<std::uint64_t>(seed), is_large ? 200'000 : 2500);
     std::vector<Input> inputs = program.inputs();

@@ -112,12 +112,12 @@ class Launcher {
 TEST(GpuSchedules, RandomOnesAgreeWithTheOracle) {
   if (const std::string obstacle = load_stand_in(); !obstacle.empty()) GTEST_SKIP() << obstacle;
   const ir::Machine machine = cuda::machine();
-  const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  for (std::int64_t seed = first; seed < first + setting("KILN_TEST_PROGRAMS", 100); ++seed) {
-    const Case test = exact_program(seed);
+  for (const std::int64_t seed : seeds(100)) {
+    const Case test = exact_program(seed, seed % 4 == 0 ? Theme::mixed : Theme::any);
+    if (is_refused_by_cuda(test)) continue;
     Oracle oracle(Precision::exact);
     for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
-    const std::vector<Tensor> want = oracle.run(test.text);
+    const std::vector<Tensor> want = oracle.run(test.same_as);
 
     const Traced traced(test.text, test.inputs);
     Random random(seed);

@@ -1,5 +1,4 @@
-// Every legal schedule must give the same values. KILN_TEST_PROGRAMS sets how many programs are
-// run, and KILN_TEST_SEED the seed of the first.
+// Every legal schedule must give the same values.
 
 #include <deque>
 
@@ -81,6 +80,7 @@ std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
 /// Runs a random program, with bands so small that its temporaries may be rings. Gives whether any
 /// was one.
 bool check_program(std::int64_t seed, const Case& test, Target target, bool at_random) {
+  if (testing::Test::HasFailure()) return false;  // One is enough to read.
   const Backend& backend = *std::ranges::find(kBackends, name_of(target), &Backend::name);
   const ir::Machine machine = backend.machine();
   Oracle oracle(Precision::exact);
@@ -105,45 +105,42 @@ bool check_program(std::int64_t seed, const Case& test, Target target, bool at_r
 }
 
 TEST_P(Schedules, RandomOnesAgreeWithTheOracle) {
-  const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 15 : 500);
-  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+  for (const std::int64_t seed : seeds(is_slow() ? 15 : 500)) {
     check_program(seed, exact_program(seed), GetParam(), true);
   }
 }
 
 TEST_P(Schedules, OfScansAndScattersAgreeWithTheOracle) {
-  const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 5 : 150);
-  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+  for (const std::int64_t seed : seeds(is_slow() ? 5 : 150)) {
     check_program(seed, exact_program(seed, Theme::serial), GetParam(), true);
   }
 }
 
+TEST_P(Schedules, OfTheWholeLanguageAgreeWithTheOracle) {
+  for (const std::int64_t seed : seeds(is_slow() ? 5 : 150)) {
+    check_program(seed, exact_program(seed, Theme::mixed), GetParam(), true);
+  }
+}
+
 TEST_P(Schedules, InBandsAgreeWithTheOracle) {
-  const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 5 : 200);
+  const Ints all = seeds(is_slow() ? 5 : 200);
   std::int64_t with_rings = 0;
-  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+  for (const std::int64_t seed : all) {
     with_rings +=
         check_program(seed, exact_program(seed, Theme::windows), GetParam(), seed % 3 == 0) ? 1 : 0;
   }
-  EXPECT_GE(with_rings, count / 25);
+  EXPECT_GE(with_rings, std::ssize(all) / 25);
 }
 
 TEST_P(Schedules, ThatSkipMaskedTurnsAgreeWithTheOracle) {
-  const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 5 : 200);
-  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+  for (const std::int64_t seed : seeds(is_slow() ? 5 : 200)) {
     Random random(seed);
     check_program(seed, masked_program(random), GetParam(), true);
   }
 }
 
 TEST_P(Schedules, OfWordsAndNearLookUpsAgreeWithTheOracle) {
-  const std::int64_t first = setting("KILN_TEST_SEED", 1);
-  const std::int64_t count = setting("KILN_TEST_PROGRAMS", is_slow() ? 4 : 120);
-  for (std::int64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+  for (const std::int64_t seed : seeds(is_slow() ? 4 : 120)) {
     Random random(seed);
     const Case test = seed % 4 == 0 ? resampling(random) : narrow_product(random);
     check_program(seed, test, GetParam(), true);

@@ -114,6 +114,20 @@ def test_calls_on_tensors_take_pytorch_s_threads(python):
     python("-c", script)
 
 
+def test_a_child_of_a_fork_may_be_the_first_to_call_a_kernel(python):
+    script = """if True:
+        import os, signal, torch, kiln
+        torch.set_num_threads(2)
+        kernel, x = kiln.compile("sum(exp(x), 1)", threads=2), torch.randn(2000, 1000)
+        want = x.exp().sum(1)[-1].item()  # This starts OpenMP's threads, which the child lacks.
+        if os.fork() == 0:
+            signal.alarm(20)
+            os._exit(abs(kernel(x)[-1].item() - want) > 0.1)
+        assert os.wait()[1] == 0
+    """
+    python("-c", script)
+
+
 def test_a_bfloat16_output_through_dlpack():
     class Foreign:
         tensor = torch.zeros(2, dtype=torch.bfloat16)

@@ -27,6 +27,10 @@ std::int64_t setting(const char* name, std::int64_t otherwise) {
   return text == nullptr ? otherwise : std::stoll(text);
 }
 
+Ints seeds(std::int64_t usual_count) {
+  return offsets({setting("KILN_TEST_PROGRAMS", usual_count)}, {1}, setting("KILN_TEST_SEED", 1));
+}
+
 std::string_view emulator() {
   const char* name = std::getenv("KILN_TEST_EMULATOR");
   return name == nullptr ? "" : name;

@@ -60,6 +60,9 @@ class Array {
 
 /// A number from the environment.
 std::int64_t setting(const char* name, std::int64_t otherwise);
+/// For random programs: `KILN_TEST_PROGRAMS` seeds, or else the usual count, from `KILN_TEST_SEED`
+/// on.
+Ints seeds(std::int64_t usual_count);
 /// "qemu", "bochs" or nothing.
 std::string_view emulator();
 

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "tests/support/oracle.hpp"
+#include "tests/support/spellings.hpp"
 
 namespace kiln::test {
 namespace {
@@ -18,11 +20,27 @@ bool is_tame(Real value) {
   return !std::isfinite(value) || (std::abs(value) < 1024 && value * 4 == std::floor(value * 4));
 }
 
+/// The sum of the magnitudes of the finite elements.
+Real mass_of(const Tensor& x) {
+  Real mass = 0;
+  for (const Real term : x.values) mass += std::isfinite(term) ? std::abs(term) : 0;
+  return mass;
+}
+
+bool suits(Spelling::Takes takes, const Tensor& x) {
+  using enum Spelling::Takes;
+  if (takes == anything) return x.type != boolean;
+  if (takes == wide) return is_float(x.type) || size_of(x.type) >= 4;
+  if (takes == narrow) return !is_float(x.type) && size_of(x.type) < 4 && x.type != boolean;
+  return is_float(x.type) && size_of(x.type) >= 4 &&
+         std::ranges::all_of(x.values, [](Real value) { return std::isfinite(value); });
+}
+
 /// Proposes statements at random, and keeps those that the oracle accepts.
 class Proposer {
  public:
   Proposer(std::uint64_t seed, Theme theme) : random_(seed), seed_(seed), theme_(theme) {
-    dynamic_ = random_.one_in(6);
+    dynamic_ = random_.one_in(theme == Theme::mixed ? 3 : 6);
     make_inputs();
     const std::size_t wanted = inputs_.size() + static_cast<std::size_t>(random_.between(1, 12));
     while (variables_.size() < wanted) propose();
@@ -47,6 +65,7 @@ class Proposer {
   struct Variable {
     std::string name;
     std::string statement = {};
+    std::string for_oracle = {};       ///< The same, in the functions that the oracle has.
     std::set<std::size_t> needs = {};  ///< Itself included.
   };
 
@@ -62,6 +81,7 @@ class Proposer {
     }
     if (theme_ == Theme::windows && !random_.one_in(4)) shape = image_shape();
     if (theme_ == Theme::serial && random_.one_in(4)) shape = long_rows();
+    if (theme_ == Theme::mixed && random_.one_in(2)) shape = image_shape();
     size_limit_ = 4 * std::max(most, count_of(shape));
     const DType usual = random_.one_in(2) ? f32 : random_.pick(kTypes);
     const std::int64_t dynamic_axes = dynamic_ ? random_.between(1, 32) : 0;
@@ -313,9 +333,7 @@ class Proposer {
     const std::int64_t length = value.shape.begin()[axis];
     const std::int64_t k = std::min(random_.between(1, 5), length);
     const auto one_of = [&](const char* a, const char* b) { return random_.one_in(2) ? a : b; };
-    Real size = 0;
-    for (const Real term : value.values) size += std::isfinite(term) ? std::abs(term) : 0;
-    if (is_float(value.type) && size > 0x1p19L) throw Invalid("a sum might round");
+    if (is_float(value.type) && mass_of(value) > 0x1p19L) throw Invalid("a sum might round");
     switch (random_.between(0, 13)) {  // clang-format off
       case 0:
       case 1:
@@ -330,6 +348,35 @@ class Proposer {
     }  // clang-format on
   }
 
+  /// An expression for kiln, and the same for the oracle.
+  std::pair<std::string, std::string> respelled() {
+    const std::string x = operand();
+    const Tensor& value = oracle_.variable(x);
+    const std::string other =
+        fmt::format("broadcast_to({}, {}.shape).astype({})", operand(), x, type_name(value.type));
+    const Tensor second = oracle_.run(other)[0];
+    const Spelling spelling = random_.pick(spellings());
+    if (value.values.empty() || value.shape.empty()) throw Invalid("there is no axis to work on");
+    if (!suits(spelling.takes, value) || !suits(spelling.takes, second))
+      throw Invalid("it takes other operands");
+    if (is_float(value.type)) {
+      Real peak = 1;
+      for (const Tensor* each : {&value, &second}) {
+        for (const Real term : each->values)
+          peak = std::max(peak, std::isfinite(term) ? std::abs(term) : 0);
+      }
+      const Real terms = 23 + std::ranges::max(value.shape);
+      if (!std::ranges::all_of(second.values, is_tame) || terms * peak * peak > 0x1p18L)
+        throw Invalid("a sum might round");
+    }
+    const std::int64_t axis = random_.between(0, std::ssize(value.shape));
+    const auto spelled = [&](std::string_view form) {
+      return fmt::format(fmt::runtime(form), x, other, axis, value.shape.begin()[axis],
+                         type_name(value.type));
+    };
+    return {spelled(spelling.for_kiln), spelled(spelling.for_oracle)};
+  }
+
   std::string expression() {
     const std::string x = operand();
     const Tensor& value = oracle_.variable(x);
@@ -338,11 +385,11 @@ class Proposer {
       return window(x, value);
     if (theme_ == Theme::serial && !value.shape.empty() && random_.one_in(2))
       return random_.one_in(8) ? window(x, value) : serial(x, value);
+    if (theme_ == Theme::mixed && !value.shape.empty() && random_.one_in(2))
+      return random_.one_in(2) ? window(x, value) : serial(x, value);
     if (kind < 4) return map(x);
     if (kind >= 7) return view(x, value.shape);
-    Real size = 0;
-    for (const Real term : value.values) size += std::isfinite(term) ? std::abs(term) : 0;
-    if (is_float(value.type) && size > 0x1p21L) throw Invalid("a sum might round");
+    if (is_float(value.type) && mass_of(value) > 0x1p21L) throw Invalid("a sum might round");
     return reduction(x, value);
   }
 
@@ -350,13 +397,19 @@ class Proposer {
     needs_ = {variables_.size()};
     const std::string name = fmt::format("t{}", variables_.size());
     try {
-      const std::string statement = name + " = " + expression();
-      oracle_.run(statement);
+      std::pair<std::string, std::string> spelled;
+      if (theme_ == Theme::mixed && !random_.one_in(3)) {
+        spelled = respelled();
+      } else {
+        spelled.first = spelled.second = expression();
+      }
+      oracle_.run(name + " = " + spelled.second);
       const Tensor& value = oracle_.variable(name);
       if (value.shape.size() > 6 || count_of(value.shape) > size_limit_) return;
       if (value.values.empty() && !random_.one_in(10)) return;
       if (is_float(value.type) && !std::ranges::all_of(value.values, is_tame)) return;
-      variables_.push_back({name, statement, needs_});
+      variables_.push_back(
+          {name, name + " = " + spelled.first, name + " = " + spelled.second, needs_});
     } catch (const Invalid&) {
       return;
     }
@@ -388,9 +441,12 @@ class Proposer {
       names += (names.empty() ? "" : ", ") + variables_[result].name;
     }
     for (const std::size_t at : needed) {
-      if (!variables_[at].statement.empty()) test.text += variables_[at].statement + ";\n";
+      if (variables_[at].statement.empty()) continue;
+      test.text += variables_[at].statement + ";\n";
+      test.same_as += variables_[at].for_oracle + ";\n";
     }
     test.text += names;
+    test.same_as += names;
     test.output_layout = seed_ % 3 == 0 ? Layout::random : Layout::c;
     const Tensor& first = oracle_.variable(variables_[results[0]].name);
     if (seed_ % 2 == 0 && needed.contains(0) && first.type == inputs_[0].tensor.type &&
@@ -417,6 +473,12 @@ Case exact_program(std::uint64_t seed, Theme theme) { return Proposer(seed, them
 
 std::vector<Case> parts_of_exact_program(std::uint64_t seed, Theme theme) {
   return Proposer(seed, theme).parts();
+}
+
+bool is_refused_by_cuda(const Case& program) {
+  return std::ranges::any_of(
+      std::array{"cum", "linear_scan", "sort(", "topk(", "median(", "scatter("},
+      [&](const char* name) { return program.text.find(name) != std::string::npos; });
 }
 
 }  // namespace kiln::test

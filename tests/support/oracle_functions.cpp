@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tests/support/oracle.hpp"
+#include "tests/support/philox.hpp"
 
 namespace kiln::test {
 namespace {
@@ -126,6 +127,14 @@ Tensor bitcast(const Tensor& x, DType type) {
   return result;
 }
 
+/// The highest byte of each word of the random stream.
+Tensor philox_bytes(std::int64_t seed, const Ints& shape) {
+  Tensor result = filled(DType::u8, shape, 0);
+  for (std::uint32_t at = 0; at < result.values.size(); ++at)
+    result.values[at] = philox({at / 4, 0, 0, 0}, seed)[at % 4] >> 24U;
+  return result;
+}
+
 }  // namespace
 
 Tensor Oracle::reduce(const std::string& name, const Tensor& x, const Value& axis,
@@ -192,6 +201,8 @@ Value Oracle::call(const std::string& name, const std::vector<Value>& arguments,
   if (name == "broadcast_to") {
     return of(broadcast_to(as(x, common_type({x})), integers_of(arguments[1])));
   }
+  if (name == "philox_bytes")
+    return of(philox_bytes(integer_of(arguments[0]), integers_of(arguments[1])));
   if (name == "reshape") {
     const Value loose = {Kind::tuple, {}, {arguments.begin() + 1, arguments.end()}};
     return of(reshape(x, integers_of(arguments.size() == 2 ? arguments[1] : loose)));

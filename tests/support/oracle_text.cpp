@@ -91,9 +91,13 @@ Value Oracle::operand() {
   for (;;) {
     if (accept("[")) {
       value.tensor = subscript(value.tensor, sequence("]", true));
-    } else if (accept(".shape[")) {
-      const std::size_t axis = axis_of(integer_of(sequence("]", false)), value.tensor.shape.size());
-      value = literal(DType::i64, static_cast<Real>(value.tensor.shape[axis]));
+    } else if (accept(".shape")) {
+      Value shape{Kind::tuple};
+      for (const std::int64_t length : value.tensor.shape)
+        shape.items.push_back(literal(DType::i64, static_cast<Real>(length)));
+      value = accept("[")
+                  ? shape.items[axis_of(integer_of(sequence("]", false)), shape.items.size())]
+                  : shape;
     } else if (accept(".T")) {
       value = call("transpose", {value}, {});
     } else if (accept(".")) {
