@@ -6,18 +6,17 @@ move the workload's bytes and compute nothing. The lead is the best peer's time 
 contender whose result is wrong is left out. Where a peer has several ways, its best counts. Only
 kiln, PyTorch, XLA, numexpr, ggml, OpenCV, Faiss, SimSIMD and NumPy's BLAS use more than one thread.
 
+The other races, from models to cpp, print tables of their own. With no argument but --save, all are
+run after the workloads, which repeats every figure in the manual.
+
 With --target cuda the race is on a card, against PyTorch, torch.compile and XLA, at the listed
 sizes and at about 0.5 GB. Nothing is subtracted there; a call's cost and the first's come last.
 """
 
 import argparse
-import ctypes
 import functools
 import os
 import sys
-import time
-import timeit
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -25,33 +24,18 @@ from typing import Any
 
 import card
 import native
+import others
 import peers
 import ways
 from groups import GROUPS, ONE_ELEMENT
 from oracle import all_right, as_tuple, expected_results
 from peers import Contender
 from results import Results, Row
+from timing import MOVES, level_the_field, time_calls
 from workload import Arrays, Call, Way, Workload, page_aligned
 
-ROUNDS = 5
-SAMPLES_IN_ROUND = 4
-SAMPLE_SECONDS = 0.005
-REST_SECONDS = 0.02  # For the last contender's workers to stop spinning.
-SLOW_SECONDS = 0.02
 WORKLOADS_BETWEEN_OVERHEADS = 10
-MOVES = ("cached", "streamed")
 PEERS = [*dict.fromkeys([*peers.PEERS, *ways.MODULES])]
-
-
-def level_the_field(threads: int) -> None:
-    """Gives all the same cores, and spares those that allocate their results the page faults."""
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
-    os.environ |= {"OMP_NUM_THREADS": str(threads), "KMP_BLOCKTIME": "5", "JAX_PLATFORMS": "cpu"}
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(-1, 2**31 - 1)  # M_TRIM_THRESHOLD
-    mallopt(-4, 0)  # M_MMAP_MAX
-    mallopt(-8, 1)  # M_ARENA_MAX
-    warnings.simplefilter("ignore")
 
 
 def kiln_entry(workload: Workload, inputs: Arrays, threads: int, **options: Any) -> Call:
@@ -62,22 +46,6 @@ def kiln_entry(workload: Workload, inputs: Arrays, threads: int, **options: Any)
         return functools.partial(kernel, **inputs, out=inputs[workload.overwrites])
     out = tuple(map(page_aligned, as_tuple(kernel(**inputs))))
     return functools.partial(kernel, **inputs, out=out if len(out) > 1 else out[0])
-
-
-def time_calls(calls: Sequence[tuple[str, Call]]) -> dict[str, float]:
-    """The best time under each name. A slow call that is far behind is not repeated further."""
-    best = [min(timeit.repeat(call, number=1, repeat=2)) for _, call in calls]
-    fastest = min(t for t, (name, _) in zip(best, calls, strict=True) if name not in MOVES)
-    hopeless = max(SLOW_SECONDS, 5 * fastest)
-    for _ in range(ROUNDS):
-        for i, (_, call) in enumerate(calls):
-            if best[i] < hopeless:
-                time.sleep(REST_SECONDS)
-                number = max(1, int(SAMPLE_SECONDS / best[i]))
-                samples = timeit.repeat(call, number=number, repeat=SAMPLES_IN_ROUND)
-                best[i] = min(best[i], min(samples) / number)
-    slowest_first = sorted(zip(best, (name for name, _ in calls), strict=True), reverse=True)
-    return {name: seconds * 1e6 for seconds, name in slowest_first}
 
 
 def entrants(workload: Workload, contenders: Mapping[str, Contender | None]) -> list[Way]:
@@ -162,35 +130,14 @@ def conditions(arguments: argparse.Namespace) -> list[str]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("tools/dev race", description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
-    parser.add_argument("-k", default="", metavar="TEXT", help="only workloads so named, in part")
-    parser.add_argument("--peers", help=f"any of {','.join(PEERS)}; by default all")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--target", choices=["avx512", "avx2", "llvm", "fallback", "cuda"])
-    parser.add_argument("--accuracy", default="precise", choices=["precise", "fast"])
-    parser.add_argument(
-        "--save",
-        type=Path,
-        default=Path("build-race/race.txt"),
-        metavar="FILE",
-        help="for the times, with a .md table and an .svg chart beside it; by default %(default)s",
-    )
-    parser.add_argument("--redraw", type=Path, metavar="FILE", help="only draw from saved times")
-    arguments = parser.parse_args()
-    if arguments.redraw:
-        try:
-            Results.read(arguments.redraw).draw(arguments.redraw)
-        except (OSError, ValueError) as error:
-            parser.error(f"cannot redraw {arguments.redraw}: {error}")
-        return
-
+def race_groups(
+    groups: Sequence[str], arguments: argparse.Namespace, parser: argparse.ArgumentParser
+) -> None:
     known = card.PEERS if arguments.target == "cuda" else PEERS
     names = arguments.peers.split(",") if arguments.peers else [*known]
-    if unknown := {*names} - {*known} | {*arguments.groups} - GROUPS.keys():
+    if unknown := {*names} - {*known} | {*groups} - GROUPS.keys():
         parser.error(f"there is no peer or group named {', '.join(sorted(unknown))}")
-    chosen = [w for g in arguments.groups or GROUPS for w in GROUPS[g] if arguments.k in w.name]
+    chosen = [w for g in groups for w in GROUPS[g] if arguments.k in w.name]
     if arguments.target == "cuda":
         chosen = [w for w in chosen if not w.ways]  # Those ways are for a CPU.
     if not chosen:
@@ -218,6 +165,42 @@ def main() -> None:
         print(results.line(row), flush=True)
     results.save(arguments.save)
     results.draw(arguments.save)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("tools/dev race", description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join([*GROUPS, *others.RACES])}")
+    parser.add_argument("-k", default="", metavar="TEXT", help="only workloads so named, in part")
+    parser.add_argument("--peers", help=f"any of {','.join(PEERS)}; by default all")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--target", choices=["avx512", "avx2", "llvm", "fallback", "cuda"])
+    parser.add_argument("--accuracy", default="precise", choices=["precise", "fast"])
+    parser.add_argument(
+        "--save",
+        type=Path,
+        default=Path("build-race/race.txt"),
+        metavar="FILE",
+        help="for the times, with a .md table and an .svg chart beside it; by default %(default)s",
+    )
+    parser.add_argument("--redraw", type=Path, metavar="FILE", help="only draw from saved times")
+    arguments = parser.parse_args()
+    if arguments.redraw:
+        try:
+            Results.read(arguments.redraw).draw(arguments.redraw)
+        except (OSError, ValueError) as error:
+            parser.error(f"cannot redraw {arguments.redraw}: {error}")
+        return
+
+    further = [name for name in arguments.groups if name in others.RACES]
+    if vars(arguments) == vars(parser.parse_args([])) | {"save": arguments.save}:
+        further = [*others.RACES]
+    groups = [name for name in arguments.groups if name not in further]
+    cores = os.sched_getaffinity(0)
+    if groups or not arguments.groups:
+        race_groups(groups or [*GROUPS], arguments, parser)
+    os.sched_setaffinity(0, cores)
+    if failed := [name for name in further if not others.run(name)]:
+        sys.exit(f"These races failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
