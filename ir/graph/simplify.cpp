@@ -167,9 +167,8 @@ std::optional<NodeId> GraphBuilder::expand_power(NodeId base, double exponent) {
 
 NodeId GraphBuilder::repeated_product(NodeId base, std::uint64_t count) {
   if (count == 0) return constant_like(base, Number::of_integer(1));
-  return raise_by_squaring(base, count, [&](NodeId a, NodeId b) {
-    return map(Op::multiply, {a, b});
-  });
+  return raise_by_squaring(base, count,
+                           [&](NodeId a, NodeId b) { return map(Op::multiply, {a, b}); });
 }
 
 }  // namespace kiln::ir

@@ -49,7 +49,7 @@ Object define_with(Call call, std::size_t at, const Object& argument) {
 
 /// One part of a value, or of each value in a sequence.
 // NOLINTNEXTLINE(*-no-recursion): two deep at most.
-Object part_of(Tracer& tracer, const Object& object, Type type, Tensor Complex::*part,
+Object part_of(Tracer& tracer, const Object& object, Type type, Tensor Complex::* part,
                int depth = 0) {
   if (object.is_value() || is_complex(object)) return as_complex(tracer, object, type).*part;
   if (!object.is_sequence() || depth == 2) return object;
@@ -65,7 +65,7 @@ Object on_each_part(const Call& call, ParameterSet data) {
     if (contains(data, at)) values.push_back(call[at]);
   }
   const Type type = part_type(call.tracer, values);
-  const auto on = [&](Tensor Complex::*part) {
+  const auto on = [&](Tensor Complex::* part) {
     Call real = call;
     for (std::size_t at = 0; at < kMaxParameters; ++at) {
       if (contains(data, at)) real.arguments[at] = part_of(call.tracer, call[at], type, part);
@@ -221,7 +221,7 @@ Object power(const Call& call) {
 /// `equal` and `isfinite` hold of both parts, and the other tests of either.
 Object test(const Call& call) {
   const Op op = call.function.op;
-  const auto on = [&](Tensor Complex::*part) {
+  const auto on = [&](Tensor Complex::* part) {
     // Real operands keep their types, since a comparison rounds no integer.
     const auto side = [&](const Object& x) -> Object {
       if (is_complex(x)) return parts_of(call.tracer, x).*part;
