@@ -289,6 +289,13 @@ struct Stage {
     if (loop.dim == shared || loop.dim == live.dim) return false;
     return !dim.is_dynamic() && !dim.is_blocked() && dim.length.constant <= step_of(loop);
   }
+  /// What depends on a split dim depends on the counter of its blocks too.
+  [[nodiscard]] DimSet with_counters(DimSet set) const {
+    for (const DimId dim : counters.empty() ? DimSet{} : set) {
+      if (dims[dim].counter != kNoDim) set |= {dims[dim].counter};
+    }
+    return set;
+  }
   /// Whether the loop has a tail whose length is not known now.
   [[nodiscard]] bool is_ragged(const Loop& loop) const {
     const Dim& dim = dims[loop.dim];

@@ -9,6 +9,7 @@ namespace kiln::ir {
 
 TermId TermBuilder::add(Term term) {
   term.free |= term.affine.dims();
+  term.free = stage_.with_counters(term.free);
   std::uint64_t hash = mix(term.affine.hash(), static_cast<std::uint64_t>(term.immediate));
   hash = mix(hash, static_cast<std::uint64_t>(term.op) << 32U | static_cast<unsigned>(term.buffer));
   for (const TermId operand : term.operands) {

@@ -58,7 +58,8 @@ class StageVerifier {
       ensure(operand >= 0 && operand < id, "a term comes before its operand");
       dims |= stage_.terms[operand].free;
     }
-    ensure(dims.within(term.free | term.bound), "a term depends on a dim that it does not name");
+    ensure(stage_.with_counters(dims).within(term.free | term.bound),
+           "a term depends on a dim that it does not name");
     ensure(!term.free.meets(term.bound), "a dim is both free and bound");
     if (term.is_plain_load() && term.period == 0) verify_address(term.buffer, term.affine);
   }

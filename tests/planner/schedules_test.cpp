@@ -147,6 +147,18 @@ TEST_P(Schedules, OfWordsAndNearLookUpsAgreeWithTheOracle) {
   }
 }
 
+TEST(Schedule, MaySplitADimBeforeTermsAreRewritten) {
+  const ir::Machine machine = avx2_machine();
+  const Traced traced("x[:, j] + x[:, j + 1]", inputs_from("x=u8:40x64 j=i32:32"));
+  ir::Request request = traced.request(machine);
+  request.policy = [&](ir::Draft& draft) {
+    draft.apply(ir::Split{draft.stage().order[0], 2});
+    draft.apply(ir::Lanes{32});
+    ir::nest_with_cheapest_lanes(draft);
+  };
+  EXPECT_NO_THROW(ir::compile(request)) << "the verifier wants each term to name the counter";
+}
+
 TEST(Schedule, IsAllThatAPolicyDoes) {
   const ir::Machine machine = avx2_machine();
   for (std::uint64_t seed = 1; seed <= 100; ++seed) {

@@ -352,10 +352,11 @@ class Proposer {
   std::pair<std::string, std::string> respelled() {
     const std::string x = operand();
     const Tensor& value = oracle_.variable(x);
-    const std::string other =
-        fmt::format("broadcast_to({}, {}.shape).astype({})", operand(), x, type_name(value.type));
-    const Tensor second = oracle_.run(other)[0];
     const Spelling spelling = random_.pick(spellings());
+    const std::string y = spelling.for_kiln.find("{1}") == std::string::npos ? x : operand();
+    const std::string other =
+        fmt::format("broadcast_to({}, {}.shape).astype({})", y, x, type_name(value.type));
+    const Tensor second = oracle_.run(other)[0];
     if (value.values.empty() || value.shape.empty()) throw Invalid("there is no axis to work on");
     if (!suits(spelling.takes, value) || !suits(spelling.takes, second))
       throw Invalid("it takes other operands");
