@@ -23,7 +23,7 @@ void end(const StreamPointer& stream, CUgraph* handle) {
   require(graph != nullptr, "the stream is not being captured");
   std::erase(in_progress, graph);
   if (graph->spoiled) fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  make_handle(handle, *stream->context, graph);
+  make_handle(handle, graph);
 }
 
 }  // namespace
@@ -45,7 +45,8 @@ API(cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode), std::swap(out(
 API(cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode), begin(stream_of(stream), mode))
 API(cuStreamEndCapture(CUstream stream, CUgraph* graph), end(stream_of(stream), graph))
 API(cuGraphInstantiate(CUgraphExec* runnable, CUgraph graph, unsigned long long),
-    make_handle(runnable, current(), from_handle<Graph>(graph)))
+    current();
+    make_handle(runnable, from_handle<Graph>(graph)))
 API(cuGraphLaunch(CUgraphExec graph, CUstream stream),
     for (const auto& work : from_handle<Graph>(graph)->work) submit(stream_of(stream), work))
 // clang-format on

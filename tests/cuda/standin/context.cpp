@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 
 using namespace standin;
@@ -22,11 +21,11 @@ constexpr Card kCards[] = {
 
 struct Description {
   CUresult code;
-  const char *name, *meaning;
+  const char* meaning;
 };
-#define ERROR(name, meaning) {CUDA_ERROR_##name, "CUDA_ERROR_" #name, meaning}
+#define ERROR(name, meaning) {CUDA_ERROR_##name, meaning}
 constexpr Description kErrors[] = {
-    {CUDA_SUCCESS, "CUDA_SUCCESS", "no error"},
+    {CUDA_SUCCESS, "no error"},
     ERROR(INVALID_VALUE, "invalid argument"),
     ERROR(OUT_OF_MEMORY, "out of memory"),
     ERROR(NOT_INITIALIZED, "initialization error"),
@@ -54,12 +53,6 @@ constexpr Description kErrors[] = {
     ERROR(NOT_SUPPORTED, "operation not supported"),
     ERROR(UNKNOWN, "unknown error")};
 
-CUresult describe(CUresult code, const char** result, const char* Description::* field) {
-  const auto* found = std::ranges::find(kErrors, code, &Description::code);
-  if (result) *result = found == std::end(kErrors) ? nullptr : found->*field;
-  return result && *result ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
 // Plain data, so that it outlives the thread's destructors.
 thread_local Context* stack[64];
 thread_local int depth = 0;
@@ -83,15 +76,7 @@ void push(CUcontext handle) {
 }
 
 void check(const Context& context) {
-  if (context.retains == 0) fail(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the context has been released");
   if (context.fault) fail(context.fault);
-}
-
-void destroy(Context& context) {
-  for (const StreamPointer& stream : context.busy) stream->queue.clear();
-  std::erase_if(driver.objects, [&](auto& entry) { return entry.second.context == &context; });
-  release_all(context.device);
-  context = {context.device, context.retains};
 }
 
 void drain(const Mark& mark) {
@@ -108,15 +93,6 @@ void drain(const Mark& mark) {
   }
 }
 
-/// The first query finds the work unfinished, and the next one runs it.
-void query(const Mark& mark) {
-  Stream* stream = mark.stream.get();
-  if (stream && mark.count > std::max(stream->finished, stream->polled)) {
-    stream->polled = mark.count, fail(CUDA_ERROR_NOT_READY);
-  }
-  finish(mark);
-}
-
 /// The legacy stream is not done until the blocking streams are.
 Mark end_of(const StreamPointer& stream) {
   const auto pending = [&](const StreamPointer& other) {
@@ -131,20 +107,12 @@ Mark end_of(const StreamPointer& stream) {
 
 struct Event {
   Context* context;
-  bool timed;
   Mark mark;
-  std::chrono::steady_clock::time_point time;
 };
 
 void record(const std::shared_ptr<Event>& event, const StreamPointer& stream) {
   if (event->context != stream->context) fail(CUDA_ERROR_INVALID_HANDLE, "the contexts differ");
-  event->mark = submit(stream, [event] { event->time = std::chrono::steady_clock::now(); });
-}
-
-auto time_of(const Event& event) {
-  if (!event.timed || !event.mark.stream) fail(CUDA_ERROR_INVALID_HANDLE, "an event has no time");
-  if (event.mark.stream->finished < event.mark.count) fail(CUDA_ERROR_NOT_READY);
-  return event.time;
+  event->mark = submit(stream, [] {});
 }
 
 int attribute(const Card& card, CUdevice_attribute name) {
@@ -231,15 +199,17 @@ void standin::finish(Context& context) {
   check(context);
 }
 
-CUresult cuGetErrorName(CUresult code, const char** name) {
-  return describe(code, name, &Description::name);
-}
 CUresult cuGetErrorString(CUresult code, const char** meaning) {
-  return describe(code, meaning, &Description::meaning);
+  if (!meaning) return CUDA_ERROR_INVALID_VALUE;
+  const auto* found = std::ranges::find(kErrors, code, &Description::code);
+  *meaning = found == std::end(kErrors) ? nullptr : found->meaning;
+  return *meaning ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
+
 CUresult cuDriverGetVersion(int* version) {
-  return version                ? *version = std::atoi(setting("VERSION", "13000").c_str()),
-                   CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  if (!version) return CUDA_ERROR_INVALID_VALUE;
+  *version = std::atoi(setting("VERSION", "13000").c_str());
+  return CUDA_SUCCESS;
 }
 
 CUresult cuInit(unsigned flags) {
@@ -270,32 +240,20 @@ API(cuDeviceGetAttribute(int* value, CUdevice_attribute name, CUdevice device),
     context_of(device), out(value) = attribute(*driver.card, name))
 
 API(cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device),
-    out(context) = CUcontext(&context_of(device)), ++context_of(device).retains)
-API(cuDevicePrimaryCtxRelease(CUdevice device),
-    if (context_of(device).retains == 0) fail(CUDA_ERROR_INVALID_CONTEXT, "it is not retained");
-    if (--context_of(device).retains == 0) destroy(context_of(device)))
-API(cuDevicePrimaryCtxReset(CUdevice device), destroy(context_of(device)))
-API(cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active),
-    out(flags) = 0, out(active) = context_of(device).retains > 0)
+    out(context) = CUcontext(&context_of(device)))
 API(cuCtxPushCurrent(CUcontext context), push(context))
 API(cuCtxPopCurrent(CUcontext* context),
     top(), --depth;
     if (context) *context = CUcontext(stack[depth]))
-API(cuCtxSetCurrent(CUcontext context), depth -= depth > 0; if (context) push(context))
 API(cuCtxGetCurrent(CUcontext* context), out(context) = depth ? CUcontext(&top()) : nullptr)
-API(cuCtxGetDevice(CUdevice* device), out(device) = top().device)
 API(cuCtxSynchronize(), finish(current()))
 
 API(cuStreamCreate(CUstream* stream, unsigned flags),
     require(flags <= CU_STREAM_NON_BLOCKING, "unknown flags");
     const auto kind = flags ? Stream::Kind::independent : Stream::Kind::blocking;
-    make_handle(stream, current(), StreamPointer(new Stream{&current(), kind})))
-API(cuStreamDestroy(CUstream stream), from_handle<Stream>(stream), driver.objects.erase(stream))
+    make_handle(stream, StreamPointer(new Stream{&current(), kind})))
 API(cuStreamSynchronize(CUstream stream), forbid_during_capture(),
     finish(end_of(not_captured(stream_of(stream)))))
-API(cuStreamQuery(CUstream stream), query(end_of(stream_of(stream))))
-API(cuStreamGetCtx(CUstream stream, CUcontext* context),
-    out(context) = CUcontext(stream_of(stream)->context))
 API(cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status),
     out(status) = stream_of(stream)->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE
                                              : CU_STREAM_CAPTURE_STATUS_NONE)
@@ -306,19 +264,6 @@ API(cuStreamWaitEvent(CUstream stream, CUevent event, unsigned),
 
 API(cuEventCreate(CUevent* event, unsigned flags),
     require(flags < 8, "unknown flags");
-    const bool timed = !(flags & CU_EVENT_DISABLE_TIMING);
-    make_handle(event, current(), std::make_shared<Event>(&current(), timed)))
-API(cuEventDestroy(CUevent event), from_handle<Event>(event), driver.objects.erase(event))
-API(cuEventSynchronize(CUevent event), finish(from_handle<Event>(event)->mark))
-API(cuEventQuery(CUevent event), query(from_handle<Event>(event)->mark))
+    make_handle(event, std::make_shared<Event>(&current())))
 API(cuEventRecord(CUevent event, CUstream s), record(from_handle<Event>(event), stream_of(s)))
-API(cuEventElapsedTime(float* milliseconds, CUevent first, CUevent last),
-    const auto elapsed = time_of(*from_handle<Event>(last)) - time_of(*from_handle<Event>(first));
-    out(milliseconds) = std::chrono::duration<float, std::milli>(elapsed).count())
 // clang-format on
-
-// The name that headers before CUDA 13 use.
-#undef cuEventElapsedTime
-extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent first, CUevent last) {
-  return cuEventElapsedTime_v2(milliseconds, first, last);
-}

@@ -32,8 +32,8 @@ struct Mark {
 };
 
 struct Context {
-  int device = 0, retains = 0;
-  CUresult fault = CUDA_SUCCESS;  ///< Stays until the context is destroyed.
+  int device = 0;
+  CUresult fault = CUDA_SUCCESS;  ///< Once set, it fails every later call.
   u64 release_threshold = 0;
   std::vector<StreamPointer> busy;  ///< Those that may have work, the latest used last.
   std::map<std::thread::id, StreamPointer> defaults;  ///< The legacy stream is no thread's.
@@ -53,7 +53,7 @@ struct Stream {
   Context* context;
   enum class Kind { legacy, blocking, independent } kind;
   std::deque<Task> queue;
-  u64 submitted = 0, finished = 0, polled = 0;
+  u64 submitted = 0, finished = 0;
   std::shared_ptr<Graph> capture;  ///< Null unless it is being captured.
 };
 
@@ -64,7 +64,6 @@ struct Driver {
   bool forked = false;         ///< After cuInit, so that nothing works any more.
   std::deque<Context> contexts;
   struct Object {
-    Context* context;
     const std::type_info* type;
     std::shared_ptr<void> pointer;
   };
@@ -93,9 +92,9 @@ T& out(T* pointer) {
 }
 
 template <class Handle, class T>
-void make_handle(Handle* handle, Context& context, std::shared_ptr<T> object) {
+void make_handle(Handle* handle, std::shared_ptr<T> object) {
   out(handle) = reinterpret_cast<Handle>(++driver.handles * 16);
-  driver.objects[*handle] = {&context, &typeid(T), object};
+  driver.objects[*handle] = {&typeid(T), object};
 }
 
 template <class T>

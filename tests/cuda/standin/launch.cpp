@@ -26,7 +26,7 @@ struct LoadedModule : Module {
 struct Function {
   std::shared_ptr<LoadedModule> module;
   const Kernel* kernel;
-  int dynamic_shared_limit, carveout = -1;
+  int dynamic_shared_limit;
 };
 
 size_t loaded_modules = 0;
@@ -54,31 +54,16 @@ void assemble(const std::string& source, Module& module) {
   }
 }
 
-void load(CUmodule* handle, const void* image, unsigned count, CUjit_option* options,
-          void** values) {
+void load(CUmodule* handle, const void* image) {
   const auto module = std::make_shared<LoadedModule>();
   module->context = &current();
   const std::string source = &out(static_cast<const char*>(image));
-  const auto write_log = [&](CUjit_option buffer, CUjit_option size, const std::string& log) {
-    const u64 b = std::find(options, options + count, buffer) - options,
-              s = std::find(options, options + count, size) - options;
-    if (b == count || s == count || !values[b] || u32(u64(values[s])) == 0) return;
-    std::snprintf(static_cast<char*>(values[b]), u32(u64(values[s])), "%s", log.c_str());
-    values[s] = reinterpret_cast<void*>(std::strlen(static_cast<char*>(values[b])));
-  };
-  write_log(CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
-  try {
-    parse(source, module->context->device, driver.card->arch, *module);
-    if (setting("PTXAS") == "1") assemble(source, *module);
-  } catch (const Error& error) {
-    write_log(CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, error.message);
-    throw;
-  }
-  write_log(CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, "");
-  make_handle(handle, current(), module);
+  parse(source, module->context->device, driver.card->arch, *module);
+  if (setting("PTXAS") == "1") assemble(source, *module);
+  make_handle(handle, module);
   ++loaded_modules;
   for (const auto& [name, kernel] : module->kernels) {
-    make_handle(&module->functions[name], current(),
+    make_handle(&module->functions[name],
                 std::make_shared<Function>(module, &kernel, 49152 - kernel.shared_size));
   }
 }
@@ -86,49 +71,6 @@ void load(CUmodule* handle, const void* image, unsigned count, CUjit_option* opt
 /// The warps that fit in a processor's four register files.
 u64 warps_that_fit(const Kernel& kernel) {
   return 16384 / round_up(32 * kernel.machine_registers, 256) * 4;
-}
-
-int attribute(const Function& function, CUfunction_attribute name) {
-  const Kernel& kernel = *function.kernel;
-  // clang-format off
-  switch (name) {
-    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-      return std::min(kernel.max_threads, 32 * warps_that_fit(kernel));
-    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return kernel.shared_size;
-    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return 0;
-    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return kernel.local_size;
-    case CU_FUNC_ATTRIBUTE_NUM_REGS: return kernel.machine_registers;
-    case CU_FUNC_ATTRIBUTE_PTX_VERSION: return function.module->target;
-    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return driver.card->arch;
-    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return function.dynamic_shared_limit;
-    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return function.carveout;
-    default: fail(CUDA_ERROR_INVALID_VALUE, "the stand-in does not know attribute ", name);
-  }
-  // clang-format on
-}
-
-void set_attribute(Function& function, CUfunction_attribute name, int value) {
-  if (name == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
-    return void(function.carveout = value);
-  require(name == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, "attribute ", name,
-          " cannot be set");
-  const int limit = driver.card->shared_per_block() - function.kernel->shared_size;
-  require(value >= 0 && value <= limit, "this kernel can have ", limit,
-          " bytes of dynamic shared memory");
-  function.dynamic_shared_limit = value;
-}
-
-int occupancy(const Function& function, int threads, u64 dynamic_shared) {
-  const Card& card = *driver.card;
-  require(threads > 0, "a block needs threads");
-  if (i64(dynamic_shared) > function.dynamic_shared_limit) return 0;
-  const u64 warps =
-      std::min<u64>(card.threads_per_processor / 32, warps_that_fit(*function.kernel));
-  const u64 shared =
-      round_up(function.kernel->shared_size + dynamic_shared + card.reserved_shared(), 128);
-  return std::min<u64>({warps / ((threads + 31) / 32),
-                        card.shared_per_processor / std::max<u64>(shared, 1),
-                        u64(card.blocks_per_processor)});
 }
 
 void record(const CuStandinCounters& c) {
@@ -182,36 +124,22 @@ void launch(const Function& function, Launch launch, const StreamPointer& stream
   });
 }
 
-template <class T>
-const T& named(const std::map<std::string, T>& map, const char* name) {
-  if (!map.contains(&out(name))) fail(CUDA_ERROR_NOT_FOUND, "the module has no '", name, "'");
-  return map.at(name);
+CUfunction function_named(const LoadedModule& module, const char* name) {
+  const auto found = module.functions.find(&out(name));
+  if (found == module.functions.end()) fail(CUDA_ERROR_NOT_FOUND, "the module has no '", name, "'");
+  return found->second;
 }
 
 }  // namespace
 
 // clang-format off
-API(cuModuleLoadData(CUmodule* module, const void* image), load(module, image, 0, nullptr, nullptr))
-API(cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count, CUjit_option* options,
-                       void** values),
-    load(module, image, count, options, values))
+API(cuModuleLoadData(CUmodule* module, const void* image), load(module, image))
 API(cuModuleUnload(CUmodule module),
     forbid_during_capture(), from_handle<LoadedModule>(module)->unloaded = true, --loaded_modules;
     for (const auto& [_, f] : from_handle<LoadedModule>(module)->functions) driver.objects.erase(f);
     driver.objects.erase(module))
 API(cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name),
-    out(function) = named(from_handle<LoadedModule>(module)->functions, name))
-API(cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule module, const char* name),
-    const Allocation* memory = named(from_handle<LoadedModule>(module)->variables, name);
-    if (address) *address = memory->address;
-    if (size) *size = memory->size)
-API(cuFuncGetAttribute(int* value, CUfunction_attribute name, CUfunction function),
-    out(value) = attribute(*from_handle<Function>(function), name))
-API(cuFuncSetAttribute(CUfunction function, CUfunction_attribute name, int value),
-    set_attribute(*from_handle<Function>(function), name, value))
-API(cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
-                                                size_t shared),
-    out(blocks) = occupancy(*from_handle<Function>(function), threads, shared))
+    out(function) = function_named(*from_handle<LoadedModule>(module), name))
 API(cuLaunchKernel(CUfunction function, unsigned columns, unsigned rows, unsigned layers,
                    unsigned x, unsigned y, unsigned z, unsigned shared, CUstream handle,
                    void** parameters, void** extra),

@@ -16,18 +16,18 @@ Allocation& allocate_on(Context& context, u64 size) {
   return allocate(Kind::device, context.device, size);
 }
 
-Allocation& to_free(u64 address, Kind kind) {
+Allocation& to_free(u64 address) {
   Allocation* allocation = held(address);
-  require(allocation && allocation->address == address && allocation->kind == kind, hex(address),
-          " is not the start of such an allocation, or has been freed");
+  require(allocation && allocation->address == address && allocation->kind == Kind::device,
+          hex(address), " is not the start of such an allocation, or has been freed");
   allocation->held = false;
   return *allocation;
 }
 
-void free_now(u64 address, Kind kind) {
+void free_now(u64 address) {
   if (address == 0) return;
   forbid_during_capture();
-  Allocation& allocation = to_free(address, kind);
+  Allocation& allocation = to_free(address);
   finish(driver.contexts[allocation.device]);
   release(allocation);
 }
@@ -37,12 +37,8 @@ const Allocation& on_device(u64 address, u64 size) {
   return *held(address, size);
 }
 
-/// Whether a host pointer is to pinned memory.
-bool is_pinned(const void* host, u64 size) {
-  const Allocation* allocation = held(u64(host));
-  require(host && (!allocation || allocation->kind == Kind::pinned), host,
-          " is not a host pointer");
-  return allocation && on_device(u64(host), size).size;
+void require_host(const void* pointer) {
+  require(pointer && !held(u64(pointer)), pointer, " is not a host pointer");
 }
 
 /// Returns a function that finds these bytes when the stream's turn comes.
@@ -57,10 +53,7 @@ void upload(u64 to, const void* from, u64 size, CUstream handle, bool wait = fal
   const StreamPointer stream = stream_of(handle);
   if (size == 0) return;
   const auto target = later(to, size);
-  if (is_pinned(from, size)) {
-    const Mark mark = submit(stream, [=] { std::memmove(target(), from, size); });
-    return wait ? finish(mark) : void();
-  }
+  require_host(from);
   if (wait) finish(submit(stream, nullptr));
   submit(stream, [=, staged = std::string(static_cast<const char*>(from), size)] {
     std::memcpy(target(), staged.data(), size);
@@ -68,14 +61,12 @@ void upload(u64 to, const void* from, u64 size, CUstream handle, bool wait = fal
 }
 
 /// A copy to pageable memory is never asynchronous.
-void download(void* to, u64 from, u64 size, CUstream handle, bool wait = false) {
+void download(void* to, u64 from, u64 size, CUstream handle) {
   const StreamPointer stream = stream_of(handle);
   if (size == 0) return;
-  wait |= !is_pinned(to, size);
-  if (wait) not_captured(stream);
-  const Mark mark =
-      submit(stream, [=, source = later(from, size)] { std::memmove(to, source(), size); });
-  if (wait) finish(mark);
+  require_host(to);
+  not_captured(stream);
+  finish(submit(stream, [=, source = later(from, size)] { std::memmove(to, source(), size); }));
 }
 
 void copy(u64 to, u64 from, u64 size, CUstream handle) {
@@ -86,37 +77,13 @@ void copy(u64 to, u64 from, u64 size, CUstream handle) {
   });
 }
 
-template <class T>
-void fill(u64 to, T value, u64 count, CUstream handle, bool wait = false) {
+void fill(u64 to, u32 value, u64 count, CUstream handle) {
   const StreamPointer stream = stream_of(handle);
   if (count == 0) return;
-  require(to % sizeof(T) == 0, "the address is misaligned");
-  const Mark mark = submit(stream, [=, target = later(to, count * sizeof(T))] {
-    std::fill_n(reinterpret_cast<T*>(target()), count, value);
+  require(to % sizeof value == 0, "the address is misaligned");
+  submit(stream, [=, target = later(to, count * sizeof value)] {
+    std::fill_n(reinterpret_cast<u32*>(target()), count, value);
   });
-  if (wait && held(to)->kind == Kind::pinned) finish(mark);
-}
-
-/// Memory that CUDA does not know has null attributes.
-void describe(void* result, CUpointer_attribute name, u64 address) {
-  const Allocation* a = held(address);
-  const bool pinned = a && a->kind == Kind::pinned;
-  const auto give = [&]<class T>(T value) {
-    std::memcpy(&out(static_cast<u8*>(result)), &value, sizeof(T));
-  };
-  // clang-format off
-  switch (name) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT: return give(a ? u64(&driver.contexts[a->device]) : 0);
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return give(!a ? 0 : pinned ? 1 : 2);
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give(a ? address : 0);
-    case CU_POINTER_ATTRIBUTE_HOST_POINTER: return give(pinned ? address : 0);
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return give(0);
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(a ? a->device : CU_DEVICE_INVALID);
-    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return give(a ? a->address : 0);
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return give(a ? a->size : 0);
-    default: fail(CUDA_ERROR_INVALID_VALUE, "the stand-in does not know attribute ", name);
-  }
-  // clang-format on
 }
 
 u64 allocate_in_order(u64 size, const StreamPointer& stream) {
@@ -143,15 +110,10 @@ API(cuMemAlloc(CUdeviceptr* address, size_t size),
 API(cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream handle),
     const StreamPointer stream = stream_of(handle);
     out(address) = size ? allocate_in_order(size, stream) : 0)
-API(cuMemHostAlloc(void** host, size_t size, unsigned),
-    const int device = current().device;
-    out(host) = size ? allocate(Kind::pinned, device, size).bytes.get() : nullptr)
-CUresult cuMemAllocHost(void** host, size_t size) { return cuMemHostAlloc(host, size, 0); }
-API(cuMemFree(CUdeviceptr address), free_now(address, Kind::device))
-API(cuMemFreeHost(void* host), free_now(u64(host), Kind::pinned))
+API(cuMemFree(CUdeviceptr address), free_now(address))
 API(cuMemFreeAsync(CUdeviceptr address, CUstream handle),
     const StreamPointer stream = stream_of(handle);
-    Allocation* memory = address ? &to_free(address, Kind::device) : nullptr;
+    Allocation* memory = address ? &to_free(address) : nullptr;
     if (memory && !stream->capture) submit(stream, [memory] { release(*memory); }))
 API(cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device),
     out(pool) = CUmemoryPool(&driver.contexts.at(device)))
@@ -163,28 +125,15 @@ API(cuMemGetInfo(size_t* free, size_t* total),
     out(total) = driver.card->memory, out(free) = *total - bytes_in_use(current().device))
 
 API(cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t n), upload(to, from, n, nullptr, true))
-API(cuMemcpyDtoH(void* to, CUdeviceptr from, size_t n), download(to, from, n, nullptr, true))
-API(cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t n), copy(to, from, n, nullptr))
+API(cuMemcpyDtoH(void* to, CUdeviceptr from, size_t n), download(to, from, n, nullptr))
 API(cuMemcpyHtoDAsync(CUdeviceptr to, const void* p, size_t n, CUstream s), upload(to, p, n, s))
 API(cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t n, CUstream s), download(to, from, n, s))
 API(cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t n, CUstream s), copy(to, from, n, s))
-API(cuMemsetD8(CUdeviceptr to, unsigned char v, size_t n), fill(to, v, n, nullptr, true))
-API(cuMemsetD16(CUdeviceptr to, unsigned short v, size_t n), fill(to, v, n, nullptr, true))
-API(cuMemsetD32(CUdeviceptr to, unsigned v, size_t n), fill(to, v, n, nullptr, true))
-API(cuMemsetD8Async(CUdeviceptr to, unsigned char v, size_t n, CUstream s), fill(to, v, n, s))
-API(cuMemsetD16Async(CUdeviceptr to, unsigned short v, size_t n, CUstream s), fill(to, v, n, s))
 API(cuMemsetD32Async(CUdeviceptr to, unsigned v, size_t n, CUstream s), fill(to, v, n, s))
 
 API(cuPointerGetAttribute(void* result, CUpointer_attribute name, CUdeviceptr address),
     require(held(address));
-    require(name != CU_POINTER_ATTRIBUTE_HOST_POINTER || held(address)->kind == Kind::pinned);
-    describe(result, name, address))
-API(cuPointerGetAttributes(unsigned n, CUpointer_attribute* names, void** results, CUdeviceptr at),
-    for (unsigned k = 0; k < n; ++k) describe(results[k], names[k], at))
-API(cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address),
-    if (current(); !held(address)) fail(CUDA_ERROR_NOT_FOUND);
-    if (base) *base = held(address)->address;
-    if (size) *size = held(address)->size)
-API(cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned),
-    current(), require(is_pinned(host, 1)), out(address) = u64(host))
+    require(name == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "the stand-in does not know attribute ",
+            name);
+    out(static_cast<int*>(result)) = held(address)->device)
 // clang-format on
