@@ -88,7 +88,8 @@ void drain(const Mark& mark) {
     try {
       if (task.work && !stream.context->fault) task.work();
     } catch (const Error& error) {
-      report(error.message), stream.context->fault = error.code;
+      report(error.message);
+      stream.context->fault = error.code;
     }
   }
 }
@@ -137,6 +138,7 @@ int attribute(const Card& card, CUdevice_attribute name) {
     IS(RESERVED_SHARED_MEMORY_PER_BLOCK, card.reserved_shared())
     default: fail(CUDA_ERROR_INVALID_VALUE, "the stand-in does not know attribute ", name);
   }
+#undef IS
   // clang-format on
 }
 
@@ -160,13 +162,17 @@ CUresult standin::api(const char* name, const std::function<void()>& body) {
   }
 }
 
-Context& standin::current() { return check(top()), top(); }
+Context& standin::current() {
+  check(top());
+  return top();
+}
 
 StreamPointer standin::stream_of(CUstream handle) {
   const bool per_thread = handle == CU_STREAM_PER_THREAD;
   if (handle && handle != CU_STREAM_LEGACY && !per_thread) {
     const auto stream = from_handle<Stream>(handle);
-    return check(*stream->context), stream;
+    check(*stream->context);
+    return stream;
   }
   StreamPointer& stream =
       current().defaults[per_thread ? std::this_thread::get_id() : std::thread::id()];
@@ -177,7 +183,10 @@ StreamPointer standin::stream_of(CUstream handle) {
 
 Mark standin::submit(const StreamPointer& stream, std::function<void()> work,
                      std::vector<Mark> after) {
-  if (stream->capture) return stream->capture->work.push_back(std::move(work)), Mark{};
+  if (stream->capture) {
+    stream->capture->work.push_back(std::move(work));
+    return {};
+  }
   auto& busy = stream->context->busy;
   std::erase_if(busy, [&](const StreamPointer& s) { return s == stream || s->queue.empty(); });
   for (const StreamPointer& other : busy) {
@@ -191,7 +200,9 @@ Mark standin::submit(const StreamPointer& stream, std::function<void()> work,
 }
 
 void standin::finish(const Mark& mark) {
-  if (mark.stream) drain(mark), check(*mark.stream->context);
+  if (!mark.stream) return;
+  drain(mark);
+  check(*mark.stream->context);
 }
 
 void standin::finish(Context& context) {
@@ -222,8 +233,10 @@ CUresult cuInit(unsigned flags) {
   for (const Card& card : kCards) {
     if (text("sm_", card.arch) == setting("ARCH", "sm_90")) driver.card = &card;
   }
-  if (!driver.card)
-    return report("CUDA_STANDIN_ARCH must be sm_75, sm_80, sm_86 or sm_90"), CUDA_ERROR_NO_DEVICE;
+  if (!driver.card) {
+    report("CUDA_STANDIN_ARCH must be sm_75, sm_80, sm_86 or sm_90");
+    return CUDA_ERROR_NO_DEVICE;
+  }
   for (int device = 0; device < count; ++device) driver.contexts.push_back({device});
   pthread_atfork(nullptr, nullptr, [] { driver.card = nullptr, driver.forked = true; });
   return CUDA_SUCCESS;

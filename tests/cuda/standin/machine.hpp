@@ -35,8 +35,8 @@ struct Block {
   CuStandinCounters counters = {};
   std::vector<SharedVariable> shared;
   std::map<const Allocation*, std::unique_ptr<Access, decltype(&std::free)>> writes;
-  int shared_shift = 4,
-      global_shift = 4;      ///< A cell is as large as the smallest access that counts.
+  /// Races are tracked in cells of 2^shift bytes, the size of the kernel's smallest such access.
+  int shared_shift = 4, global_shift = 4;
   std::vector<bool> fenced;  ///< By time: whether a fence followed what the block wrote then.
   u32 now = 0, started = 0, last_barrier = 0;  ///< Time moves on whenever threads synchronise.
   u32 votes = 0, voters = 0;                   ///< At the last barrier.
