@@ -10,7 +10,6 @@
 #include "tests/planner/traced.hpp"
 #include "tests/support/card.hpp"
 #include "tests/support/exact_programs.hpp"
-#include "tests/support/oracle.hpp"
 
 namespace kiln::test {
 namespace {
@@ -58,11 +57,10 @@ class Launcher {
     }
 
     std::vector<Tensor> results;
-    for (std::size_t result = 0; result < homes.size(); ++result) {
-      const Array& home = arrays_[homes[result]];
-      copies_[homes[result]].copy_back();
-      EXPECT_TRUE(home.gaps_are_untouched());
-      results.push_back(home.read());
+    for (const std::size_t home : homes) {
+      copies_[home].copy_back();
+      EXPECT_TRUE(arrays_[home].gaps_are_untouched());
+      results.push_back(arrays_[home].read());
     }
     return results;
   }
@@ -115,9 +113,7 @@ TEST(GpuSchedules, RandomOnesAgreeWithTheOracle) {
   for (const std::int64_t seed : seeds(100)) {
     const Case test = exact_program(seed, seed % 4 == 0 ? Theme::mixed : Theme::any);
     if (is_refused_by_cuda(test)) continue;
-    Oracle oracle(Precision::exact);
-    for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
-    const std::vector<Tensor> want = oracle.run(test.same_as);
+    const std::vector<Tensor> want = oracle_results(test);
 
     const Traced traced(test.text, test.inputs);
     Random random(seed);

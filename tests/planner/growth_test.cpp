@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include <functional>
+#include <array>
 
 #include "tests/planner/traced.hpp"
 

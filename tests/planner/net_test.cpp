@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdio>
 #include <fstream>
 #include <sstream>
 
@@ -83,6 +84,7 @@ TEST(Net, NoKernelsCodeHasMoved) {
     std::getline(stored, expected);
     EXPECT_EQ(line, expected);
   }
+  EXPECT_EQ(stored.peek(), EOF) << "there are hashes of kernels that no longer exist";
 }
 
 /// The cores of a hybrid processor have different caches, and must give the same bits.

@@ -10,7 +10,6 @@
 #include "tests/support/exact_programs.hpp"
 #include "tests/support/masked_programs.hpp"
 #include "tests/support/narrow_programs.hpp"
-#include "tests/support/oracle.hpp"
 
 namespace kiln::test {
 namespace {
@@ -47,22 +46,20 @@ std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
 
   std::vector<std::int64_t> formulas(compiled.launch.formulas.size());
   EXPECT_TRUE(compiled.launch.evaluate(traced.extents, traced.strides, formulas));
-  const auto value_of = [&](ir::Quantity quantity) {
-    return quantity.is_constant() ? quantity.constant : formulas[quantity.formula];
-  };
   const auto executable = ir::with_sorts(
       ir::in_bands(backend.compile(compiled.programs, ""), compiled.pipelines), compiled.sorts);
   const auto frame = static_cast<std::int64_t>(executable->frame_bytes());
-  const Array workspace = lines_for(value_of(compiled.launch.workspace_bytes));
-  const Array scratch = lines_for(frame + value_of(compiled.launch.scratch_bytes));
+  const std::int64_t scratch_bytes = compiled.launch.scratch_bytes.value(formulas);
+  const Array workspace = lines_for(compiled.launch.workspace_bytes.value(formulas));
+  const Array scratch = lines_for(frame + scratch_bytes);
   const std::int64_t never_stop = 0;
   arguments.insert(arguments.end(), {address_of(workspace.data()), address_of(&never_stop)});
   arguments.insert(arguments.end(), formulas.begin(), formulas.end());
   for (std::size_t stage = 0; stage < compiled.launch.stages.size(); ++stage) {
-    const std::int64_t tasks = value_of(compiled.launch.stages[stage].tasks);
+    const std::int64_t tasks = compiled.launch.stages[stage].tasks.value(formulas);
     const std::int64_t together = random.pick(std::array{1, 1, 3, 1000});
     for (const std::int64_t run : random.permutation(ir::divide_up(tasks, together))) {
-      std::fill_n(scratch.data() + frame, value_of(compiled.launch.scratch_bytes), std::byte{0x7B});
+      std::fill_n(scratch.data() + frame, scratch_bytes, std::byte{0x7B});
       EXPECT_EQ(executable->run(stage, arguments.data(), run * together,
                                 std::min((run + 1) * together, tasks), scratch.data() + frame),
                 0);
@@ -83,9 +80,7 @@ bool check_program(std::int64_t seed, const Case& test, Target target, bool at_r
   if (testing::Test::HasFailure()) return false;  // One is enough to read.
   const Backend& backend = *std::ranges::find(kBackends, name_of(target), &Backend::name);
   const ir::Machine machine = backend.machine();
-  Oracle oracle(Precision::exact);
-  for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
-  const std::vector<Tensor> want = oracle.run(test.same_as.empty() ? test.text : test.same_as);
+  const std::vector<Tensor> want = oracle_results(test);
 
   const Traced traced(test.text, test.inputs);
   Random random(seed);

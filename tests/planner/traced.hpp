@@ -30,7 +30,8 @@ struct Traced {
   std::vector<std::int64_t> extents;
   /// Of the graph's inputs and then its results, which are in C order.
   std::vector<ir::Strides> strides;
-  std::vector<ir::Strides> planned_strides;  ///< The same, but unknown outside a dynamic axis.
+  /// The same as the planner sees them: one that steps over a dynamic axis is unknown.
+  std::vector<ir::Strides> planned_strides;
 };
 
 /// "x=f32:3x4 y=u8:nx4", in which `n` is a dynamic axis of 100.

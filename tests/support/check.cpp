@@ -32,16 +32,27 @@ std::string describe(DType type, const Dims& shape) {
   return type_name(type) + to_string({shape.begin(), shape.end()});
 }
 
+const Input& input_named(const std::string& name, const std::vector<Input>& inputs) {
+  const auto input = std::ranges::find(inputs, name, &Input::name);
+  if (input == inputs.end()) throw std::logic_error("the test has no input " + name);
+  return *input;
+}
+
+/// The view, with the input's dynamic axes.
+View marked(View view, const Input& input) {
+  for (int axis = 0; const std::int64_t symbol : input.symbols) {
+    if (symbol >= 0) view = view.dynamic(axis, static_cast<int>(symbol));
+    ++axis;
+  }
+  return view;
+}
+
 /// A call's arguments, in memory.
 class Operands {
  public:
   Operands(const Kernel& kernel, const Case& test, Array::Touches touches)
       : touches_(touches), random_(test.seed) {
-    for (const std::string& name : kernel.input_names()) {
-      const auto input = std::ranges::find(test.inputs, name, &Input::name);
-      if (input == test.inputs.end()) throw std::logic_error("the test has no input " + name);
-      add_input(*input);
-    }
+    for (const std::string& name : kernel.input_names()) add_input(input_named(name, test.inputs));
     for (const View& result : kernel.results(arguments_)) {
       const std::size_t at = outputs_.size();
       const Ints shape(result.shape().begin(), result.shape().end());
@@ -53,7 +64,11 @@ class Operands {
   }
 
   std::vector<Tensor> call(const Kernel& kernel) const {
-    kernel.options().target == Target::cuda ? call_on_device(kernel) : kernel.call(arguments_);
+    if (kernel.options().target == Target::cuda) {
+      call_on_device(kernel);
+    } else {
+      kernel.call(arguments_);
+    }
     std::vector<Tensor> results;
     results.reserve(outputs_.size());
     for (const Array& output : outputs_) results.push_back(output.read());
@@ -137,7 +152,7 @@ std::string difference(const std::vector<Tensor>& got, const std::vector<Tensor>
   return "";
 }
 
-/// The same wherever the tests are built, as `std::hash` is not.
+/// Hashes the name itself, since `std::hash` differs between standard libraries.
 Random random_for(std::string_view name) {
   auto seed = static_cast<std::uint64_t>(setting("KILN_TEST_SEED", 1));
   for (const unsigned char letter : name) seed = (seed * 1'000'003) + letter;
@@ -152,12 +167,19 @@ std::string name_of_test() {
 
 }  // namespace
 
-View marked(View view, const Input& input) {
-  for (int axis = 0; const std::int64_t symbol : input.symbols) {
-    if (symbol >= 0) view = view.dynamic(axis, static_cast<int>(symbol));
-    ++axis;
+std::vector<View> results_for(const Kernel& kernel, const std::vector<Input>& inputs) {
+  std::vector<Argument> arguments;
+  for (const std::string& name : kernel.input_names()) {
+    const Input& input = input_named(name, inputs);
+    arguments.emplace_back(marked(View(input.tensor.type, input.tensor.shape), input));
   }
-  return view;
+  return kernel.results(arguments);
+}
+
+std::vector<Tensor> oracle_results(const Case& test) {
+  Oracle oracle(test.ulps > 0 ? Precision::wide : Precision::exact);
+  for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
+  return oracle.run(test.same_as.empty() ? test.text : test.same_as);
 }
 
 std::string difference(const Tensor& got, const Tensor& want, const Case& tolerance) {
@@ -174,9 +196,7 @@ std::string difference(const Tensor& got, const Tensor& want, const Case& tolera
 }
 
 std::string find_fault(const Case& test, Target target) {
-  Oracle oracle(test.ulps > 0 ? Precision::wide : Precision::exact);
-  for (const Input& input : test.inputs) oracle.define(input.name, input.tensor);
-  std::vector<Tensor> want = oracle.run(test.same_as.empty() ? test.text : test.same_as);
+  std::vector<Tensor> want = oracle_results(test);
   std::string operands;
   try {
     for (const int threads : {1, 3}) {
@@ -185,7 +205,8 @@ std::string find_fault(const Case& test, Target target) {
                             threads == 1 ? Array::Touches::end : Array::Touches::start);
       operands = memory.description(kernel);
       std::vector<Tensor> got = memory.call(kernel);
-      // On a GPU, the alignment may change the order of a sum.
+      // The second run must repeat the first's bits, except on a GPU, where the alignment may
+      // change the order of a sum.
       const bool repeats = threads > 1 && target != Target::cuda;
       std::string fault =
           difference(got, want, repeats ? Case{.text = "", .zero_sign = true} : test);

@@ -17,8 +17,8 @@ struct Input {
   Ints symbols = {};  ///< For each axis its symbol, or -1; nothing if none is dynamic.
 };
 
-/// The view, with the input's dynamic axes.
-View marked(View view, const Input& input);
+/// The types and shapes of a kernel's results. The inputs need no values.
+std::vector<View> results_for(const Kernel& kernel, const std::vector<Input>& inputs);
 
 /// A kernel, its inputs, and how closely it must agree with the oracle.
 struct Case {
@@ -33,11 +33,15 @@ struct Case {
   std::uint64_t seed = 0;                     ///< Of random layouts.
 };
 
+/// What the oracle says the case should give.
+std::vector<Tensor> oracle_results(const Case& test);
+
 /// What is wrong with a result, or nothing.
 std::string difference(const Tensor& got, const Tensor& want, const Case& tolerance);
 
-/// Runs the case twice, against either guard page and with one and three threads. Says what was
-/// wrong, if the results differ from the oracle's or each other or any other byte was written.
+/// Runs the case twice: on one thread with each array ending at a guard page, then on three with
+/// each starting at one. Says what was wrong, if the results differ from the oracle's or from each
+/// other, or if any other byte was written.
 /// For `cuda` the arrays are copies on the stand-in's device, first aligned and then less so.
 std::string find_fault(const Case& test, Target target);
 
@@ -55,7 +59,7 @@ inline std::string dump(const std::string& text, const std::vector<Argument>& in
 }
 
 /// A fixture for every target, which skips those that this process cannot run. Its random numbers
-/// hang on the test's name and on `KILN_TEST_SEED`.
+/// depend on the test's name and on `KILN_TEST_SEED`.
 class OnEveryTarget : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override;

@@ -114,7 +114,7 @@ class Proposer {
     return shape;
   }
 
-  /// Few enough to be cut into pieces.
+  /// So few and so long that a scan or scatter along them is cut into pieces.
   Ints long_rows() {
     Ints shape = {random_.pick(std::array{512, 768, 1000, 1531})};
     if (random_.one_in(2))
@@ -310,11 +310,10 @@ class Proposer {
   std::string scatter(const std::string& x, const Tensor& value, std::int64_t axis) {
     const std::string picks = operand();
     const Ints places = oracle_.variable(picks).shape;
+    const std::int64_t length = value.shape.begin()[axis];
     if (places.size() + value.shape.size() > 6 ||
         count_of(places) * count_of(value.shape) > 40 * size_limit_)
-      return fmt::format("scatter_add({0}, arange(19) % {1}, 2, {2})", x, value.shape.begin()[axis],
-                         axis);
-    const std::int64_t length = value.shape.begin()[axis];
+      return fmt::format("scatter_add({0}, arange(19) % {1}, 2, {2})", x, length, axis);
     const std::string indices = fmt::format("({}.astype({}) * 3) % {}",
                                             picks + random_.pick(std::array{"", "[0]", "[..., 0]"}),
                                             random_.pick(std::array{"i32", "i64", "u32"}), length);
@@ -381,12 +380,12 @@ class Proposer {
   std::string expression() {
     const std::string x = operand();
     const Tensor& value = oracle_.variable(x);
-    const std::int64_t kind = value.shape.empty() ? 0 : random_.between(0, 10);
-    if (theme_ == Theme::windows && !value.shape.empty() && random_.one_in(2))
-      return window(x, value);
-    if (theme_ == Theme::serial && !value.shape.empty() && random_.one_in(2))
+    if (value.shape.empty()) return map(x);
+    const std::int64_t kind = random_.between(0, 10);
+    if (theme_ == Theme::windows && random_.one_in(2)) return window(x, value);
+    if (theme_ == Theme::serial && random_.one_in(2))
       return random_.one_in(8) ? window(x, value) : serial(x, value);
-    if (theme_ == Theme::mixed && !value.shape.empty() && random_.one_in(2))
+    if (theme_ == Theme::mixed && random_.one_in(2))
       return random_.one_in(2) ? window(x, value) : serial(x, value);
     if (kind < 4) return map(x);
     if (kind >= 7) return view(x, value.shape);
@@ -421,13 +420,8 @@ class Proposer {
   bool needs_fixed_extents() {
     const Case test = giving({variables_.size() - 1});
     const Kernel kernel = compile(test.text, {.target = Target::fallback});
-    std::vector<Argument> arguments;
-    for (const std::string& name : kernel.input_names()) {
-      const Input& input = *std::ranges::find(inputs_, name, &Input::name);
-      arguments.emplace_back(marked(View(input.tensor.type, input.tensor.shape), input));
-    }
     try {
-      return kernel.results(arguments).empty();
+      return results_for(kernel, inputs_).empty();
     } catch (const Error& error) {
       return error.kind() != Error::Kind::internal;
     }

@@ -19,7 +19,7 @@ enum class Theme : std::uint8_t {
 Case exact_program(std::uint64_t seed, Theme theme = Theme::any);
 
 /// Each of its variables alone, from the smallest up: the first to fail is a short reproduction.
-std::vector<Case> parts_of_exact_program(std::uint64_t seed, Theme theme = Theme::any);
+std::vector<Case> parts_of_exact_program(std::uint64_t seed, Theme theme);
 
 /// Whether it has a scan, a sort or a `scatter`, few of which that target runs.
 bool is_refused_by_cuda(const Case& program);

@@ -2,12 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <limits>
+#include <array>
+#include <cmath>
 
 namespace kiln::test {
 namespace {
 
-/// Of a row's index `i`, a column's `j`, and each row's own number `n`.
+/// A condition on the row `i`, the column `j`, and the input `n`, which has a number for each row.
 std::string mask(Random& random) {
   const auto comparison = [&] {
     const char* const order = random.pick(std::array{"<", "<=", ">", ">="});
@@ -39,8 +40,8 @@ Case masked_program(Random& random) {
   for (int input = 0; input < 2; ++input) {
     std::vector<Real>& values = test.inputs[input].tensor.values;
     if (!random.one_in(3)) continue;
-    values[random.between(0, std::ssize(values))] = random.pick(
-        std::array{std::numeric_limits<Real>::infinity(), std::numeric_limits<Real>::quiet_NaN()});
+    values[random.between(0, std::ssize(values))] =
+        random.pick(std::array{kInfinity, std::nanl("")});
   }
   const char* const result = random.pick(std::array{
       "sum(where(m, x, 0), 1)", "max(where(m, x, -inf), 1)", "min(where(m, x, -10), 1)",

@@ -22,7 +22,8 @@ Tensor with_extremes(DType type, const Ints& shape, Random& random) {
   return x;
 }
 
-/// Of the bytes `name`, with as many elements. `t` is a table, and `z` a zero point.
+/// A random elementwise function of `name`, if that holds bytes. It may use the table `t` and the
+/// zero point `z`.
 std::string factor(const std::string& name, DType type, Random& random) {
   constexpr std::array kAny = {"{0}",
                                "{0}",
@@ -130,8 +131,9 @@ Case resampling(Random& random) {
   const std::int64_t span = clamps ? width + 2 : width + 1 - taps - least;
   const std::string sweep = fmt::format("j = (arange({0}){1} * {2} // {0} + {3})[None]; ", count,
                                         random.one_in(5) ? "[::-1]" : "", span, least);
-  test.text = test.same_as = !warps && !random.one_in(4) ? sweep + "0" : "0";
-  if (test.text != "0") test.inputs.pop_back();
+  const bool sweeps = !warps && !random.one_in(4);
+  if (sweeps) test.inputs.pop_back();  // The kernel computes `j` itself.
+  test.text = test.same_as = sweeps ? sweep + "0" : "0";
   for (const std::int64_t place : random.permutation(2 * static_cast<std::size_t>(taps))) {
     const std::int64_t row = place % 2;
     std::string column = fmt::format("j + {}", place / 2);

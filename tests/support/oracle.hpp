@@ -40,8 +40,8 @@ class Oracle {
 
   void define(const std::string& name, const Tensor& tensor);
   [[nodiscard]] const Tensor& variable(const std::string& name) const;
-  /// Runs statements, and gives the results of the last as outputs hold them, but for rounding
-  /// when the precision is wide. An assignment has no results.
+  /// Runs statements, and gives the results of the last; an assignment has none. They are rounded
+  /// to their types, unless the precision is wide.
   std::vector<Tensor> run(std::string_view text);
 
  private:
@@ -55,7 +55,9 @@ class Oracle {
   Value call_with(const std::string& name, std::vector<Value> arguments);
 
   // oracle_maps.cpp
+  /// The implicit conversion.
   [[nodiscard]] Tensor as(const Tensor& x, DType type) const;
+  /// Rounds the result of an operation, if the precision is exact.
   [[nodiscard]] Real settle(Real value, DType type) const;
   [[nodiscard]] Tensor map(const std::string& name, const std::vector<Tensor>& operands) const;
 
@@ -65,6 +67,7 @@ class Oracle {
   [[nodiscard]] Tensor reduce(const std::string& name, const Tensor& x, const Value& axis,
                               bool keepdims) const;
   [[nodiscard]] Tensor concatenate(const Value& parts, std::int64_t axis, bool new_axis) const;
+  [[nodiscard]] Tensor where(const Tensor& condition, const Tensor& a, const Tensor& b) const;
 
   // oracle_serial.cpp
   /// Nothing for a name that is no scan, scatter or sort. All their arguments come by position.
@@ -84,6 +87,8 @@ class Oracle {
 // oracle_maps.cpp
 DType common_type(const std::vector<Tensor>& operands);
 DType float_type(DType type);
+/// The type of a sum or a product.
+DType total_type(DType type);
 Tensor cast(const Tensor& x, DType type);
 
 // oracle_views.cpp

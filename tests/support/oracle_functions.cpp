@@ -140,9 +140,7 @@ Tensor philox_bytes(std::int64_t seed, const Ints& shape) {
 Tensor Oracle::reduce(const std::string& name, const Tensor& x, const Value& axis,
                       bool keepdims) const {
   DType type = name == "logsumexp" ? float_type(x.type) : x.type;
-  if (!is_float(type) && (name == "sum" || name == "prod")) {
-    type = lowest(type) < 0 || type == DType::boolean ? DType::i64 : DType::u64;
-  }
+  if (name == "sum" || name == "prod") type = total_type(type);
   const Ints reduced = axes_of(axis, x.shape.size());
   Ints order;
   Ints shape;
@@ -191,6 +189,17 @@ Tensor Oracle::concatenate(const Value& parts, std::int64_t axis, bool new_axis)
   return result;
 }
 
+Tensor Oracle::where(const Tensor& condition, const Tensor& a, const Tensor& b) const {
+  const Ints shape = broadcast_shape(condition.shape, broadcast_shape(a.shape, b.shape));
+  const Tensor mask = broadcast_to(condition, shape);
+  const Tensor chosen = broadcast_to(as(a, common_type({a, b})), shape);
+  Tensor result = broadcast_to(as(b, chosen.type), shape);
+  for (std::size_t at = 0; at < mask.values.size(); ++at) {
+    if (mask.values[at] != 0) result.values[at] = chosen.values[at];
+  }
+  return result;
+}
+
 Value Oracle::call(const std::string& name, const std::vector<Value>& arguments,
                    const Keywords& keywords) {
   const Tensor& x = arguments.at(0).tensor;
@@ -212,18 +221,7 @@ Value Oracle::call(const std::string& name, const std::vector<Value>& arguments,
     std::iota(counted.values.begin(), counted.values.end(), 0);
     return of(counted);
   }
-  if (name == "where") {
-    const Tensor& a = arguments[1].tensor;
-    const Tensor& b = arguments[2].tensor;
-    const Ints shape = broadcast_shape(x.shape, broadcast_shape(a.shape, b.shape));
-    const Tensor mask = broadcast_to(x, shape);
-    const Tensor chosen = broadcast_to(as(a, common_type({a, b})), shape);
-    Tensor result = broadcast_to(as(b, chosen.type), shape);
-    for (std::size_t at = 0; at < mask.values.size(); ++at) {
-      if (mask.values[at] != 0) result.values[at] = chosen.values[at];
-    }
-    return of(result);
-  }
+  if (name == "where") return of(where(x, arguments[1].tensor, arguments[2].tensor));
 
   const auto definition = kDefinitions.find(name);
   if (definition == kDefinitions.end()) {
@@ -239,9 +237,9 @@ Value Oracle::call(const std::string& name, const std::vector<Value>& arguments,
     ++at;
   }
   if (const std::string& body = definition->second.body; !body.empty()) {
-    inner.run(body.find(';') == std::string::npos
-                  ? "result = " + body
-                  : std::string(body).insert(body.find(';') + 1, "result = "));
+    // The last statement is assigned, since `run` would round it as a result.
+    const std::size_t last = body.find(';') == std::string::npos ? 0 : body.find(';') + 1;
+    inner.run(std::string(body).insert(last, "result = "));
     return inner.variables_["result"];
   }
 

@@ -184,6 +184,11 @@ DType float_type(DType type) {
   return size_of(type) == 8 ? DType::f64 : DType::f32;
 }
 
+DType total_type(DType type) {
+  if (is_float(type)) return type;
+  return is_signed(type) || type == DType::boolean ? DType::i64 : DType::u64;
+}
+
 DType common_type(const std::vector<Tensor>& operands) {
   DType type = DType::boolean;
   DType weak = DType::boolean;
@@ -216,7 +221,6 @@ Real Oracle::settle(Real value, DType type) const {
   return precision_ == Precision::exact ? rounded(value, compute_type(type)) : value;
 }
 
-/// The implicit conversion.
 Tensor Oracle::as(const Tensor& x, DType type) const {
   Tensor result = {type, x.shape, x.values};
   if (is_float(x.type) && !x.weak) return result;

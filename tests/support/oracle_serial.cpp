@@ -13,11 +13,6 @@ namespace {
 using Value = Oracle::Value;
 using Row = std::vector<Real>;
 
-DType total_type(DType type) {
-  if (is_float(type)) return type;
-  return is_signed(type) || type == DType::boolean ? DType::i64 : DType::u64;
-}
-
 /// Replaces each row along the axis by `change(row, where its elements stand)`, of that length.
 template <class Change>
 Tensor by_rows(const Tensor& x, std::size_t axis, std::int64_t length, const Change& change) {
@@ -65,15 +60,6 @@ Tensor in_order(const std::string& name, const Tensor& x, const std::vector<Valu
   return result;
 }
 
-/// The elements of the table, numbered, show where each update goes.
-Ints targets_of(const Tensor& table, const Tensor& indices, std::int64_t axis, Ints& shape) {
-  Tensor numbers = filled(DType::i64, table.shape, 0);
-  std::iota(numbers.values.begin(), numbers.values.end(), 0);
-  numbers = take(numbers, indices, axis);
-  shape = numbers.shape;
-  return {numbers.values.begin(), numbers.values.end()};
-}
-
 }  // namespace
 
 Tensor Oracle::scan(const std::string& combine, const Tensor& x, const Tensor* factors,
@@ -93,11 +79,13 @@ Tensor Oracle::scan(const std::string& combine, const Tensor& x, const Tensor* f
 Tensor Oracle::scatter(bool adds, const Tensor& x, const Tensor& indices, const Tensor& updates,
                        std::int64_t axis) const {
   Tensor table = as(x, common_type({x, updates}));
-  Ints shape;
-  const Ints targets = targets_of(table, indices, axis, shape);
-  for (std::size_t at = 0;
-       const Real update : broadcast_to(as(updates, table.type), shape).values) {
-    Real& element = table.values[targets[at++]];
+  // Looking the indices up in a table of positions shows where each update goes.
+  Tensor positions = filled(DType::i64, table.shape, 0);
+  std::iota(positions.values.begin(), positions.values.end(), 0);
+  const Tensor targets = take(positions, indices, axis);
+  const Tensor stretched = broadcast_to(as(updates, table.type), targets.shape);
+  for (std::size_t at = 0; const Real update : stretched.values) {
+    Real& element = table.values[static_cast<std::size_t>(targets.values[at++])];
     element = !adds ? update
                     : map("+", {{table.type, {}, {element}}, {table.type, {}, {update}}}).values[0];
   }

@@ -75,7 +75,7 @@ Tensor windows(Tensor x, const Ints& sizes, const Ints& axes) {
   return x;
 }
 
-/// Of the last two axes, which stay in C order.
+/// The main diagonal of the last two axes.
 Tensor diagonal(const Tensor& x) {
   const std::int64_t columns = length_of(x, -1);
   Ints flat(x.shape.begin(), x.shape.end() - 1);

@@ -86,12 +86,7 @@ void RealProgram::propose() {
   const std::string statement = fmt::format("{} = {};\n", name, expression);
   try {
     const Kernel kernel = compile(text_ + statement + name, {.target = Target::fallback});
-    std::vector<Argument> arguments;
-    for (const std::string& wanted : kernel.input_names()) {
-      const Input& input = *std::ranges::find(inputs_, wanted, &Input::name);
-      arguments.emplace_back(marked(View(input.tensor.type, input.tensor.shape), input));
-    }
-    const View result = kernel.results(arguments)[0];
+    const View result = results_for(kernel, inputs_)[0];
     if (result.size() == 0 || result.size() > 4 * most_ || result.rank() > 6) return;
     text_ += statement;
     variables_.push_back({name, {result.shape().begin(), result.shape().end()}});
