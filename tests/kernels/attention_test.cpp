@@ -2,20 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <kiln/kiln.hpp>
-#include <limits>
+#include <array>
+#include <kiln/process.hpp>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 #include "tests/support/masked_programs.hpp"
 
 namespace kiln::test {
 namespace {
 
-using enum DType;
-
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Attention);
 
-/// `weights` is of the scores `s`. Their index is `j` and that of the queries is `i`, at the end.
+/// `weights` is an expression in the scores `s` and the positions of the keys `j` and queries `i`.
+/// The queries stand at the last of the keys' positions.
 Case attention(const char* weights, std::vector<Input> inputs) {
   const std::string indices =
       "j = arange(k.shape[1]); i = arange(q.shape[1])[:, None] + (k.shape[1] - q.shape[1])";
@@ -54,7 +53,7 @@ TEST_P(Attention, AgreesWithTheOracleUnderAnyMask) {
 
 TEST_P(Attention, GivesNaNWhereAMaskedValueIsInfinite) {
   Tensor values = random_.uniform(f32, {2, 100, 8}, -1, 1);
-  values.values.back() = std::numeric_limits<Real>::infinity();
+  values.values.back() = kInfinity;
   check(attention(kCausal, {{"q", random_.uniform(f32, {2, 100, 8}, -1, 1)},
                             {"k", random_.uniform(f32, {2, 100, 8}, -1, 1)},
                             {"v", values}}));
@@ -67,10 +66,7 @@ TEST_P(Attention, MasksChangeNoValue) {
 TEST(CausalAttention, SkipsWhatIsMasked) {
   if (!why_unusable(Target::avx2).empty()) GTEST_SKIP();
   const View array(f32, {2, 512, 64});
-  const std::array<Argument, 3> arrays = {array, array, array};
-  const std::string plan =
-      compile(attention(kCausal, {}).text).dump(arrays, Level::plan, Target::avx2);
-  EXPECT_NE(plan.find("live from 0"), std::string::npos) << plan;
+  EXPECT_THAT(dump(attention(kCausal, {}).text, {array, array, array}), HasSubstr("live from 0"));
 }
 
 }  // namespace

@@ -2,13 +2,11 @@
 
 #include <cmath>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Gradients);
 
@@ -114,7 +112,7 @@ TEST_P(Gradients, AgreeWithFiniteDifferencesToTheSecondOrder) {
 TEST_P(Gradients, AtKinksTiesAndZeros) {
   const std::vector<Input> inputs = {{"x", {f32, {3, 4}, {1, 5, 5, 2, 0, 0, 0, 0, -2, 0, 3, 4}}},
                                      {"i", filled(u8, {3, 2}, 1)}};
-  for (const auto& [text, same_as] : std::vector<std::pair<const char*, const char*>>{
+  for (const auto& [text, same_as] : TextPairs{
            {"grad(relu(x), x), grad(abs(x), x)", "(x > 0) * 1.0, sign(x)"},
            {"grad(hypot(x, 0 * x), x)", "sign(x)"},
            {"grad(maximum(x, 0), x), grad(minimum(x, x), x)", "(sign(x) + 1) / 2, x * 0 + 1"},
@@ -136,7 +134,7 @@ TEST_P(Gradients, AtKinksTiesAndZeros) {
 
 TEST_P(Gradients, WithRespectToTensorsThatTheGraphFoldsAway) {
   const std::vector<Input> inputs = {{"x", random_.whole(f32, {4, 6}, -9, 9)}};
-  for (const auto& [text, same_as] : std::vector<std::pair<const char*, const char*>>{
+  for (const auto& [text, same_as] : TextPairs{
            {"w = x[0]; grad(x * w, w)", "sum(x, 0)"},
            {"h = x * 1; grad(h * x, h)", "x"},
            {"h = x * 2; grad(h * (x * 2), h)", "x * 2"},

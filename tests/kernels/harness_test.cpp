@@ -1,12 +1,11 @@
-#include <gmock/gmock.h>
+// The checks that the other tests rely on can fail, and their samples miss nothing.
 
-#include "tests/support/check.hpp"
+#include <set>
+
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
-using testing::HasSubstr;
 
 TEST(Harness, FindsWrongResults) {
   const std::vector<Input> inputs = {{"x", filled(f32, {9}, 3)}};
@@ -25,6 +24,31 @@ TEST(Harness, FindsWrongResults) {
   EXPECT_TRUE(spaced.gaps_are_untouched());
   spaced.data()[5] = std::byte{0};
   EXPECT_FALSE(spaced.gaps_are_untouched());
+}
+
+TEST(Sampler, TakesASmallFamilyWhole) {
+  Random random(1);
+  EXPECT_THAT(sample_of(std::vector<Case>(16, {"x"}), random), testing::SizeIs(16));
+}
+
+TEST(Sampler, TakesEveryKernelOfALargeFamily) {
+  std::vector<Case> family(400, {"x"});
+  for (int rare = 0; rare < 30; ++rare) family.push_back({"x + " + std::to_string(rare)});
+  Random random(1);
+  std::multiset<std::string> texts;
+  for (const std::size_t at : sample_of(family, random)) texts.insert(family[at].text);
+  EXPECT_THAT(texts, testing::SizeIs(31));
+  EXPECT_EQ(texts.count("x"), 1U);
+}
+
+TEST(Sampler, ReachesEveryCaseOverManySeeds) {
+  const std::vector<Case> family(100, {"x"});
+  std::set<std::size_t> reached;
+  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
+    Random random(seed);
+    for (const std::size_t at : sample_of(family, random)) reached.insert(at);
+  }
+  EXPECT_THAT(reached, testing::SizeIs(family.size()));
 }
 
 }  // namespace

@@ -2,20 +2,15 @@
 // only narrow lanes have.
 
 #include <fmt/core.h>
-#include <gmock/gmock.h>
 
 #include <array>
 #include <string>
 #include <vector>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
-using testing::HasSubstr;
-using testing::Not;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Lanes);
 
@@ -192,7 +187,7 @@ TEST_P(Lanes, ABadIndexFailsEvenWhereTheAnswerIsKnown) {
   indices.values.back() = 20;
   for (const char* text : {"t[i]", "any(t[i] > 0)"}) {
     EXPECT_THAT([&] { return run(compiled(text), {{"t", filled(u8, {20}, 1)}, {"i", indices}}); },
-                testing::Throws<Error>(testing::Property(&Error::kind, Error::Kind::index)))
+                throws(Error::Kind::index))
         << text;
   }
 }
@@ -221,30 +216,27 @@ TEST_P(Lanes, SearchesLookEverywhere) {
 
 TEST(LanePlans, OneStepServesEverySpelling) {
   const std::vector<Argument> bytes = {View(u8, {1000}), View(u8, {1000})};
-  for (const auto& [text, opcode] : std::vector<std::pair<const char*, const char*>>{
-           {"u8(minimum(u16(a) + b, 255))", "i8 = uadd_sat"},
-           {"u8(clip(i64(a) + b, 0, 255))", "i8 = uadd_sat"},
-           {"u8(maximum(0, i32(a) - b))", "i8 = usub_sat"},
-           {"u8((1 + i32(a) + b) // 2)", "i8 = average"},
-           {"u8(clip(3 * i32(a) - b, 0, 255))", "i8 = usaturate"},
-           {"sum(abs(i32(a) - b))", "t32 = tally"},
-           {"sum(i32(a) * b)", "t32 = dot"}}) {
+  for (const auto& [text, opcode] :
+       TextPairs{{"u8(minimum(u16(a) + b, 255))", "i8 = uadd_sat"},
+                 {"u8(clip(i64(a) + b, 0, 255))", "i8 = uadd_sat"},
+                 {"u8(maximum(0, i32(a) - b))", "i8 = usub_sat"},
+                 {"u8((1 + i32(a) + b) // 2)", "i8 = average"},
+                 {"u8(clip(3 * i32(a) - b, 0, 255))", "i8 = usaturate"},
+                 {"sum(abs(i32(a) - b))", "t32 = tally"},
+                 {"sum(i32(a) * b)", "t32 = dot"}}) {
     EXPECT_THAT(dump(text, bytes, Level::program), HasSubstr(opcode)) << text;
   }
 }
 
 TEST(LanePlans, EachStageHasTheLanesOfItsElements) {
-  const auto plan = [](const char* text, DType type) {
-    return dump(text, {View(type, {4000})}, Level::plan);
-  };
+  const auto plan = [](const char* text, DType type) { return dump(text, {View(type, {4000})}); };
   EXPECT_THAT(plan("x + 1", u8), HasSubstr(" 32 lanes"));
   EXPECT_THAT(plan("x + 1", i16), HasSubstr(" 16 lanes"));
   EXPECT_THAT(plan("exp(x)", u8), HasSubstr(" 8 lanes"));
   EXPECT_THAT(plan("x + 1", f64), HasSubstr(" 4 lanes"));
   EXPECT_THAT(plan("any(x > 0)", f32), HasSubstr("until it is known"));
   EXPECT_THAT(plan("max(x)", u8), Not(HasSubstr("until it is known")));
-  EXPECT_THAT(dump("t[i]", {View(u8, {256}), View(u8, {999})}, Level::plan),
-              HasSubstr("a table in registers"));
+  EXPECT_THAT(dump("t[i]", {View(u8, {256}), View(u8, {999})}), HasSubstr("a table in registers"));
 }
 
 }  // namespace

@@ -1,10 +1,7 @@
-#include "tests/support/check.hpp"
-#include "tests/support/oracle.hpp"
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Layouts);
 

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Maps);
 
@@ -93,8 +91,8 @@ TEST_P(Maps, RewritesKeepEveryBit) {
 TEST_P(Maps, ConstantPowersGiveWhatCGives) {
   for (const DType type : {f32, f64}) {
     const char* text = "a ** 0, a ** 1, a ** 3, a ** 4, a ** -1, a ** -2, a ** 0.5, 2 ** a";
-    const double huge =
-        type == f32 ? 1e22 : 1e161;  // Squares overflow; inverse squares do not vanish.
+    // Its square overflows, and the inverse of that does not vanish.
+    const double huge = type == f32 ? 1e22 : 1e161;
     for (const Tensor& a : {edge_values(type), random_.uniform(type, {2000}, -30, 30),
                             random_.uniform(type, {200}, huge / 1000, huge)}) {
       check({.text = text, .inputs = {{"a", a}}, .ulps = 3, .zero_sign = true});

@@ -1,20 +1,14 @@
 // Comparisons, plain numbers and statistics lose nothing on the way to their results.
 
 #include <fmt/core.h>
-#include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
-using testing::HasSubstr;
-using testing::ThrowsMessage;
-using Pairs = std::vector<std::pair<const char*, const char*>>;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Numbers);
 
@@ -46,9 +40,7 @@ TEST_P(Numbers, AnyNumberComparesAsInNumPy) {
       std::string written;
       for (const Real value : sort == i64 ? whole : real) {
         const std::vector<Input> inputs = {{"a", a}, {"b", {sort, {}, {value}, true}}};
-        Oracle oracle(Precision::exact);
-        for (const Input& input : inputs) oracle.define(input.name, input.tensor);
-        const std::vector<Tensor> want = oracle.run(kComparisons);
+        const std::vector<Tensor> want = oracle_results({kComparisons, inputs});
         const std::vector<Tensor> got = run(passed, inputs);
         for (std::size_t at = 0; at < want.size(); ++at) {
           EXPECT_EQ(difference(got[at], want[at], {}), "") << type_name(type) << " and " << value;
@@ -71,7 +63,7 @@ TEST_P(Numbers, UntypedTensorsTakeThePrecisionThatTheyFlowInto) {
       {"n", {i64, {}, {0x1p40L}, true}},
       {"i", random_.whole(i32, {50}, 0, 50)},
       {"r", {f64, {50}, Oracle(Precision::exact).run("arange(50)")[0].values}}};
-  for (const auto& [text, same_as] : Pairs{
+  for (const auto& [text, same_as] : TextPairs{
            {"x * where(x > 0, 0.3, 1e200)", "where(x > 0, x * 0.3, x * 1e200)"},
            {"x + arange(50) * 0.1, x + arange(50) * s", "x + r * 0.1, x + r * s"},
            {"x + (x > 0) / 3, x + relu(flip(arange(50) - 9) * 0.1)",

@@ -4,18 +4,16 @@
 
 #include <cmath>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace kiln::test {
 namespace {
 
-using enum DType;
-
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Pitfalls);
 
 /// The values over and over, so that each meets several lanes and a tail.
-Tensor repeated(DType type, std::initializer_list<Real> values) {
+Tensor cycled(DType type, std::initializer_list<Real> values) {
   const Tensor once = {type, {std::ssize(values)}, values};
   return reshape(cast(broadcast_to(once, {7, once.shape[0]}), type), {-1});
 }
@@ -69,7 +67,7 @@ TEST_P(Pitfalls, SumsDoNotStall) {
 TEST_P(Pitfalls, ActivationsReachTheirLimits) {
   for (const DType type : {f32, f64}) {
     check({"gelu(x), gelu_tanh(x), silu(x), softplus(x), sigmoid(x), tanh(x), elu(x)",
-           {{"x", repeated(type, {HUGE_VALL, -HUGE_VALL, 3e38, -3e38, 40, -40, std::nanl("")})}},
+           {{"x", cycled(type, {HUGE_VALL, -HUGE_VALL, 3e38, -3e38, 40, -40, std::nanl("")})}},
            8,
            4});
   }
@@ -78,7 +76,7 @@ TEST_P(Pitfalls, ActivationsReachTheirLimits) {
 }
 
 TEST_P(Pitfalls, AnyByteButZeroIsTrue) {
-  Tensor x = repeated(u8, {2, 1, 128, 255, 0, 64});
+  Tensor x = cycled(u8, {2, 1, 128, 255, 0, 64});
   x.type = boolean;
   check({"sum(x), all(x[:4]), ~x, x, x & flip(x), x == flip(x), x.astype(f32), argmax(x), max(x)",
          {{"x", x}}});
@@ -119,13 +117,13 @@ TEST_P(Pitfalls, PassesMayNestTheSameShortLoopsInEitherOrder) {
 }
 
 TEST_P(Pitfalls, HugeAnglesAndSubnormalResults) {
-  check({"cos(x), sin(x)", {{"x", repeated(f32, {3e5, 7e6, 5e8, 1e20, -3e38})}}, 5});
-  check({"exp(x)", {{"x", repeated(f32, {-88, -95, -102, -110, 88.7, 88.8})}}, 2});
+  check({"cos(x), sin(x)", {{"x", cycled(f32, {3e5, 7e6, 5e8, 1e20, -3e38})}}, 5});
+  check({"exp(x)", {{"x", cycled(f32, {-88, -95, -102, -110, 88.7, 88.8})}}, 2});
 }
 
 TEST_P(Pitfalls, NanStaysNanWhenNarrowed) {
   check({"x = bitcast(bits, f32); x.astype(bf16), x.astype(f16)",
-         {{"bits", repeated(u32, {0x7F800001, 0x7FFFFFFF, 0xFFFFFFFF, 0x3F808000, 0x3F818000})}}});
+         {{"bits", cycled(u32, {0x7F800001, 0x7FFFFFFF, 0xFFFFFFFF, 0x3F808000, 0x3F818000})}}});
 }
 
 }  // namespace

@@ -1,17 +1,11 @@
-#include <gmock/gmock.h>
-
 #include <array>
 #include <string>
 #include <vector>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
-using testing::HasSubstr;
-using testing::Not;
 
 std::size_t workspace(const std::string& text, const std::vector<Argument>& inputs) {
   return compile(text).prepare(inputs).workspace_bytes();
@@ -76,9 +70,7 @@ TEST(Plans, ABroadcastProductIsNeverStored) {
 }
 
 std::string chain_of(const std::string& step, int count) {
-  std::string text;
-  for (int i = 0; i < count; ++i) text += "x = " + step + "; ";
-  return text + "x";
+  return repeated("x = " + step + "; ", count) + "x";
 }
 
 constexpr std::array kSteps = {

@@ -1,19 +1,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <gmock/gmock.h>
 
 #include <array>
 #include <cmath>
 #include <numbers>
 #include <vector>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 #include "tests/support/philox.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RandomNumbers);
 

@@ -8,12 +8,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tests/support/oracle.hpp"
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RealPrograms);
 

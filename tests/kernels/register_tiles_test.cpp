@@ -1,13 +1,12 @@
 // Reductions whose loads serve several results, at the sizes that get register tiles.
 
-#include <kiln/kiln.hpp>
+#include <array>
+#include <kiln/process.hpp>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RegisterTiles);
 
@@ -113,14 +112,11 @@ TEST_P(RegisterTiles, KeepTheErrorOfALongProductSmall) {
 }
 
 TEST(RegisterTile, FormsHoweverAProductIsSpelled) {
-  const std::array<Argument, 2> matrices = {View(f32, {100, 200}), View(f32, {200, 300})};
+  if (!why_unusable(Target::avx2).empty()) GTEST_SKIP();
+  const std::vector<Argument> matrices = {View(f32, {100, 200}), View(f32, {200, 300})};
   for (const char* text :
        {"a @ b", "einsum('ik,kj', a, b)", "sum(a[..., None] * b, 1)", "gelu(a @ relu(b))"}) {
-    const Kernel kernel = compile(text);
-    if (!why_unusable(Target::avx2).empty()) GTEST_SKIP();
-    EXPECT_NE(kernel.dump(matrices, Level::plan, Target::avx2).find("register tile"),
-              std::string::npos)
-        << text;
+    EXPECT_THAT(dump(text, matrices), HasSubstr("register tile")) << text;
   }
 }
 
@@ -129,17 +125,16 @@ TEST(RegisterTile, FetchesTheNextStripOfALargeOperand) {
     return dump("q @ x.T", {View(f32, {32, 128}), View(f32, {columns, 128})});
   };
   EXPECT_THAT(plan(50'000), HasSubstr("prefetch x["));
-  EXPECT_THAT(plan(64), testing::Not(HasSubstr("prefetch x[")));
+  EXPECT_THAT(plan(64), Not(HasSubstr("prefetch x[")));
 }
 
 TEST(RegisterTile, FormsForEachProductOfAProgram) {
   if (!why_unusable(Target::avx2).empty()) GTEST_SKIP();
   const View matrix(f32, {512, 512});
-  const std::array<Argument, 2> matrices = {matrix, matrix};
   for (const char* text :
        {"layer_norm(a @ b) @ b", "a @ b + b @ a", "sum(a @ b), a.T @ b", "y = a @ b; y, exp(y) @ a",
         "softmax(a @ b).T @ tanh(a)", "grad(sum(tanh(a @ b)), b)"}) {
-    const std::string plan = compile(text).dump(matrices, Level::plan, Target::avx2);
+    const std::string plan = dump(text, {matrix, matrix});
     const std::size_t first = plan.find("register tile");
     EXPECT_NE(first, plan.rfind("register tile")) << text << "\n" << plan;
   }

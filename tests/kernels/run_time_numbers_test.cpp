@@ -1,17 +1,14 @@
 // A divisor or an exponent that comes with each call takes the short ways that a constant takes.
 
 #include <fmt/core.h>
-#include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(RunTimeNumbers);
 

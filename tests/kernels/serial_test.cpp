@@ -1,32 +1,21 @@
 // Scans, scatters and sorts, at the sizes where each takes another way.
 
 #include <fmt/core.h>
-#include <gmock/gmock.h>
 
 #include <array>
 #include <cmath>
 #include <string>
 
-#include "tests/support/check.hpp"
-#include "tests/support/oracle.hpp"
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
-using testing::HasSubstr;
-using testing::Not;
 
 KILN_TEST_ON_EVERY_TARGET(Scans);
 KILN_TEST_ON_EVERY_TARGET(Scatters);
 KILN_TEST_ON_EVERY_TARGET(Sorts);
 KILN_TEST_ON_EVERY_TARGET(SerialGradients);
 KILN_TEST_ON_TARGETS(SerialOnCuda, Target::cuda);
-
-auto throws(Error::Kind kind, const std::string& words) {
-  return testing::Throws<Error>(testing::AllOf(testing::Property(&Error::kind, kind),
-                                               testing::Property(&Error::what, HasSubstr(words))));
-}
 
 TEST_P(Scans, OfEveryTypeAlongEachAxisInPlace) {
   for (const DType type : kTypes) {

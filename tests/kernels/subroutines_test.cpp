@@ -1,27 +1,15 @@
 // A stage with many long functions shares their code, and gets the results that it would without.
 
-#include <gmock/gmock.h>
-
 #include <algorithm>
 #include <array>
 #include <string>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
 
-using enum DType;
-using testing::HasSubstr;
-using testing::Not;
-
 KILN_TEST_ON_EVERY_TARGET(Subroutines);
-
-std::string repeated(const std::string& text, int times) {
-  std::string all;
-  for (int at = 0; at < times; ++at) all += text;
-  return all;
-}
 
 std::string program_of(const Kernel& kernel, const Tensor& x) {
   const Array array(x);

@@ -1,14 +1,10 @@
-#include <gmock/gmock.h>
-
 #include <kiln/kiln.hpp>
 #include <thread>
 
+#include "tests/kernels/common.hpp"
+
 namespace kiln::test {
 namespace {
-
-using enum DType;
-using testing::HasSubstr;
-using testing::ThrowsMessage;
 
 std::string graph_of(const Kernel& kernel) {
   const std::array<Argument, 3> inputs = {View(f32, {4, 6}), View(i32, {4, 6}), 0.5};

@@ -1,11 +1,7 @@
-#include <gmock/gmock.h>
-
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Views);
 
@@ -70,7 +66,7 @@ TEST_P(Views, RowsShareTheColumnsThatTheyLookUp) {
     }
   }
   EXPECT_THAT(dump("take(x, i, 1)", {View(u8, {11, 300}), View(i64, {77})}),
-              testing::HasSubstr("in 11, 4 at once"));
+              HasSubstr("in 11, 4 at once"));
 }
 
 TEST_P(Views, LookUpsAlongAnAxisOfOne) {
@@ -81,12 +77,9 @@ TEST_P(Views, LookUpsAlongAnAxisOfOne) {
 }
 
 TEST_P(Views, APlainNumberIndexesAtEachCall) {
-  check({"x[n], x[n - 1, ::2], take(x, 7, 1)",
-         {{"x", random_.whole(f32, {12, 40}, -99, 99)}, {"n", number(-3)}},
-         0,
-         0,
-         false,
-         "x[-3], x[-4, ::2], x[:, 7]"});
+  check({.text = "x[n], x[n - 1, ::2], take(x, 7, 1)",
+         .inputs = {{"x", random_.whole(f32, {12, 40}, -99, 99)}, {"n", number(-3)}},
+         .same_as = "x[-3], x[-4, ::2], x[:, 7]"});
 }
 
 TEST_P(Views, AnIndexOutOfRangeFailsTheCallAndIsNotRead) {
@@ -98,7 +91,7 @@ TEST_P(Views, AnIndexOutOfRangeFailsTheCallAndIsNotRead) {
       Tensor indices = filled(type, {37}, 1);
       indices.values.begin()[random_.between(0, 37)] = index;
       EXPECT_THAT([&] { run(kernel, {{"x", filled(f32, {12, 40}, 1)}, {"i", indices}}); },
-                  testing::Throws<Error>(testing::Property(&Error::kind, Error::Kind::index)))
+                  throws(Error::Kind::index))
           << text << " with " << index;
     }
   }

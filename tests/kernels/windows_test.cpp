@@ -1,19 +1,14 @@
 // Pads and windows at sizes where loops are cut around the borders, and temporaries are rings.
 
 #include <fmt/core.h>
-#include <gmock/gmock.h>
 
 #include <array>
 #include <string>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
-using testing::HasSubstr;
-using testing::Not;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Windows);
 

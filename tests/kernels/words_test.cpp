@@ -1,19 +1,13 @@
 // Narrow elements that are taken a word at a time: in dot products, and in look-ups of neighbours.
 
-#include <gmock/gmock.h>
-
 #include <string>
 #include <vector>
 
-#include "tests/support/check.hpp"
+#include "tests/kernels/common.hpp"
 #include "tests/support/narrow_programs.hpp"
 
 namespace kiln::test {
 namespace {
-
-using enum DType;
-using testing::HasSubstr;
-using testing::Not;
 
 KILN_TEST_ON_EVERY_TARGET_AND_CUDA(Words);
 
@@ -60,11 +54,7 @@ TEST_P(Words, ABadNeighbourFails) {
       [&] {
         return run(compiled("x[j] + x[j + 1]"), {{"x", filled(u8, {20, 3}, 1)}, {"j", columns}});
       },
-      testing::Throws<Error>(testing::Property(&Error::kind, Error::Kind::index)));
-}
-
-std::string plan(const std::string& text, const std::vector<Argument>& inputs) {
-  return compile(text).dump(inputs, Level::plan, Target::avx2);
+      throws(Error::Kind::index));
 }
 
 TEST(WordPlans, ServeEverySpellingOfAProduct) {
@@ -72,29 +62,27 @@ TEST(WordPlans, ServeEverySpellingOfAProduct) {
     const std::vector<Argument> inputs = {View(i8, {rows, 96}), View(i8, {500, 96})};
     for (const char* text :
          {"a @ b.T", "einsum('ik,jk', a, b >> 4)", "sum(i32(a[:, None]) * b, -1)"}) {
-      EXPECT_THAT(plan(text, inputs),
+      EXPECT_THAT(dump(text, inputs),
                   testing::AllOf(HasSubstr("dot_bytes"), HasSubstr("register tile")))
           << text;
     }
   }
   EXPECT_THAT(
-      plan("sum(bitwise_count(a[:, None] ^ b), -1)", {View(u8, {40, 32}), View(u8, {500, 32})}),
+      dump("sum(bitwise_count(a[:, None] ^ b), -1)", {View(u8, {40, 32}), View(u8, {500, 32})}),
       HasSubstr("count_nibbles"));
-  EXPECT_THAT(plan("a @ t[b & 15].T", {View(i8, {32}), View(i8, {16}), View(u8, {500, 32})}),
+  EXPECT_THAT(dump("a @ t[b & 15].T", {View(i8, {32}), View(i8, {16}), View(u8, {500, 32})}),
               HasSubstr("moved by each byte"));
 }
 
 TEST(WordPlans, JoinOnlyLookUpsThatAreLikelyNear) {
   const std::vector<Argument> inputs = {View(u8, {900, 3}), View(i32, {500}), View(i32, {500})};
   const auto span = HasSubstr(" bytes, near ");
-  EXPECT_THAT(plan("x[j] + x[minimum(j + 1, 899)] + x[k]", inputs), span);
-  EXPECT_THAT(plan("x[j] + x[j + 9] + x[k]", inputs), Not(span));
-  const auto program = [](const char* text, const std::vector<Argument>& given) {
-    return compile(text).dump(given, Level::program, Target::avx2);
-  };
+  EXPECT_THAT(dump("x[j] + x[minimum(j + 1, 899)] + x[k]", inputs), span);
+  EXPECT_THAT(dump("x[j] + x[j + 9] + x[k]", inputs), Not(span));
   const View image(u8, {50, 900});
-  EXPECT_THAT(program("x[:, arange(500) * 9 // 5]", {image}), HasSubstr("gather_blocks"));
-  EXPECT_THAT(program("x[:, j]", {image, inputs[1]}), Not(HasSubstr("gather_blocks")));
+  EXPECT_THAT(dump("x[:, arange(500) * 9 // 5]", {image}, Level::program),
+              HasSubstr("gather_blocks"));
+  EXPECT_THAT(dump("x[:, j]", {image, inputs[1]}, Level::program), Not(HasSubstr("gather_blocks")));
 }
 
 }  // namespace
