@@ -75,6 +75,7 @@ constexpr Type integer_type(Family family, int bytes) {
 constexpr Type compute_type(Type type) {
   return type == Type::f16 || type == Type::bf16 ? Type::f32 : type;
 }
+constexpr bool is_16_bit_float(Type type) { return compute_type(type) != type; }
 
 enum class Accuracy : std::uint8_t { precise, fast, coarse };
 

@@ -118,7 +118,7 @@ class Sweep {
     const Node& node = graph_[id];
     // A scatter updates the result itself, unless each addition would then round to a 16-bit float.
     if (node.kind == NodeKind::scatter && sketch_.traits[id].uses == 1 &&
-        (node.op != Op::add || compute_type(node.type) == node.type)) {
+        (node.op != Op::add || !is_16_bit_float(node.type))) {
       return write_scatter(id, buffer);
     }
     // A stage that needs all of it anyway need only add a store.

@@ -17,8 +17,6 @@ bool commutes(Op op) {
          op == Op::minimum || op == Op::maximum;
 }
 
-bool is_16_bit_float(Type type) { return compute_type(type) != type; }
-
 /// Whether `1 / value` is exact in the type, so that dividing and multiplying round alike.
 bool has_exact_reciprocal(double value, Type type) {
   int exponent = 0;

@@ -32,7 +32,7 @@ Object like(const Call& call, const Object& value, std::size_t dtype) {
 
 Tensor filling(Tracer& tracer, const Object& value, Type type) {
   // An integer must fit, as it must anywhere; a fraction is cut off, as NumPy does.
-  const bool is_held = value.is_weak() && compute_type(type) == type && type != Type::boolean &&
+  const bool is_held = value.is_weak() && !is_16_bit_float(type) && type != Type::boolean &&
                        (is_float(type) || tracer.sort_of(value) != Number::Sort::real);
   return is_held ? tracer.tensor(value, type) : tracer.cast(value, type);
 }

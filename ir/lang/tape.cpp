@@ -37,11 +37,6 @@ Tensor Tape::derive(const Record& record, NodeId node) {
   return append(record, node, made);
 }
 
-Tensor Tape::derive_typed(const Record& record, NodeId node) {
-  for (const std::int32_t operand : record.operands) refuse_misfit(operand);
-  return append(record, node);
-}
-
 Tensor Tape::input(Input input) {
   return append({.kind = NodeKind::input}, builder_.input(std::move(input)));
 }
@@ -193,8 +188,9 @@ Tensor Tape::scatter(Tensor table, Tensor indices, Tensor updates, std::size_t a
 }
 
 Tensor Tape::sort(Reduction reduction, Tensor keys, std::int64_t first, Extent count) {
-  return derive_typed({.kind = NodeKind::sort, .operands = {keys.position}},
-                      builder_.sort(reduction, id(keys), first, count));
+  refuse_misfit(keys.position);  // A sort is never replayed in 64 bits.
+  return append({.kind = NodeKind::sort, .operands = {keys.position}},
+                builder_.sort(reduction, id(keys), first, count));
 }
 
 Tensor Tape::with_rule(Tensor result, Rule rule, std::initializer_list<Tensor> operands,

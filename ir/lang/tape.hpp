@@ -129,8 +129,6 @@ class Tape {
   Tensor append(Record record, NodeId node, const std::optional<Untyped>& untyped = {});
   /// Appends an operation, whose result is untyped if its operands are.
   Tensor derive(const Record& record, NodeId node);
-  /// The same for one that is never replayed, so that its result is never untyped.
-  Tensor derive_typed(const Record& record, NodeId node);
   NodeId build_scan(const Record& scan, GraphBuilder::Operands operands);
 
   // untyped.cpp

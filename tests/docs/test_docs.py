@@ -1,6 +1,8 @@
 """Compiles or runs each fenced example of the manual, and follows its links."""
 
 import importlib.metadata
+import importlib.util
+import itertools
 import os
 import re
 import shlex
@@ -86,10 +88,11 @@ def test_python_examples(page):
     if "KILN_HAS_PYTHON" not in os.environ:
         pytest.skip("needs KILN_PYTHON=ON")
     blocks = [match[3] for match in FENCE.finditer(page.read_text()) if match[2] == "python"]
-    if any("import torch" in block for block in blocks):
-        pytest.importorskip("torch")
-        if not importlib.metadata.entry_points(group="torch_dynamo_backends", name="kiln"):
-            pytest.skip("needs kiln-jit to be installed")
+    backends = importlib.metadata.entry_points(group="torch_dynamo_backends", name="kiln")
+    if not (backends and importlib.util.find_spec("torch")):
+        blocks = [*itertools.takewhile(lambda block: "import torch" not in block, blocks)]
+    if not blocks:
+        pytest.skip("needs PyTorch and kiln-jit to be installed")
     Path("example.py").write_text("\n".join(map(textwrap.dedent, blocks)))
     succeed(sys.executable, "example.py")
 

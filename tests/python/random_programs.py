@@ -4,6 +4,8 @@ NumPy also evaluates each statement on operands with a little noise. How far tha
 is its tolerance, and a statement that it moves far, as at a tie, is not kept.
 """
 
+import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -135,6 +137,15 @@ GROUPS = [
 ]
 
 
+def _most_results(expression, x, y):
+    """A bound that is known before NumPy allocates them."""
+    if any(product in expression for product in ("@ swapaxes", "matmul", "tensordot", "kj")):
+        return x.size * y.size / min(x.shape) ** 2
+    if "tri" in expression or "eye" in expression:
+        return x.shape[-1] ** 2
+    return math.prod(map(max, itertools.zip_longest(x.shape[::-1], y.shape[::-1], fillvalue=1)))
+
+
 @dataclass
 class Variable:
     value: np.ndarray
@@ -173,11 +184,11 @@ class Program:
         return scope[self.result]
 
     def _make_inputs(self):
-        most = 12_000 if self.one_in(4) else 800
+        most = 300_000 if self.one_in(40) else self.pick([100, 800, 800, 12_000])
         shape = []
         for _ in range(self.random.integers(1, 6)):
-            length = self.pick([2, 3, 5, 8, 13, 16, 33, 40, 70, 130, 600])
-            if np.prod(shape) * length <= most:
+            length = self.pick([2, 3, 5, 8, 13, 16, 33, 40, 70, 130, 600, most // 9])
+            if np.prod(shape) * length <= most or not shape:
                 shape.append(length)
         self.most = 6 * most
         inputs = {}
@@ -237,7 +248,7 @@ class Program:
             return
         expression = self._expression(x, y)
         operands = {x: first} | ({y: second} if y in expression else {})
-        if np.prod([each.value.size for each in operands.values()]) > 3e7:
+        if _most_results(expression, first.value, second.value) > 10 * self.most:
             return
         try:
             with np.errstate(all="raise", under="ignore"):

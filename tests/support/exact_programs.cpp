@@ -444,7 +444,8 @@ class Proposer {
     test.same_as += names;
     test.output_layout = seed_ % 3 == 0 ? Layout::random : Layout::c;
     const Tensor& first = oracle_.variable(variables_[results[0]].name);
-    if (seed_ % 2 == 0 && needed.contains(0) && first.type == inputs_[0].tensor.type &&
+    const bool reads_first_input = test.text.find(inputs_[0].name) != std::string::npos;
+    if (seed_ % 2 == 0 && reads_first_input && first.type == inputs_[0].tensor.type &&
         first.shape == inputs_[0].tensor.shape) {
       test.stored_over = {inputs_[0].name};
     }
