@@ -2,6 +2,7 @@
 
 #include "ir/lang/derivatives.hpp"
 
+#include "ir/lang/dynamic.hpp"
 #include "ir/lang/order.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -61,6 +62,8 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
       break;
     case Tape::Rule::alike:
       return gradient;
+    case Tape::Rule::reshaped:
+      return dynamic::reshaped(tracer, gradient, x.shape()).value();
     case Tape::Rule::relu:
       return where(less(0.0, x), gradient, 0.0);
     case Tape::Rule::squares:

@@ -261,7 +261,9 @@ std::optional<Tensor> reshaped(Tracer& tracer, Tensor x, Shape shape,
   }
   index.insert(index.begin() + first_pick, position);
   const std::array<Object, 2> arguments = {x, tracer.sequence(Object::Kind::tuple, index)};
-  return tracer.tensor(invoke(tracer, find_function("getitem"), arguments));
+  const Tensor picked = tracer.tensor(invoke(tracer, find_function("getitem"), arguments));
+  // The look-ups' own gradient would take a whole row's time for each element.
+  return x.tape->with_rule(picked, Tape::Rule::reshaped, {x});
 }
 
 }  // namespace kiln::ir::lang::dynamic

@@ -47,6 +47,7 @@ class Tape {
     squares,     ///< It is the sum of the squares of operand 1, which is `x` less its mean.
     least,       ///< It holds the least elements of `x` along the last axis, in order.
     greatest,    ///< The same for the greatest.
+    reshaped,    ///< It is `x` in another shape, by look-ups along a dynamic axis.
     one_of,      ///< It is one of the elements of `x` along the axes in `immediate`.
   };
 

@@ -86,7 +86,7 @@ FOR_COMPLEX_TOO = {
     ],
     "reduction": [
         *_calls("sum mean var std nansum nanmean nanvar nanstd", REDUCE),
-        "prod(1 + {x} / (1 + abs({x})) / {n}, axis={a}, keepdims={keep})",
+        "prod(1 + {x} / (1 + abs({x})) * 0.1, axis={a}, keepdims={keep})",
         "{x} - mean({x})",
     ],
     "view": [
@@ -124,7 +124,7 @@ FOR_COMPLEX_TOO = {
     ],
     "scan": [
         "cumsum({x}, {a})",
-        "cumprod(1 + {x} / (1 + abs({x})) / {n}, {a})",
+        "cumprod(1 + {x} / (1 + abs({x})) * 0.1, {a})",
         "linear_scan(tanh(real({y})), {x}, {a})",
         "linear_scan({y} / (1 + abs({y})), {x}, {a})",
         *_calls("scatter scatter_add", "{x}, {i}, sin(take({x}, {i} // 2, {a})), {a}"),

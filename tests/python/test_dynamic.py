@@ -139,3 +139,12 @@ def test_gradients_are_those_at_a_fixed_length(text):
     text = f"grad({text}, v)"
     for v in (np.arange(5.0), np.arange(40.0)):
         assert_allclose(dynamic_kernel(text)(v), kiln.compile(text)(v))
+
+
+def test_the_gradient_of_a_reshape_only_moves_elements():
+    kernel = dynamic_kernel("grad(ravel(s).reshape(-1, 2) ** 2 * (arange(2) + 1), s)")
+    for shape in ((4, 6), (30, 7)):
+        s = np.random.default_rng(0).normal(size=shape)
+        assert_array_equal(kernel(s), 2 * s * np.resize([1, 2], shape))
+    graph = kernel.dump("graph", s)
+    assert "gather" in graph and "scatter" not in graph and "sum" not in graph
