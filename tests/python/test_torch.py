@@ -190,6 +190,8 @@ UNSEEN = [
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("word", "use"), UNSEEN)
 def test_what_cannot_see_into_a_kernel_is_refused(word, use, refused):
+    if word == "torch.jit.trace" and not hasattr(torch.jit, "trace"):
+        pytest.skip("this PyTorch no longer has it")
     with refused(TypeError, word):
         use(torch.ones(3))
 

@@ -15,7 +15,7 @@ from torch.fx.experimental.proxy_tensor import make_fx  # noqa: E402
 from torch.nn import functional  # noqa: E402
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten  # noqa: E402
 
-from kiln._aten import backend, groups, rewrite, rules  # noqa: E402
+from kiln._aten import backend, decompositions, groups, rewrite, rules  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +61,34 @@ def test_training_with_changing_batches(autocast, caplog):
     assert "one kernel" in caplog.text and "kiln says" not in caplog.text
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [
+        *(nn.CELU(), nn.GLU(), nn.Hardswish(), nn.LogSigmoid(), nn.PReLU(), nn.Softplus()),
+        *(
+            nn.GroupNorm(2, 8),
+            nn.InstanceNorm2d(8, affine=True),
+            nn.RMSNorm(32),
+            nn.PixelShuffle(2),
+        ),
+    ],
+    ids=lambda layer: type(layer).__name__,
+)
+@pytest.mark.parametrize("loss", [nn.HuberLoss(), nn.BCEWithLogitsLoss()], ids=["huber", "bce"])
+def test_common_layers_and_losses_leave_nothing_to_aten(layer, loss, caplog):
+    def function(x):
+        y = layer(x)
+        return loss(y, torch.lerp(y.detach().sigmoid(), torch.ones_like(y), 0.3))
+
+    x = torch.randn(4, 8, 32, 32, requires_grad=True)
+    got, want = torch.compile(function, backend=backend)(x), function(x)
+    gradients = (torch.autograd.grad(y * x.numel(), x) for y in (got, want))
+    torch.testing.assert_close(
+        (got, next(gradients)), (want, next(gradients)), rtol=1e-4, atol=1e-4
+    )
+    assert "one kernel" in caplog.text and "ATen" not in caplog.text, caplog.messages
+
+
 def test_writes_views_and_strides_are_eager_s():
     def function(x, y):
         x[1:].mul_(2).add_(y[1:].exp().sin())
@@ -87,8 +115,8 @@ def test_the_package_names_the_back_end():
     assert importlib.metadata.EntryPoint("kiln", target, "").load() is backend
 
 
-def as_graph(operation, sample):
-    """The sample's results and gradients, as a pure graph of its tensors."""
+def as_graphs(operation, sample):
+    """The sample's results and gradients as graphs of its tensors: as it is, and decomposed."""
     leaves, tree = tree_flatten((sample.input, sample.args, sample.kwargs))
     places = [at for at, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
 
@@ -101,7 +129,14 @@ def as_graph(operation, sample):
         return results, losses and torch.autograd.grad(losses, wanted, allow_unused=True)
 
     tensors = [leaves[at] for at in places]
-    return make_fx(function, tracing_mode="fake")(*tensors), [x.detach() for x in tensors]
+    detached = [x.detach() for x in tensors]
+    graph = make_fx(function, tracing_mode="fake")(*tensors)
+    decomposed = make_fx(graph, decompositions.DECOMPOSITIONS, "fake")(*detached)
+    return (
+        graph,
+        make_fx(torch.func.functionalize(decomposed), tracing_mode="fake")(*detached),
+        detached,
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.int32, torch.bool], ids=str)
@@ -112,7 +147,15 @@ def test_rules_on_pytorch_s_own_samples(dtype, monkeypatch, caplog):
     monkeypatch.setattr(groups, "_FEWEST_OPERATIONS", 1)
     names = {name.split(".")[1].strip("_") for name in rules._RULES}
     names |= {"layer_norm", "batch_norm", "nll_loss", "cross_entropy", "max_pool2d", "where", "to"}
-    names |= {"linalg.vector_norm", "elu"}
+    names |= {
+        "linalg.vector_norm",
+        "instance_norm",
+        "group_norm",
+        "rms_norm",
+        "logsigmoid",
+        "prelu",
+    }
+    names |= {operation.overloadpacket.__name__ for operation in decompositions.DECOMPOSITIONS}
     most = None if os.environ.get("KILN_TEST_FULL") == "1" else 6
     wrong, checked = [], 0
     for operation in op_db:
@@ -123,12 +166,12 @@ def test_rules_on_pytorch_s_own_samples(dtype, monkeypatch, caplog):
         samples = list(operation.sample_inputs("cpu", dtype, requires_grad=differentiates))
         for sample in samples[:: max(len(samples) // (most or len(samples)), 1)]:
             try:
-                graph, tensors = as_graph(operation, sample)
+                graph, decomposed, tensors = as_graphs(operation, sample)
             except RuntimeError:  # It depends on the data, or has no gradient.
                 continue
             with torch.no_grad():
                 want = graph(*copy.deepcopy(tensors))
-                got = rewrite.with_kernels(graph)(*tensors)
+                got = rewrite.with_kernels(decomposed)(*tensors)
             checked += 1
             try:
                 torch.testing.assert_close(got, want, equal_nan=True)

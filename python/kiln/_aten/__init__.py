@@ -11,7 +11,7 @@ from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
 
 from . import elementwise, layers, reductions, shapes  # noqa: F401  # They fill the table of rules.
-from .layouts import DECOMPOSITIONS
+from .decompositions import DECOMPOSITIONS
 from .rewrite import with_kernels
 
 

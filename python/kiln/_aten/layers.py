@@ -49,19 +49,38 @@ def _by_channel(x: Expr, *vectors: Any) -> list[Any]:
     return [v if v is None else v.reshape((-1,) + (1,) * (x.ndim - 2)) for v in vectors]
 
 
+@rule("native_group_norm", when=lambda x, *_: bool(x.numel()))
+def _group_norm(
+    x: Expr, weight: Any, bias: Any, batch: int, _channels: int, _area: int, groups: int, eps: float
+) -> Any:
+    rows = x.reshape((batch, groups, -1, *x.shape[2:]))
+    mean, variance = _moments(rows, tuple(range(2, rows.ndim)))
+    scale = 1 / kiln.sqrt(variance + eps)
+    y = _affine(((rows - mean) * scale).reshape(x.shape), *_by_channel(x, weight, bias))
+    return y, mean.reshape((batch, groups)), scale.reshape((batch, groups))
+
+
+def _normalised_by_channel(x: Expr, weight: Any, bias: Any, eps: float) -> tuple[Expr, ...]:
+    """The result, and each channel's mean, scale and variance."""
+    mean, variance = _moments(x, (0, *range(2, x.ndim)))
+    scale = 1 / kiln.sqrt(variance + eps)
+    y = _affine((x - mean) * scale, *_by_channel(x, weight, bias))
+    return y, mean.ravel(), scale.ravel(), variance.ravel()
+
+
+rule("_native_batch_norm_legit.no_stats", when=lambda *arguments: bool(arguments[3]))(
+    lambda x, weight, bias, _training, _rate, eps: _normalised_by_channel(x, weight, bias, eps)[:3]
+)
+
+
 @rule("_native_batch_norm_legit_functional", when=lambda *arguments: bool(arguments[5]))
 def _batch_norm(
     x: Expr, weight: Any, bias: Any, means: Expr, variances: Expr, _: bool, rate: float, eps: float
 ) -> Any:
-    mean, variance = _moments(x, (0, *range(2, x.ndim)))
-    scale, count = 1 / kiln.sqrt(variance + eps), x.size // x.shape[1]
-    return (
-        _affine((x - mean) * scale, *_by_channel(x, weight, bias)),
-        mean.ravel(),
-        scale.ravel(),
-        (1 - rate) * means + rate * mean.ravel(),
-        (1 - rate) * variances + rate * count / max(count - 1, 1) * variance.ravel(),
-    )
+    y, mean, scale, variance = _normalised_by_channel(x, weight, bias, eps)
+    count = x.size // x.shape[1]
+    variances = (1 - rate) * variances + rate * count / max(count - 1, 1) * variance
+    return y, mean, scale, (1 - rate) * means + rate * mean, variances
 
 
 @rule("_native_batch_norm_legit_no_training", when=lambda x, *_: bool(x.is_cpu))

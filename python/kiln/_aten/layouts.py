@@ -35,7 +35,7 @@ def _convolution_backward(dy: Any, x: Any, weight: Any, *rest: Any) -> Any:
     return tuple(each if each is None else each.contiguous() for each in gradients)
 
 
-DECOMPOSITIONS = {
+CONVOLUTIONS = {
     aten.convolution.default: _convolution,
     aten.convolution_backward.default: _convolution_backward,
 }

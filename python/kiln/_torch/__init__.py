@@ -157,8 +157,9 @@ def _watcher(torch: Any) -> str | None:
         modes += torch.utils._python_dispatch._get_current_dispatch_mode_stack()
     if torch._C._is_torch_function_mode_enabled():
         modes += torch.overrides._get_current_function_mode_stack()
-    # A default device is a mode too, and changes only where new tensors go.
-    names = [type(mode).__name__ for mode in modes if type(mode).__name__ != "DeviceContext"]
+    # A default device only places new tensors. The other watches a compiled graph's first call.
+    harmless = ("DeviceContext", "_AnalyzeCustomOpInputOutputMode")
+    names = [name for mode in modes if (name := type(mode).__name__) not in harmless]
     return f"a tracer or mode ({', '.join(names)})" if names else None
 
 
