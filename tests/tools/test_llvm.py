@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 KILN = Path(os.environ["KILN_COMMAND"])
-MODULE = next(KILN.parents[1].glob("lib/libkiln_llvm-*.so"), None)
+VERSION = subprocess.check_output([KILN, "--version"], text=True).strip()
+MODULE = next(KILN.parents[1].glob(f"lib/libkiln_llvm-{VERSION}.so"), None)
 RUN = ["run", "sum(arange(5) * x)", "x=3", "--target", "llvm"]
 with_llvm = pytest.mark.skipif(MODULE is None, reason="built without LLVM")
 
