@@ -104,11 +104,11 @@ class Scatterer {
   }
 
   /// The start of the scratch has room for a vector of indices, and then for one of updates.
-  ValueId spill(Type type, ValueId vector, bool are_updates) {
+  ValueId spill(Type type, ValueId vector, bool are_updates, bool is_uniform = false) {
     const Address place{.base = builder_.emit(Opcode::scratch, Kind::scalar, {}),
                         .displacement = are_updates ? std::int64_t{8} * builder_.lanes() : 0};
-    builder_.store(type, place, builder_.scalar(size_of(type)), builder_.scalar(builder_.lanes()),
-                   vector);
+    builder_.store(type, place, builder_.scalar(size_of(type)),
+                   builder_.scalar(is_uniform ? 1 : builder_.lanes()), vector);
     return position_.pointer(place);
   }
 
@@ -149,12 +149,13 @@ class Scatterer {
   void add_lanes(Copy copy) {
     const auto [indices, index_type] = indices_in_memory(copy);
     const Term& value = stage_.terms[term_.operands[0]];
+    const bool is_uniform = !value.free.has(position_.lane());
     const ValueId updates = is_contiguous_load(value) && value.type == element_
                                 ? position_.pointer(position_.address_of(value, copy))
-                                : spill(element_, update(copy), true);
+                                : spill(element_, update(copy), true, is_uniform);
     const Address table = position_.address(position_.base(store_.buffer), store_.address, copy);
     builder_.add_each(element_, position_.pointer(table), index_type, indices, updates,
-                      value.free.has(position_.lane()) ? size_of(element_) : 0);
+                      is_uniform ? 0 : size_of(element_));
   }
 
   /// A vector whose lanes may name the same element, and so are stored one by one.
