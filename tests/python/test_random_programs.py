@@ -1,6 +1,7 @@
 """All features at once: random programs on any layout, with dynamic axes, `out=` over an input and
 gradients. KILN_TEST_PROGRAMS sets how many are run, and KILN_TEST_SEED the seed of the first."""
 
+import math
 import os
 import re
 
@@ -11,6 +12,7 @@ from language_in_numpy import NAMES
 from random_programs import GROUPS, Program
 
 import kiln
+from kiln._fuse.lower import costs
 
 
 def for_each_program(usual_count, check):
@@ -126,8 +128,12 @@ def test_text_agrees_with_numpy(check, any_target):
     assert any_target in ("llvm", "cuda") or any("n0" in graph for graph in graphs)
 
 
-def test_fuse_agrees_with_numpy():
-    assert any(map(was_fused, for_each_program(100, check_fuse)))
+def test_fuse_agrees_with_numpy(monkeypatch):
+    # These arrays are too small for a kernel to pay.
+    monkeypatch.setattr(costs, "is_worth_compiling", lambda *_: True)
+    monkeypatch.setattr(costs, "of_kernel", lambda *_: -math.inf)
+    explanations = for_each_program(100, check_fuse)
+    assert sum(map(was_fused, explanations)) >= len(explanations) // 4
 
 
 def test_the_programs_use_every_function():
