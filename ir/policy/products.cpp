@@ -214,6 +214,7 @@ std::optional<Product> find_main_product(const Draft& draft) {
   const auto is_nested = [&](const Term& term) { return term.bound.meets(~largest.bound); };
   const bool suits = std::ranges::all_of(stage.stores, is_like_it) &&
                      std::ranges::none_of(stage.terms, is_nested) &&
+                     (largest.free | largest.bound).within(stage.parallel) &&
                      stage.nominal_size(stage.crossed) > kStreams;
   return find_product(draft, id, suits ? stage.parallel : DimSet{});
 }

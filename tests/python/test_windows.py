@@ -262,3 +262,13 @@ def test_einsum_takes_its_operands_in_a_cheap_order():
     np.testing.assert_allclose(spread, (a * (b @ v)).T)
     shapes = re.findall(r"f64 (\S+) = multiply", kernel.dump("graph", a=a, b=b, v=v))
     assert max(math.prod(map(int, shape.split("x"))) for shape in shapes) == a.size
+
+
+@pytest.mark.parametrize(("batch", "columns", "depth"), [(130, 16, 64), (500, 8, 32)])
+def test_a_long_product_whose_operand_is_reduced_along_the_same_axis(target, batch, columns, depth):
+    random = np.random.default_rng(0)
+    a = random.normal(size=(batch, depth, columns)).transpose(0, 2, 1)
+    b = random.normal(size=(batch, 3, depth))
+    got = kiln.compile("einsum('ijn,ikn->jk', a * sum(a, -1, True), b)", target=target)(a=a, b=b)
+    want = np.einsum("ijn,ikn->jk", a * a.sum(-1, keepdims=True), b)
+    np.testing.assert_allclose(got, want, atol=1e-9)
