@@ -62,8 +62,11 @@ std::optional<Tensor> pull_back(Tracer& tracer, Tensor y, std::size_t operand, T
       break;
     case Tape::Rule::alike:
       return gradient;
-    case Tape::Rule::reshaped:
-      return dynamic::reshaped(tracer, gradient, x.shape()).value();
+    case Tape::Rule::reshaped: {
+      const std::optional<Tensor> back = dynamic::reshaped(tracer, gradient, x.shape());
+      ensure(back.has_value(), "a reshape cannot be undone");
+      return back;
+    }
     case Tape::Rule::relu:
       return where(less(0.0, x), gradient, 0.0);
     case Tape::Rule::squares:
