@@ -156,6 +156,7 @@ def test_rules_on_pytorch_s_own_samples(dtype, monkeypatch, caplog):
         "prelu",
     }
     names |= {operation.overloadpacket.__name__ for operation in decompositions.DECOMPOSITIONS}
+    names -= {"empty_like"}  # Its values are undefined.
     most = None if os.environ.get("KILN_TEST_FULL") == "1" else 6
     wrong, checked = [], 0
     for operation in op_db:
