@@ -24,15 +24,20 @@ bool is_whole(const Index& index, const Shape& shape, std::span<const Dim> dims,
   return dims_of(index).count() == long_axes;
 }
 
+/// How many other parts of the goal's node the stage already writes.
+std::size_t parts_written(const StageSketch& stage, const Sketch& sketch, const Goal& goal) {
+  return std::ranges::count_if(stage.writes, [&](const Write& write) {
+    return sketch.demands[write.value].node == goal.node;
+  });
+}
+
 /// Whether the stage already writes many other parts of a node, none of them beside this one.
 bool has_many_streams(const StageSketch& stage, const Sketch& sketch, const Goal& goal) {
-  const auto is_same_node = [&](const Write& write) {
-    return sketch.demands[write.value].node == goal.node;
-  };
   const bool is_a_run = !goal.box.sides.empty() && goal.box.sides.back().step == 1 &&
                         goal.box.sides.back().axis + 1 == std::ssize(goal.box.origin) &&
                         nominal(goal.box.sides.back().extent) >= tuning::kShortestStream;
-  return is_a_run && std::ranges::count_if(stage.writes, is_same_node) >= tuning::kMostStreams;
+  return is_a_run &&
+         std::cmp_greater_equal(parts_written(stage, sketch, goal), tuning::kMostStreams);
 }
 
 /// The product whose register tiles are to shape the goal's stage, or -1.
@@ -86,7 +91,9 @@ Placing::Place Placing::place(const Goal& goal) {
     if (!stage.has_room() || has_many_streams(stage, sketch_, goal)) continue;
     DimNames dims = stage.dims;
     BoxLoops domain = domain_of(goal, dims);
-    if (!admits(stage, goal, domain)) continue;
+    const std::size_t to_come =
+        goal.inner_dims == 0 ? 0 : goal.inner_dims * (parts_written(stage, sketch_, goal) + 1);
+    if (dims.all().size() + to_come > kMaxDims || !admits(stage, goal, domain)) continue;
     stage.dims = std::move(dims);
     enter(stage, goal, domain);
     return {*id, std::move(domain)};

@@ -15,6 +15,7 @@ struct Goal {
   bool is_partial = false;
   /// The first stage to read them, which the writer must run before; -1 for a result.
   StageId first_reader = -1;
+  std::size_t inner_dims = 0;  ///< What a reduction's own loops may add to the stage, for each box.
 };
 
 /// Chooses the stage in which each goal is written.

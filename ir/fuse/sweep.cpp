@@ -92,11 +92,17 @@ class Sweep {
                     sketch_.stages[demand.stage].dims.all()));
   }
 
+  /// The most dims that one demand of a reduction adds to its stage.
+  [[nodiscard]] std::size_t dims_to_reduce(NodeId id) const {
+    std::size_t dims = 1;
+    for (const Box& box : seams_.reduced_boxes(id)) dims += box.sides.size();
+    return dims;
+  }
+
   [[nodiscard]] bool is_reduction_stored(NodeId id, bool splits) const {
     const Node& node = graph_[id];
     const Demands& demands = demands_of_[id];
-    std::size_t sides = 1;
-    for (const Box& box : seams_.reduced_boxes(id)) sides += box.sides.size();
+    const std::size_t sides = dims_to_reduce(id);
     const auto can_fuse = [&](DemandId each) {
       const Demand& demand = sketch_.demands[each];
       const StageSketch& stage = sketch_.stages[demand.stage];
@@ -176,6 +182,7 @@ class Sweep {
 
   /// From the last box, so that earlier ones run no later: they may be what the others are made of.
   void write_boxes(Goal goal, BufferId buffer) {
+    if (graph_[goal.node].kind == NodeKind::reduce) goal.inner_dims = dims_to_reduce(goal.node);
     std::vector<Box> boxes = seams_.boxes_of(goal.shaped_like);
     for (; !boxes.empty(); boxes.pop_back()) {
       goal.box = std::move(boxes.back());

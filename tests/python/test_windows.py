@@ -272,3 +272,11 @@ def test_a_long_product_whose_operand_is_reduced_along_the_same_axis(target, bat
     got = kiln.compile("einsum('ijn,ikn->jk', a * sum(a, -1, True), b)", target=target)(a=a, b=b)
     want = np.einsum("ijn,ikn->jk", a * a.sum(-1, keepdims=True), b)
     np.testing.assert_allclose(got, want, atol=1e-9)
+
+
+@pytest.mark.parametrize("columns", [9, 12, 30])
+def test_a_product_of_many_joined_columns(run, columns):
+    x = np.random.default_rng(0).normal(size=(16, columns))
+    joined = ", ".join(f"x[:, {at}] * {at + 2}" for at in range(columns))
+    y = x * (np.arange(columns) + 2)
+    np.testing.assert_allclose(run(f"y = stack([{joined}], 1); y.T @ y", x=x), y.T @ y, atol=1e-9)
