@@ -25,7 +25,7 @@ inline constexpr int kReleaseThreshold = 4;
 inline constexpr int kRelaxedCapture = 2;
 inline constexpr std::uintptr_t kStreamOfThread = 2;
 
-/// Calls `X(name, symbol, parameters...)` for each entry point.
+/// Calls `X(name, symbol, parameters...)` for each entry point that kiln needs.
 #define KILN_CUDA_FUNCTIONS(X)                                                                  \
   X(version, cuDriverGetVersion, int*)                                                          \
   X(init, cuInit, unsigned)                                                                     \
@@ -38,12 +38,8 @@ inline constexpr std::uintptr_t kStreamOfThread = 2;
   X(retain_context, cuDevicePrimaryCtxRetain, Handle*, int)                                     \
   X(push_context, cuCtxPushCurrent_v2, Handle)                                                  \
   X(pop_context, cuCtxPopCurrent_v2, Handle*)                                                   \
-  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*)                             \
   X(is_capturing, cuStreamIsCapturing, Stream, int*)                                            \
   X(wait, cuStreamSynchronize, Stream)                                                          \
-  X(default_pool, cuDeviceGetDefaultMemPool, Handle*, int)                                      \
-  X(pool_attribute, cuMemPoolGetAttribute, Handle, int, void*)                                  \
-  X(set_pool_attribute, cuMemPoolSetAttribute, Handle, int, void*)                              \
   X(allocate, cuMemAlloc_v2, Address*, std::size_t)                                             \
   X(free, cuMemFree_v2, Address)                                                                \
   X(allocate_in_order, cuMemAllocAsync, Address*, std::size_t, Stream)                          \
@@ -59,9 +55,17 @@ inline constexpr std::uintptr_t kStreamOfThread = 2;
   X(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     unsigned, Stream, void**, void**)
 
+/// The same for those that only adjust a setting, which kiln can do without. They may be null.
+#define KILN_CUDA_SETTINGS(X)                                       \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*) \
+  X(default_pool, cuDeviceGetDefaultMemPool, Handle*, int)          \
+  X(pool_attribute, cuMemPoolGetAttribute, Handle, int, void*)      \
+  X(set_pool_attribute, cuMemPoolSetAttribute, Handle, int, void*)
+
 struct Api {
 #define KILN_DECLARE(name, symbol, ...) Result (*name)(__VA_ARGS__) = nullptr;
   KILN_CUDA_FUNCTIONS(KILN_DECLARE)
+  KILN_CUDA_SETTINGS(KILN_DECLARE)
 #undef KILN_DECLARE
 };
 

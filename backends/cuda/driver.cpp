@@ -49,7 +49,7 @@ std::string meaning_of(Result result) {
   return fmt::format("{} (CUDA error {})", meaning, result);
 }
 
-/// Gives the name of an entry point that the library lacks, or null.
+/// Gives the name of a needed entry point that the library lacks, or null.
 const char* find_functions(void* library) {
   const char* missing = nullptr;
   const auto find = [&](const char* symbol) {
@@ -59,6 +59,8 @@ const char* find_functions(void* library) {
   };
 #define KILN_FIND(name, symbol, ...) \
   functions.name = reinterpret_cast<decltype(Api::name)>(find(#symbol));
+  KILN_CUDA_SETTINGS(KILN_FIND)
+  missing = nullptr;
   KILN_CUDA_FUNCTIONS(KILN_FIND)
 #undef KILN_FIND
   return missing;
@@ -130,8 +132,16 @@ std::string_view load() {
   throw ir::Error(ir::Error::Kind::target, fmt::format("cannot run the cuda target: {}", obstacle));
 }
 
+void exchange_capture_mode(int& mode) {
+  if (functions.exchange_capture_mode != nullptr) functions.exchange_capture_mode(&mode);
+}
+
 /// The pool is the whole process's, so a higher threshold of another library's stays.
 void keep_freed_memory(int device) {
+  if (functions.default_pool == nullptr || functions.pool_attribute == nullptr ||
+      functions.set_pool_attribute == nullptr) {
+    return;
+  }
   constexpr const char* kAction = "set up the device's pool of memory";
   Handle pool = nullptr;
   std::uint64_t threshold = 0;
@@ -186,13 +196,13 @@ void check(Result result, const char* action) {
 
 Visit::Visit(const Device& device) noexcept
     : result_(was_forked ? kNotInitialized : functions.push_context(device.context)) {
-  if (result_ == kSuccess) functions.exchange_capture_mode(&capture_mode_);
+  if (result_ == kSuccess) exchange_capture_mode(capture_mode_);
 }
 
 Visit::~Visit() {
   if (result_ != kSuccess) return;
   Handle popped = nullptr;
-  functions.exchange_capture_mode(&capture_mode_);
+  exchange_capture_mode(capture_mode_);
   functions.pop_context(&popped);
 }
 

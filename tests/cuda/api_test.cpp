@@ -46,6 +46,7 @@ TEST(Api, DeclaresEachFunctionAsTheHeaderDoes) {
   EXPECT_STREQ(#symbol, KILN_EXPANDED(symbol));
 #define KILN_EXPANDED(word) KILN_QUOTED(word)
   KILN_CUDA_FUNCTIONS(KILN_CHECK)
+  KILN_CUDA_SETTINGS(KILN_CHECK)
 
   EXPECT_FALSE(agrees(Api().device_count, cuDeviceGet));
   EXPECT_FALSE(agrees(Api().device_bytes, cuDeviceGet));
