@@ -281,6 +281,8 @@ inline constexpr int kFewestNeighbours = 4;
 /// Rows that look up the same columns run side by side up to so many look-ups. More would share
 /// little more, and cost compile time and spills.
 inline constexpr std::int64_t kMostPixelsAtOnce = 32;
+/// Rows that lie a multiple of this apart take 1.5 times as long side by side as in turn (Zen 3).
+inline constexpr std::int64_t kCollidingRowBytes = 16 << 10;
 
 // Rings
 

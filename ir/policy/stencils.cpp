@@ -72,7 +72,11 @@ void share_looked_up_columns(Draft& draft) {
     if (path.size() < 3 || !path.back()->lanes || !columns.has(path.back()->dim)) return;
     const Loop& rows = *path[path.size() - 2];
     const Unroll unroll{rows.id, static_cast<int>(std::min(most, stage.nominal_length(rows.dim)))};
-    if (!columns.has(rows.dim) && draft.allows(unroll)) draft.apply(unroll);
+    const bool collide = std::ranges::any_of(pixel.affine.parts, [&](const Affine::Part& step) {
+      return step.variable == rows.dim && step.formula < 0 &&
+             step.coefficient % tuning::kCollidingRowBytes == 0;
+    });
+    if (!collide && !columns.has(rows.dim) && draft.allows(unroll)) draft.apply(unroll);
   });
 }
 
