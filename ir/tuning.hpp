@@ -138,6 +138,10 @@ inline constexpr double kLargestOptionalKeep = 1 << 20;
 inline constexpr int kCopies = 4;
 inline constexpr int kLightReductionCopies = 8;
 inline constexpr int kLightReductionCost = 4;
+/// A tile of 64-bit elements is one cache line each way, since a larger one would spill. But rows
+/// up to the second length are mostly reduced, and a larger one hides the wait for their results.
+inline constexpr int kSideOfWideTile = 8;
+inline constexpr std::int64_t kShortTileRow = 64;
 /// Beyond this cost, copies only add compile time and decoding.
 inline constexpr int kLargestBody = 600;
 /// An operation that costs this much is a polynomial, and needs two more registers as it runs.
@@ -178,6 +182,8 @@ inline constexpr double kUsesToRepayATest = 16;
 inline constexpr std::int64_t kMostWrittenOut = 64;
 /// So many vectors repay work on an operand that stays the same, such as a divisor's reciprocal.
 inline constexpr double kVectorsToRepay = 16;
+/// A stage whose maps cost no more than this, a division included, waits for a slow divider.
+inline constexpr int kLightStageCost = 16;
 
 // Pieces and tasks
 
@@ -223,11 +229,14 @@ inline constexpr std::int64_t kShortestCutScan = 512;
 inline constexpr std::int64_t kLongestScanPiece = 240;
 /// The most of each row that a task takes, if it runs down all the rows.
 inline constexpr std::int64_t kSerialRow = 1024;
-/// Updates get a table for each piece if a piece has this many for each of its elements, and at
-/// least so many in all.
+/// Updates are shared out among tables, each of which gets this many for each of its elements. A
+/// task gets at least so many updates, and there are at most so many tasks.
 inline constexpr double kUpdatesToRepayATable = 16;
-inline constexpr double kUpdatesOfAPiece = 32768;
-inline constexpr double kMostTables = 16;
+inline constexpr double kUpdatesOfATask = 32768;
+inline constexpr double kMostTasksOfTables = 16;
+/// An addition waits for the last one to the same element. So tables are filled side by side, as
+/// many as fit in this part of the first-level cache.
+inline constexpr double kBytesOfTablesAtOnce = 16 << 10;
 /// Rows up to this long are ordered by a network of comparisons; and, if there are enough rows to
 /// repay compiling that, rows of twice the length.
 inline constexpr std::int64_t kLongestNetwork = 32;
@@ -244,6 +253,14 @@ inline constexpr std::int64_t kDenseStep = 16;
 /// A strip fetches the next strip if its columns are this short, and else a later row.
 inline constexpr std::int64_t kShortColumn = 64;
 inline constexpr std::int64_t kRowsAhead = 8;
+/// A plain stream is fetched this far ahead, if it is so long that little of that lies past its
+/// end.
+inline constexpr std::int64_t kStreamBytesAhead = 2048;
+inline constexpr std::int64_t kShortestFetchedStream = 8 * kStreamBytesAhead;
+/// Each row of a tile is fetched this far ahead. Rows up to the second length share their pages, so
+/// the next strip is fetched instead.
+inline constexpr std::int64_t kTileBytesAhead = 128;
+inline constexpr std::int64_t kLongestSharedRow = 2048;
 /// A loop that sorts channels fetches this far ahead, which is about the wait for the last cache.
 inline constexpr std::int64_t kChannelBytesAhead = 1024;
 
@@ -266,6 +283,8 @@ inline constexpr double kShortestStencilRow = 64;
 /// A box is cut around the interior of its pads if it has so many elements, and the interior is so
 /// long. A border that is wider than `kWideBorder` is cut wherever it changes direction.
 inline constexpr double kLeastBoxToCut = 256;
+/// So is a smaller box, if its reductions read the pad so many times.
+inline constexpr double kLeastWorkToCut = 1 << 13;
 inline constexpr std::int64_t kShortestInterior = 3;
 inline constexpr std::int64_t kWideBorder = 16;
 

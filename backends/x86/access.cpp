@@ -348,14 +348,19 @@ void Access::keep_in_buffer(Value vector, int place) {
   if (!code_.is_fresh(after_buffering_)) buffered_.fill(kNone);
   const int width = code_.width();
   if (std::exchange(buffered_[place / width], vector) == vector) return;
-  after_buffering_ = code_.store(kIdVmovups, {{code_.offset(kBuffer, place), width}, vector}) + 1;
+  // Intel's cores stall a small load from the upper half of a 64-byte store that is under way.
+  const Address lower = code_.offset(kBuffer, place);
+  if (code_.avx512())
+    code_.store(kIdVextractf64x4, {{code_.offset(lower, 32), 32}, vector}).with(1);
+  after_buffering_ = code_.store(kIdVmovups, {{lower, 32}, {vector, 32}}) + 1;
 }
 
 Value Access::gather(Packing packing, const Address& address, std::span<const Value> offsets,
                      int offset_size, int scale) {
   const int size = packing.size();
   const int width = code_.width();
-  if (size >= 4) return gather_at_once(size, address, offsets, offset_size, scale);
+  if (size >= 4 && !slow_gathers_)
+    return gather_at_once(size, address, offsets, offset_size, scale);
   const int lanes =
       std::min(lanes_of(packing), static_cast<int>(offsets.size()) * width / offset_size);
   const auto address_of = [&](int lane) {
@@ -366,7 +371,7 @@ Value Access::gather(Packing packing, const Address& address, std::span<const Va
     const Value index = code_.general(offset_size == 8 ? kIdMov : kIdMovsxd, {offset});
     return Address{address.base, index, scale, address.displacement};
   };
-  if (lanes * size < kWord) return load_one_by_one(packing, lanes, address_of);
+  if (size >= 4 || lanes * size < kWord) return load_one_by_one(packing, lanes, address_of);
 
   // A core runs twice as many scalar steps at once as it does inserts into a vector.
   const auto word_at = [&](int byte) {
@@ -392,9 +397,8 @@ Value Access::gather(Packing packing, const Address& address, std::span<const Va
 /// Each lane's words come with one load, and are then sorted into columns block by block.
 void Access::gather_rows(const Address& address, Value offsets, int scale,
                          std::span<Value> columns) {
-  const int width = code_.width();
   const int bytes = 4 * static_cast<int>(columns.size());
-  code_.store(kIdVmovups, {{kBuffer, width}, offsets});
+  keep_in_buffer(offsets, 0);
   const auto row = [&](int lane) {
     const Value index =
         code_.general(kIdMovsxd, {{code_.offset(kBuffer, std::int64_t{4} * lane), 4}});

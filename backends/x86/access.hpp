@@ -33,7 +33,7 @@ class Access {
  public:
   static constexpr std::size_t kLongestRun = 8;
 
-  explicit Access(CodeBuilder& code) : code_(code) {}
+  Access(CodeBuilder& code, bool slow_gathers) : code_(code), slow_gathers_(slow_gathers) {}
 
   Value load(const Span& span);
   void store(const Span& span, Value value);
@@ -44,9 +44,6 @@ class Access {
   /// many registers as they need, with lanes of `offset_size` bytes.
   Value gather(Packing packing, const Address& address, std::span<const Value> offsets,
                int offset_size, int scale);
-  /// The same by the processor's own instruction, for elements of 4 or 8 bytes.
-  Value gather_at_once(int size, const Address& address, std::span<const Value> offsets,
-                       int offset_size, int scale);
   /// Consecutive elements; bytes are repeated in each block.
   Value load_table(Packing packing, const Address& address, int count);
   /// Two to four gathers of consecutive 32-bit words, at the same 32-bit offsets.
@@ -75,6 +72,9 @@ class Access {
   Value load_block(int size, const Address& address, std::int64_t stride, int count);
   template <class AddressOf>
   Value load_one_by_one(Packing packing, int count, const AddressOf& address_of);
+  /// A gather by the processor's own instruction, for elements of 4 or 8 bytes.
+  Value gather_at_once(int size, const Address& address, std::span<const Value> offsets,
+                       int offset_size, int scale);
   void keep_in_buffer(Value vector, int place);
   Value load_counted(const Span& span);
   void store_counted(const Span& span, Value value);
@@ -87,6 +87,7 @@ class Access {
   Value value_of(const Amount& amount);
 
   CodeBuilder& code_;
+  bool slow_gathers_;
   std::vector<Tail> tails_;  ///< Those made since the last edge of a block.
   /// The vectors that the lane buffer holds, for as long as `after_buffering_` is fresh.
   std::array<Value, 4> buffered_{};

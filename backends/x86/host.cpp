@@ -72,6 +72,11 @@ bool may_generate_code() {
   }
 }
 
+bool is_intel() {
+  static const bool found = cpuid(0).ebx == signature_INTEL_ebx;
+  return found;
+}
+
 /// Intel and AMD describe their caches alike, under different numbers.
 ir::Machine with_host_caches() {
   constexpr unsigned kIntelCaches = 4;
@@ -113,6 +118,13 @@ ir::Machine machine(Isa isa) {
   machine.estimates = machine.all_widths = true;
   machine.exponent_ops = machine.wide_converts = machine.masked_moves = avx512;
   machine.byte_dots = has_byte_dots(isa);
+  if (!obstacle_to(isa).empty() || !is_intel()) return machine;
+  machine.fetches_late = true;
+  machine.slow_divider = avx512;  // It takes half a vector at a time.
+  // The microcode that mends Gather Data Sampling makes each gather take dozens of cycles. The
+  // cores without that flaw came with SERIALIZE.
+  static const bool is_recent = has_all(cpuid(7).edx, bit_SERIALIZE);
+  machine.slow_gathers = !is_recent;
   return machine;
 }
 

@@ -5,8 +5,8 @@
 
 namespace kiln::x86 {
 
-/// `Opcode::add_each`. The additions are scalar, since two indices may be equal.
-void add_each(CodeBuilder& code, const ir::Instruction& instruction, Value table, Value indices,
-              Value updates, int stride);
+/// `Opcode::add_at`.
+void add_at(CodeBuilder& code, const ir::Instruction& instruction, const Address& table,
+            const Address& index, const Address& update);
 
 }  // namespace kiln::x86

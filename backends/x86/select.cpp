@@ -30,7 +30,7 @@ class Selector {
       : source_(program),
         program_(ir::legalise(program, vector_bytes(isa))),
         code_(isa, 2 * program_.instructions.size() + 32),
-        access_(code_),
+        access_(code_, program.slow_gathers),
         facts_(program_.instructions.size()) {
     ir::ensure(code_.width() % program.lanes == 0 && 8 * program.lanes >= code_.width(),
                "the program was made for another machine");
@@ -174,9 +174,13 @@ class Selector {
                                                static_cast<int>(instruction.immediate));
         return define(code_.vector(kIdVpshufb, {table, value(operands[1])}));
       }
-      case Opcode::add_each:
-        return add_each(code_, instruction, value(operands[0]), value(operands[1]),
-                        value(operands[2]), static_cast<int>(program_[operands[3]].immediate));
+      case Opcode::add_at: {
+        const auto place = [&](int at) {
+          const auto offset = static_cast<std::int32_t>(program_[operands[at + 1]].immediate);
+          return Address{.base = value(operands[at]), .displacement = offset};
+        };
+        return add_at(code_, instruction, place(0), place(2), place(4));
+      }
       case Opcode::fail_if:
         return fail_if(operands[0]);
       case Opcode::stop_if:
@@ -259,7 +263,8 @@ class Selector {
       case Opcode::table: {
         const int size = size_of(instruction.kind);
         const Address table{.base = code_.table(data(instruction), size)};
-        return define(access_.gather_at_once(size, table, values(operands), size, size));
+        return define(access_.gather({size == 4 ? ir::Type::u32 : ir::Type::u64, size}, table,
+                                     values(operands), size, size));
       }
       case Opcode::load_tile:
       case Opcode::store_tile:

@@ -1,6 +1,7 @@
 #include "backends/x86/tiles.hpp"
 
 #include <algorithm>
+#include <vector>
 
 #include "backends/x86/channels.hpp"
 #include "ir/program/program.hpp"
@@ -74,15 +75,7 @@ class Transposer {
       const Square packed = interleave(columns);
       for (int at = 0; at < columns_; ++at) store_blocks(packed[at], 0, at * side_, side_);
     } else {
-      const int count = std::min(side_, columns_);
-      for (int done = 0; done < columns_; done += side_) {
-        const int first = std::min(done, columns_ - count);
-        Square square;
-        for (int at = 0; at < side_; ++at)
-          square.push_back(columns[first + std::min(at, count - 1)]);
-        const Square rows = transpose(square);
-        for (int row = 0; row < side_; ++row) store_blocks(rows[row], row, first, count);
-      }
+      store_squares(columns);
     }
   }
 
@@ -112,6 +105,26 @@ class Transposer {
     Slicer slicer(code_, narrow(code_, packing_, value));
     for (int block = 0; block < blocks_; ++block) {
       slicer.store(in_row(row + block * side_, column), block * side_ * size_, count * size_);
+    }
+  }
+
+  /// Each row is finished before the next is begun, since rows may evict each other's lines.
+  void store_squares(const Columns& columns) {
+    const int count = std::min(side_, columns_);
+    const auto first_of = [&](int done) { return std::min(done, columns_ - count); };
+    std::vector<Slicer> slicers;
+    for (int done = 0; done < columns_; done += side_) {
+      Square square;
+      for (int at = 0; at < side_; ++at)
+        square.push_back(columns[first_of(done) + std::min(at, count - 1)]);
+      for (const Value row : transpose(square))
+        slicers.emplace_back(code_, narrow(code_, packing_, row));
+    }
+    for (int row = 0; row < rows_; ++row) {
+      for (int done = 0; done < columns_; done += side_) {
+        slicers[done + row % side_].store(in_row(row, first_of(done)), row / side_ * side_ * size_,
+                                          count * size_);
+      }
     }
   }
 

@@ -18,7 +18,7 @@ class Seams::Search {
     Index index(shape.size());
     bind(box, index);
     bind(Box::of(shape, others), index);
-    is_large_ = size_of_dims() >= tuning::kLeastBoxToCut;
+    is_large_ = size_of(index) >= tuning::kLeastBoxToCut;
     queue_.push_back({root, std::move(index), true});
   }
 
@@ -50,9 +50,12 @@ class Seams::Search {
     bool brings_margins;  ///< The nodes above it do not know of its margins.
   };
 
-  [[nodiscard]] double size_of_dims() const {
+  /// The turns of all the loops that the index depends on.
+  [[nodiscard]] double size_of(const Index& index) const {
+    DimSet used;
+    for (const Affine& position : index) used |= position.dims();
     double size = 1;
-    for (const Dim& dim : dims_) size *= static_cast<double>(dim.nominal());
+    for (const DimId dim : used) size *= static_cast<double>(dims_[dim].nominal());
     return size;
   }
 
@@ -62,7 +65,7 @@ class Seams::Search {
     const auto& [id, index, brings_margins] = queue_[at];
     const Node& node = seams_.graph_[id];
     const Traits& traits = seams_.traits_[id];
-    if (!is_large_) return std::nullopt;
+    if (!is_large_ && size_of(index) < tuning::kLeastWorkToCut) return std::nullopt;
     if (brings_margins && !traits.interior.empty()) {
       for (const int axis : axis_order(node.shape, traits.strides)) {
         if (node.shape[axis].is_symbolic()) continue;

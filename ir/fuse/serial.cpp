@@ -11,6 +11,7 @@
 #include "ir/fuse/survey.hpp"
 #include "ir/graph/builder.hpp"
 #include "ir/index/quantities.hpp"
+#include "ir/plan/costs.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -259,9 +260,11 @@ class SerialRewriter {
     const Shape shape = shape_of(node.operands[1]);
     const std::int64_t whole = fixed_or_one(shape[axis]);
     const double updates = nominal_size(shape);
-    const double wanted = std::min(
-        {updates / (tuning::kUpdatesToRepayATable * nominal_size(node.shape)),
-         updates / tuning::kUpdatesOfAPiece, tuning::kMostTables, static_cast<double>(whole)});
+    const double entries = nominal_size(node.shape);
+    const double tasks = std::min(updates / tuning::kUpdatesOfATask, tuning::kMostTasksOfTables);
+    const double wanted = std::min({updates / (tuning::kUpdatesToRepayATable * entries),
+                                    tasks * tables_at_once(entries * size_of(node.type)),
+                                    static_cast<double>(whole)});
     if (node.op != Op::add || wanted < 2 || shape.size() == kMaxRank ||
         std::ranges::any_of(node.shape, &Extent::is_symbolic)) {
       return std::nullopt;

@@ -145,19 +145,25 @@ void Accessor::release_held() {
   for (const Pending& pending : held_) store(pending);
 }
 
-void Accessor::prefetch(const Prefetch& prefetch, Copy copy) {
-  const DimSet dims = prefetch.once_a_turn ? DimSet{} : prefetch.address.dims();
-  if (position_.first_alike(copy, dims) != copy) return;
-  const std::int64_t step = prefetch.address.along(position_.lane()).coefficient;
-  const std::int64_t start = position_.offset(copy, position_.lane()) * std::abs(step);
-  // Where the lanes are more than a line apart, only the first lane's line is fetched.
-  const bool one_line = prefetch.once_a_turn || step > kCacheLine;
-  const std::int64_t end = start + (one_line ? kCacheLine : builder_.lanes() * std::abs(step));
-  for (std::int64_t line = divide_up(start, kCacheLine) * kCacheLine; line < end;
-       line += kCacheLine) {
+void Accessor::prefetch(const Prefetch& prefetch) {
+  const auto fetch = [&](Copy copy, std::int64_t offset) {
     Address address = position_.address(position_.base(prefetch.buffer), prefetch.address, copy);
-    address.displacement += step < 0 ? start - line : line - start;
+    address.displacement += offset;
     builder_.prefetch(address, prefetch.for_writing);
+  };
+  for (std::int64_t line = 0; line < prefetch.lines; ++line) fetch(0, line * prefetch.pitch);
+  if (prefetch.lines != 0) return;
+
+  const std::int64_t step = prefetch.address.along(position_.lane()).coefficient;
+  // Where the lanes are more than a line apart, only the first lane's line is fetched.
+  const std::int64_t bytes = step > kCacheLine ? kCacheLine : builder_.lanes() * std::abs(step);
+  for (Copy copy = 0; copy < position_.copies(); ++copy) {
+    if (position_.first_alike(copy, prefetch.address.dims()) != copy) continue;
+    const std::int64_t start = position_.offset(copy, position_.lane()) * std::abs(step);
+    for (std::int64_t line = next_multiple(start, kCacheLine); line < start + bytes;
+         line += kCacheLine) {
+      fetch(copy, step < 0 ? start - line : line - start);
+    }
   }
 }
 

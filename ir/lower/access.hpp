@@ -40,7 +40,7 @@ class Accessor {
   void release_held();
 
   /// For each cache line that the copy is the first to enter.
-  void prefetch(const Prefetch& prefetch, Copy copy);
+  void prefetch(const Prefetch& prefetch);
 
   /// A value as memory holds it: a bool becomes a byte.
   ValueId to_memory(ValueId value, Type type);

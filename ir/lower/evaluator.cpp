@@ -10,6 +10,15 @@
 #include "ir/plan/word_loads.hpp"
 
 namespace kiln::ir {
+namespace {
+
+bool is_light(const Stage& stage) {
+  int cost = 0;
+  for (const Term& term : stage.terms) cost += term.kind == TermKind::map ? info(term.op).cost : 0;
+  return cost <= tuning::kLightStageCost;
+}
+
+}  // namespace
 
 Evaluator::Evaluator(ProgramBuilder& builder, Position& position, Accessor& accessor,
                      const Stage& stage, Accuracy accuracy)
@@ -21,6 +30,7 @@ Evaluator::Evaluator(ProgramBuilder& builder, Position& position, Accessor& acce
       subroutines_(builder, position.plan(), stage),
       scanner_(builder, position, accessor, stage),
       is_number_(find_numbers(position.plan(), stage)),
+      is_light_(is_light(stage)),
       values_(stage.terms.size()),
       kept_in_registers_(stage.keeps.size()) {}
 
@@ -103,7 +113,8 @@ Value Evaluator::map(const Term& term, const Copies& copies) {
                         .accuracy = accuracy_,
                         .ranges = ranges,
                         .last_is_number = is_number_[last],
-                        .last_is_steady = is_steady(stage_.terms[last], term, stage_)};
+                        .last_is_steady = is_steady(stage_.terms[last], term, stage_),
+                        .is_in_light_stage = is_light_};
   return subroutines_.apply(call, operands);
 }
 

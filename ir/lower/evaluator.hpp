@@ -64,6 +64,7 @@ class Evaluator {
   Subroutines subroutines_;
   Scanner scanner_;
   std::vector<bool> is_number_;
+  bool is_light_;
   std::vector<std::vector<ValueId>> values_;
   std::vector<std::vector<ValueId>> kept_in_registers_;
 };

@@ -396,7 +396,7 @@ class Lowering {
     const std::size_t copies = position_.copies();
     for (const Prefetch& prefetch : loop.prefetches) {
       note([&](const StageText& text) { return text.prefetch(prefetch); });
-      for (Copy copy = 0; copy < copies; ++copy) accessor_.prefetch(prefetch, copy);
+      accessor_.prefetch(prefetch);
     }
     // Outside the loop that they share, teams all have the same values. The first stores them.
     const bool is_common =

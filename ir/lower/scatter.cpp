@@ -1,22 +1,44 @@
 #include "ir/lower/scatter.hpp"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "ir/lower/values.hpp"
 #include "ir/math/control.hpp"
 #include "ir/math/math.hpp"
-#include "ir/plan/idioms.hpp"
 #include "ir/plan/terms.hpp"
-#include "ir/plan/widths.hpp"
 
 namespace kiln::ir {
 namespace {
 
+/// An array of integers that become an index through nothing but casts and a check.
+struct Keys {
+  TermId load;
+  TermId length = -1;             ///< That of the check, if there is one.
+  std::int64_t last = INT64_MAX;  ///< From 0 to this, the casts keep a key as it is.
+};
+
+std::optional<Keys> find_keys(TermId index, const Stage& stage) {
+  for (Keys keys{index};; keys.load = stage.terms[keys.load].operands[0]) {
+    const Term& term = stage.terms[keys.load];
+    if (!is_integer(term.type)) return std::nullopt;
+    if (size_of(term.type) < 8)
+      keys.last = std::min(keys.last, static_cast<std::int64_t>(math::range_of(term.type).high));
+    if (term.kind == TermKind::load) return keys;
+    if (term.kind == TermKind::check && keys.length < 0) {
+      keys.length = term.operands[1];
+    } else if (!term.converts()) {
+      return std::nullopt;
+    }
+  }
+}
+
 class Scatterer {
  public:
-  Scatterer(ProgramBuilder& builder, Position& position, Accessor& accessor,
-            const Evaluator& evaluator, const Stage& stage)
+  Scatterer(ProgramBuilder& builder, Position& position, Accessor& accessor, Evaluator& evaluator,
+            const Stage& stage)
       : builder_(builder),
         position_(position),
         accessor_(accessor),
@@ -31,8 +53,7 @@ class Scatterer {
   void emit() {
     const DimId lane = position_.lane();
     if (stage_.scattered.has(lane) || stage_.terms[term_.operands[1]].free.has(lane)) {
-      for (Copy copy = 0; copy < position_.copies(); ++copy) update_lanes(copy);
-      return;
+      return update_lanes();
     }
     const DimSet rows = lane == kNoDim ? store_.dims : store_.dims - DimSet{lane};
     std::vector<std::vector<Copy>> copies(position_.slots(rows));
@@ -103,75 +124,128 @@ class Scatterer {
     return is_wide(builder_.kind(indices)) ? Type::i64 : Type::i32;
   }
 
-  /// The start of the scratch has room for a vector of indices, and then for one of updates.
-  ValueId spill(Type type, ValueId vector, bool are_updates, bool is_uniform = false) {
-    const Address place{.base = builder_.emit(Opcode::scratch, Kind::scalar, {}),
-                        .displacement = are_updates ? std::int64_t{8} * builder_.lanes() : 0};
-    builder_.store(type, place, builder_.scalar(size_of(type)),
-                   builder_.scalar(is_uniform ? 1 : builder_.lanes()), vector);
-    return position_.pointer(place);
+  /// The start of the scratch has places for vectors, at 8 bytes a lane.
+  Address spill(Type type, ValueId vector, std::size_t place) {
+    const Address address{.base = builder_.emit(Opcode::scratch, Kind::scalar, {}),
+                          .displacement = static_cast<std::int64_t>(place) * 8 * builder_.lanes()};
+    builder_.store(type, address, builder_.scalar(size_of(type)), builder_.scalar(builder_.lanes()),
+                   vector);
+    return address;
+  }
+
+  /// The copies of a turn then differ only in their displacements.
+  Address without_index(Address address) {
+    const std::int64_t displacement = std::exchange(address.displacement, 0);
+    return {.base = position_.pointer(address), .displacement = displacement};
   }
 
   [[nodiscard]] bool is_contiguous_load(const Term& term) const {
-    return term.kind == TermKind::load && term.operands.empty() && term.period == 0 &&
+    return term.is_plain_load() && term.period == 0 &&
            term.affine.along(position_.lane()).steps_by(size_of(term.type));
   }
 
-  /// The address of the copy's indices, and their type there. Reading what was just spilled is
-  /// slow, so that is the array that they came from, unless the check has changed one of them.
-  std::pair<ValueId, Type> indices_in_memory(Copy copy) {
-    const Idioms idioms(stage_.terms);
-    const Term& check = stage_.terms[idioms.without_casts(term_.operands[1])];
-    const ValueId indices = index(copy);
-    const bool is_check = check.kind == TermKind::check;
-    const Term* const value =
-        is_check ? &stage_.terms[idioms.without_casts(check.operands[0])] : &check;
-    const Term* source = value;
-    while (source->kind == TermKind::map && source->op == Op::cast)
-      source = &stage_.terms[source->operands[0]];
-    const Type type = integer_type(Family::unsigned_integer, size_of(source->type));
-    if (!is_integer(source->type) || !is_contiguous_load(*source) || !holds(type, check.range))
-      return {spill(type_of_indices(indices), indices, false), type_of_indices(indices)};
-    const Address address = position_.address_of(*source, copy);
-    Value start{&builder_, {position_.pointer(address)}};
-    if (source == value && is_check && is_proved(*value, stage_.terms[check.operands[1]]))
-      return {start[0], type};
-    const Value given{&builder_,
-                      {builder_.load(type, address, builder_.scalar(size_of(type)),
-                                     builder_.scalar(builder_.lanes()), Memory::fixed)}};
-    const Value checked =
-        math::resize({&builder_, {indices}}, check.range, type_of_indices(indices), type);
-    math::if_any(math::operator!=(given, checked), {&start},
-                 [&] { start.copies[0] = spill(type, checked[0], false); });
-    return {start[0], type};
+  /// The lanes in which a cast or the check may change a key, unless there can be none. This is
+  /// mostly the comparison that the check has made already.
+  std::optional<Value> strays(const Keys& keys, std::span<const Copy> copies) {
+    const Term& load = stage_.terms[keys.load];
+    const Term* const length = keys.length < 0 ? nullptr : &stage_.terms[keys.length];
+    if (contains({0, static_cast<double>(keys.last), false}, load.range) &&
+        (length == nullptr || is_proved(load, *length))) {
+      return std::nullopt;
+    }
+    ValueId last = builder_.scalar(keys.last);
+    if (length != nullptr) {
+      const ValueId count =
+          scalar(Opcode::max, evaluator_.extreme(keys.length, Opcode::min), builder_.scalar(1));
+      last = scalar(Opcode::min, last, scalar(Opcode::sub, count, builder_.scalar(1)));
+    }
+    Value given{&builder_, {}};
+    for (const Copy copy : copies) given.copies.push_back(accessor_.load(load, copy, -1));
+    const Kind wide = is_wide(given.kind()) ? Kind::i64 : Kind::i32;
+    const Value limit{&builder_, {builder_.emit(Opcode::splat, wide, {last})}};
+    return math::unsigned_less(math::convert(limit, given.kind()), given);
   }
 
-  void add_lanes(Copy copy) {
-    const auto [indices, index_type] = indices_in_memory(copy);
+  [[nodiscard]] bool has_one_update() const {
+    return !stage_.terms[term_.operands[0]].free.has(position_.lane());
+  }
+
+  /// What the lanes of one copy add, as `add_at` takes it.
+  struct Additions {
+    Copy copy;
+    Address table;
+    Address updates;
+    Address indices{};
+  };
+
+  Additions additions_of(Copy copy, std::size_t place) {
     const Term& value = stage_.terms[term_.operands[0]];
-    const bool is_uniform = !value.free.has(position_.lane());
-    const ValueId updates = is_contiguous_load(value) && value.type == element_
-                                ? position_.pointer(position_.address_of(value, copy))
-                                : spill(element_, update(copy), true, is_uniform);
+    Address updates;
+    if (has_one_update()) {
+      updates.base = is_float(element_)
+                         ? update(copy)
+                         : builder_.emit(Opcode::first_lane, Kind::scalar, {update(copy)});
+    } else if (is_contiguous_load(value) && value.type == element_) {
+      updates = without_index(position_.address_of(value, copy));
+    } else {
+      updates = spill(element_, update(copy), kMaxCopies + place);
+    }
     const Address table = position_.address(position_.base(store_.buffer), store_.address, copy);
-    builder_.add_each(element_, position_.pointer(table), index_type, indices, updates,
-                      is_uniform ? 0 : size_of(element_));
+    return {copy, without_index(table), updates};
   }
 
-  /// A vector whose lanes may name the same element, and so are stored one by one.
-  void update_lanes(Copy copy) {
-    const ValueId all = builder_.scalar(builder_.lanes());
-    if (is_plain_sum() && position_.count(copy) == all && position_.overlap(copy) == 0)
-      return add_lanes(copy);
+  /// The indices are read from `keys` if there are any, and else spilled. Tables take turns lane by
+  /// lane, so that an addition seldom waits for the one before it.
+  void add(std::vector<Additions> copies, const Term* keys) {
+    const Type type = keys != nullptr ? keys->type : type_of_indices(index(copies[0].copy));
+    for (std::size_t at = 0; at < copies.size(); ++at) {
+      const Copy copy = copies[at].copy;
+      copies[at].indices = keys != nullptr ? without_index(position_.address_of(*keys, copy))
+                                           : spill(type, index(copy), at);
+    }
+    const DimSet along{position_.lane()};
+    for (std::size_t vector = 0; vector < position_.slots(along); ++vector) {
+      for (int lane = 0; lane < builder_.lanes(); ++lane) {
+        for (auto& [copy, table, updates, indices] : copies) {
+          if (position_.slot(copy, along) != vector) continue;
+          builder_.add_at(element_, table, type, indices, updates, has_one_update());
+          indices.displacement += size_of(type);
+          if (!has_one_update()) updates.displacement += size_of(element_);
+        }
+      }
+    }
+  }
+
+  /// Whole vectors of a plain sum. Reading what was just spilled is slow, so the indices come from
+  /// the array that has them, but for a turn in which that has a stray.
+  void add_lanes(std::span<const Copy> copies) {
+    std::vector<Additions> additions;
+    for (const Copy copy : copies) additions.push_back(additions_of(copy, additions.size()));
+    const std::optional<Keys> keys = find_keys(term_.operands[1], stage_);
+    if (!keys || !is_contiguous_load(stage_.terms[keys->load])) return add(additions, nullptr);
+    const Term* const given = &stage_.terms[keys->load];
+    const std::optional<Value> rare = strays(*keys, copies);
+    if (!rare) return add(additions, given);
+    Value is_usual{&builder_, {builder_.scalar(1)}};
+    math::if_any(math::any_copy(*rare), {&is_usual}, [&] {
+      add(additions, nullptr);
+      is_usual.copies = {builder_.scalar(0)};
+    });
+    builder_.open_branch(is_usual[0], {});
+    add(additions, given);
+    builder_.close({});
+  }
+
+  void update_in_loop(Copy copy) {
     const Type index_type = type_of_indices(index(copy));
     const Type update_type = compute_type(element_);
-    const ValueId indices = spill(index_type, index(copy), false);
-    const ValueId updates = spill(update_type, update(copy), true);
+    const Address indices = spill(index_type, index(copy), 0);
+    const Address updates = spill(update_type, update(copy), 1);
     const ValueId lane =
         builder_.open_loop(builder_.scalar(position_.overlap(copy)), position_.count(copy), 1, {});
-    const auto reload = [&](Type type, ValueId start) {
-      return builder_.load(type, {start, lane, size_of(type)}, builder_.scalar(0), all,
-                           Memory::changing);
+    const auto reload = [&](Type type, const Address& start) {
+      return builder_.load(type, {start.base, lane, size_of(type), start.displacement},
+                           builder_.scalar(0), builder_.scalar(builder_.lanes()), Memory::changing);
     };
     Address address = locate(copy, reload(index_type, indices));
     address.base = scalar(Opcode::add, address.base, scalar(Opcode::mul, lane, lane_bytes_));
@@ -179,10 +253,25 @@ class Scatterer {
     builder_.close({});
   }
 
+  /// Vectors whose lanes may name the same element, and so are stored one by one. One that is not
+  /// whole is the last of its table.
+  void update_lanes() {
+    std::vector<Copy> whole;
+    std::vector<Copy> others;
+    for (Copy copy = 0; copy < position_.copies(); ++copy) {
+      const bool is_whole =
+          builder_.known(position_.count(copy)) == builder_.lanes() && position_.overlap(copy) == 0;
+      (is_whole && is_plain_sum() ? whole : others).push_back(copy);
+    }
+    for (std::size_t first = 0; first < whole.size(); first += kMaxCopies)
+      add_lanes(std::span(whole).subspan(first, std::min(kMaxCopies, whole.size() - first)));
+    for (const Copy copy : others) update_in_loop(copy);
+  }
+
   ProgramBuilder& builder_;
   Position& position_;
   Accessor& accessor_;
-  const Evaluator& evaluator_;
+  Evaluator& evaluator_;
   const Stage& stage_;
   const Store& store_;
   const Term& term_;
@@ -194,7 +283,7 @@ class Scatterer {
 }  // namespace
 
 void emit_scatter(ProgramBuilder& builder, Position& position, Accessor& accessor,
-                  const Evaluator& evaluator, const Stage& stage) {
+                  Evaluator& evaluator, const Stage& stage) {
   Scatterer(builder, position, accessor, evaluator, stage).emit();
 }
 

@@ -6,6 +6,6 @@ namespace kiln::ir {
 
 /// Emits the one store of a stage that scatters, for all the copies of the body that it is in.
 void emit_scatter(ProgramBuilder& builder, Position& position, Accessor& accessor,
-                  const Evaluator& evaluator, const Stage& stage);
+                  Evaluator& evaluator, const Stage& stage);
 
 }  // namespace kiln::ir

@@ -18,10 +18,12 @@ Value combine_copies(Opcode opcode, const Value& x) {
 Condition::Condition(const Value& mask)
     : scalar(emit(Opcode::first_lane, {as_integer(mask) & 1}, Kind::scalar)[0]) {}
 
+Value any_copy(const Value& mask) { return combine_copies(Opcode::bit_or, mask); }
+
 Block::Block(const Value& mask, Carried carried, std::size_t copies) {
   take(carried, copies);
   Ids ids = gather();
-  mask.builder->open_branch(combine_copies(Opcode::bit_or, mask)[0], ids);
+  mask.builder->open_branch(any_copy(mask)[0], ids);
   scatter(ids);
 }
 

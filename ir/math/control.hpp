@@ -15,6 +15,9 @@ struct Condition {
   ValueId scalar;
 };
 
+/// The one mask that has a lane set if any copy has.
+Value any_copy(const Value& mask);
+
 /// A block of the program, which may assign to the values that it carries.
 class Block {
  public:

@@ -184,6 +184,31 @@ Value truncated_remainder(const Value& a, const Value& b) {
 
 }  // namespace
 
+// If q is within an ulp of a / b, and r is 1 / b correctly rounded, then q + (a - q * b) * r rounds
+// as a / b does (Markstein, 1990). That needs the remainder to be exact, and so not to underflow.
+std::optional<Value> divide_without_divider(const Call& call, const Value& a, const Value& b) {
+  const double divisor = known_number(b).value_or(0);
+  if (!machine_of(a).slow_divider || !call.is_in_light_stage || !call.last_is_steady ||
+      !(divisor >= 0x1p-32 && divisor <= 0x1p32)) {
+    return std::nullopt;
+  }
+  const double reciprocal = by_width<double>(a, 1 / static_cast<float>(divisor), 1 / divisor);
+  const int digits = format_of(a).fraction_bits + 1;
+  // With these signs, a zero keeps its own.
+  const auto corrected = [&](const Value& q) { return fnma(fms(q, b, a), reciprocal, q); };
+  Value quotient = a * reciprocal;
+  const bool is_within_an_ulp =
+      std::abs(std::fma(reciprocal, divisor, -1)) <= std::ldexp(1, -digits - 1);
+  if (!is_within_an_ulp) quotient = corrected(quotient);
+  quotient = corrected(quotient);
+  // An infinity, given or made on the way, has left a NaN.
+  const double least =
+      std::ldexp(format_of(a).smallest_normal, digits + 3) / std::min(divisor, 1.0);
+  if_any(compare(Opcode::nle, least, abs(quotient)) & (a != 0), {&quotient},
+         [&] { quotient = a / b; });
+  return quotient;
+}
+
 Value divide_integers(const Call& call, const Value& a, const Value& b) {
   const auto divisor = known_bits(b);
   if (divisor == 0) return b;

@@ -116,6 +116,7 @@ Value divide(const Call& call, const Value& a, const Value& b) {
       return a * (1 / divisor);
     }
   }
+  if (const auto quotient = divide_without_divider(call, a, b)) return *quotient;
   return a / b;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "ir/math/math.hpp"
@@ -27,6 +28,9 @@ Value apply_to_floats(const Call& call, std::span<const Value> operands);
 
 /// `base` to a positive power, by multiplying.
 Value raise(const Value& base, std::uint64_t exponent);
+
+/// The same bits as `a / b`, from multiplications; or nothing where those would be no faster.
+std::optional<Value> divide_without_divider(const Call& call, const Value& a, const Value& b);
 
 /// `floor_divide` and `remainder`. The integer result may still need wrapping.
 Value divide_integers(const Call& call, const Value& a, const Value& b);

@@ -29,6 +29,8 @@ struct Call {
   bool last_is_number = false;
   /// The last operand stays the same for so many turns that work on it alone costs nothing.
   bool last_is_steady = false;
+  /// The stage has too little other arithmetic to hide one slow instruction.
+  bool is_in_light_stage = false;
 };
 
 /// Emits the operation. Operands and result are held as the builder says; a bool may be any mask.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 #include <numeric>
 
@@ -199,6 +200,12 @@ int cost_of_steps(const Loop& loop, const Stage& stage) {
   }
   for (const TermId id : loop.reductions) cost += cost_of(stage.terms[id], stage);
   return cost;
+}
+
+int tables_at_once(double bytes) {
+  int tables = tuning::kCopies;
+  while (tables > 1 && tables * std::abs(bytes) > tuning::kBytesOfTablesAtOnce) tables /= 2;
+  return tables;
 }
 
 }  // namespace kiln::ir

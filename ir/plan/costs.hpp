@@ -52,4 +52,7 @@ int cost_of(const Term& term, DimId lane, const Stage& stage, const Machine& mac
 /// Of one copy of a loop's body, without its inner loops, if every access is contiguous.
 int cost_of_steps(const Loop& loop, const Stage& stage);
 
+/// How many tables of so many bytes a scatter fills side by side: a power of two.
+int tables_at_once(double bytes);
+
 }  // namespace kiln::ir

@@ -132,8 +132,10 @@ struct Prefetch {
   BufferId buffer = -1;
   Affine address{};
   bool for_writing = false;
-  /// It fetches one line, for the first copy alone. Otherwise it fetches all that each copy covers.
-  bool once_a_turn = false;
+  /// If not 0, each turn fetches so many lines, `pitch` apart, from the address of its first copy
+  /// on. Otherwise it fetches all that each copy covers.
+  std::int64_t lines = 0;
+  std::int64_t pitch = kCacheLine;
 
   friend bool operator==(const Prefetch&, const Prefetch&) = default;
 };

@@ -297,7 +297,9 @@ std::string StageText::keep(int id) const {
 }
 
 std::string StageText::prefetch(const Prefetch& prefetch) const {
-  return "prefetch " + element(prefetch.buffer, prefetch.address);
+  const std::string first = "prefetch " + element(prefetch.buffer, prefetch.address);
+  if (prefetch.lines < 2) return first;
+  return fmt::format("{}, {} lines {} bytes apart", first, prefetch.lines, prefetch.pitch);
 }
 
 std::string StageText::store(const Store& store) const {

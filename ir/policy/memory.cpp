@@ -2,41 +2,15 @@
 #include <cstdlib>
 
 #include "ir/plan/costs.hpp"
+#include "ir/policy/accesses.hpp"
 #include "ir/policy/policy.hpp"
 
 namespace kiln::ir {
 namespace {
 
-/// The accesses of a loop's own steps and stores to arrays too large to stay in the cache.
-std::vector<Prefetch> distant_accesses(const Loop& loop, const Draft& draft) {
-  const Stage& stage = draft.stage();
-  std::vector<Prefetch> accesses;
-  const auto add = [&](BufferId buffer, const Affine& address, bool for_writing) {
-    const double bytes =
-        stage.nominal_size(address.dims()) * size_of(draft.buffers()[buffer].element);
-    if (2 * bytes > static_cast<double>(draft.machine().l2_bytes))
-      accesses.push_back({buffer, address, for_writing});
-  };
-  for (const Step& step : loop.steps) {
-    const Term& term = stage.terms[step.term];
-    if (step.keep < 0 && term.is_plain_load()) add(term.buffer, term.affine, false);
-  }
-  for (const int id : loop.stores) {
-    const Store& store = stage.stores[id];
-    if (!store.streams && !store.is_partial()) add(store.buffer, store.address, true);
-  }
-  return accesses;
-}
-
 void advance(Prefetch& prefetch, DimId dim, std::int64_t steps) {
   const Affine::Part part = prefetch.address.along(dim);
   prefetch.address.add({Affine::kOne, part.formula, part.coefficient * steps});
-}
-
-bool is_dense_along(const Prefetch& access, DimId dim) {
-  const Affine::Part step = access.address.along(dim);
-  return step.formula < 0 && step.coefficient != 0 &&
-         std::abs(step.coefficient) <= tuning::kDenseStep;
 }
 
 /// A pass over a row, followed inwards for as long as each loop holds just one other.
@@ -131,15 +105,12 @@ void fetch_next_packed_strip(Path path, Draft& draft) {
       continue;
     const std::int64_t bytes = column * stage.step_of(strip);
     const std::int64_t of_a_step = divide_up(bytes, divide_up(row_count, rows.unroll) * length);
-    next.once_a_turn = true;
+    next.lines = divide_up(of_a_step * sum.unroll, kCacheLine);
     next.address.remove(packing.dim);
     next.address.add({rows.dim, -1, of_a_step * length / rows.unroll});
     next.address.add({sum.dim, -1, of_a_step});
     next.address.constant += bytes;
-    for (std::int64_t line = 0; line < of_a_step * sum.unroll; line += kCacheLine) {
-      draft.apply(FetchAhead{sum.id, next});
-      next.address.constant += kCacheLine;
-    }
+    draft.apply(FetchAhead{sum.id, next});
   }
 }
 

@@ -38,6 +38,7 @@ void schedule_native(Draft& draft) {
   choose_accumulators(draft);
   stream_large_results(draft);
   plan_prefetches(draft);
+  run_ahead_of_streams(draft);
 }
 
 /// Vectors as long as the longest row needs, which cut it evenly.

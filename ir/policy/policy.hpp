@@ -109,5 +109,7 @@ void divide_tasks(Draft& draft);
 void stream_large_results(Draft& draft);
 /// Fetches ahead where the hardware would not: across the passes over a row, and down strips.
 void plan_prefetches(Draft& draft);
+/// Where the machine `fetches_late`, also fetches ahead of plain streams and of the rows of tiles.
+void run_ahead_of_streams(Draft& draft);
 
 }  // namespace kiln::ir

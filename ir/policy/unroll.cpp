@@ -51,8 +51,10 @@ class Unroller {
       int columns = length <= kMaxTileColumns
                         ? static_cast<int>(length)
                         : std::max(machine_.lanes, std::min(stage_.lanes / 2, kMaxTileColumns));
-      if (length > kMaxTileColumns && stage_.lanes < machine_.lanes)
-        draft_.apply(Unroll{lanes->id, machine_.lanes / stage_.lanes});
+      if (length > kMaxTileColumns && stage_.lanes < machine_.lanes) {
+        if (length > tuning::kShortTileRow) columns = tuning::kSideOfWideTile;
+        draft_.apply(Unroll{lanes->id, columns / stage_.lanes});
+      }
       // Rows that crowd one cache set are evicted at once, so such tiles take whole lines.
       if (length > kMaxTileColumns && size_of(element) <= 4 &&
           crowds_cache(address.along(lanes->dim), stage_, machine_)) {
@@ -197,10 +199,23 @@ class Unroller {
     return vectors <= room + 1 ? static_cast<int>(vectors) : room;
   }
 
+  /// Above 1 if each turn adds single elements to a small table of its own.
+  [[nodiscard]] int tables_to_fill(const Loop& loop) const {
+    if (loop.inner.size() != 1 || !loop.inner[0].lanes || !stage_.parallel.has(loop.dim) ||
+        !stage_.scattered.has(loop.inner[0].dim) ||
+        stage_.terms[stage_.stores[0].value].op != Op::add) {
+      return 1;
+    }
+    const Affine::Part table = stage_.stores[0].address.along(loop.dim);
+    return table.formula >= 0 ? 1 : tables_at_once(static_cast<double>(table.coefficient));
+  }
+
   [[nodiscard]] int copies_for_rows(const Loop& loop, int room, bool has_lanes) const {
     const std::int64_t length = stage_.nominal_length(loop.dim);
     int copies = 1;
-    if (has_lanes && loop.inner.empty()) {
+    if (const int tables = tables_to_fill(loop); tables > 1) {
+      copies = tables;
+    } else if (has_lanes && loop.inner.empty()) {
       copies = length <= (room > 1 ? tuning::kCopies : 2) ? static_cast<int>(length) : room;
     } else if (stage_.accumulates_in_memory(loop)) {
       copies = loop.inner.size() == 1 ? std::min<int>(2 * room, kMaxCopies) : std::min(room, 2);

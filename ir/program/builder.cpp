@@ -73,6 +73,7 @@ ProgramBuilder::ProgramBuilder(const Machine& machine, int lanes)
     : machine_(machine), lane_bytes_(machine.lane_bytes(lanes)), blocks_(1), open_{0} {
   constexpr std::size_t kTypicalSize = 256;
   program_.lanes = lanes;
+  program_.slow_gathers = machine.slow_gathers;
   program_.instructions.reserve(kTypicalSize);
   program_.operands.reserve(2 * kTypicalSize);
   block_of_.reserve(kTypicalSize);
@@ -186,13 +187,14 @@ void ProgramBuilder::store_tile(Type element, const Address& address, std::int64
          address, operands, Memory::changing);
 }
 
-void ProgramBuilder::add_each(Type element, ValueId table, Type index, ValueId indices,
-                              ValueId updates, int stride) {
-  place({.opcode = Opcode::add_each,
+void ProgramBuilder::add_at(Type element, const Address& table, Type index_type,
+                            const Address& index, const Address& update, bool is_given) {
+  place({.opcode = Opcode::add_at,
          .element = element,
-         .columns = static_cast<std::uint8_t>(size_of(index)),
-         .immediate = lanes()},
-        std::array{table, indices, updates, scalar(stride)});
+         .columns = static_cast<std::uint8_t>(size_of(index_type)),
+         .immediate = is_given ? 1 : 0},
+        std::array{table.base, scalar(table.displacement), index.base, scalar(index.displacement),
+                   update.base, scalar(update.displacement)});
 }
 
 void ProgramBuilder::prefetch(const Address& address, bool for_writing) {

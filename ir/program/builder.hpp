@@ -70,8 +70,9 @@ class ProgramBuilder {
   void stream(Type element, const Address& address, ValueId value);
   void store_tile(Type element, const Address& address, std::int64_t stride,
                   std::span<const ValueId> columns);
-  void add_each(Type element, ValueId table, Type index, ValueId indices, ValueId updates,
-                int stride);
+  /// The addresses have no index. If `is_given`, the update's base is the update.
+  void add_at(Type element, const Address& table, Type index_type, const Address& index,
+              const Address& update, bool is_given);
   void prefetch(const Address& address, bool for_writing);
   void fail_if(ValueId mask);
   void stop_if(ValueId flag_address);

@@ -140,7 +140,7 @@ class Legaliser {
     const int count = uniform || is_scalar ? 1 : registers_of(instruction.kind);
     splits_[at_] = {static_cast<std::int32_t>(parts_.size()), uniform || is_scalar};
     for (int at = 0; at < count; ++at) {
-      InlineVector<ValueId, 4> inputs;
+      InlineVector<ValueId, 6> inputs;
       for (const ValueId operand : operands) inputs.push_back(part(operand, at));
       parts_.push_back(append(instruction, inputs));
       if (opcode == Opcode::lane_data) instruction.immediate += lanes_of(instruction.kind);

@@ -161,8 +161,9 @@ constexpr Kind kind_of(Type type, int lane_bytes = 4) {
   X(tally)        /* (i8): the total of its lanes, unsigned */                                     \
   X(dot)          /* (i16, i16): t32, the total of their products, signed. Totals are constants    \
                      0, are carried and added, and `fold` makes an integer of one */               \
-  X(add_each)     /* (a table, unsigned indices of `columns` bytes, updates, their constant        \
-                     stride): adds `immediate` updates in turn, each to its `element` of 4 or 8 */ \
+  X(add_at)       /* (a table, an unsigned index of `columns` bytes and an update, each an address \
+                     and a constant offset): adds to one `element` of 4 or 8 bytes. If `immediate` \
+                     is 1 the update is itself given, as a scalar or as a float's first lane */    \
   X(load_table)   /* (ADDRESS, constant count): i8, i32 or f32, which holds up to `table_length`   \
                      consecutive elements, for `pick` alone */                                     \
   X(pick)         /* (load_table, integer of its width, from 0 to below its count): that one */    \
@@ -263,6 +264,7 @@ struct Instruction {
 /// One stage of a kernel, in SSA form, with no dead code: the body of a `StageFunction`.
 struct Program {
   int lanes = 0;
+  bool slow_gathers = false;  ///< As in its `Machine`.
   std::vector<Instruction> instructions;
   std::vector<ValueId> operands;
   std::vector<std::int64_t> data;  ///< Tables, each entry as a constant's `immediate`.

@@ -9,7 +9,7 @@ namespace {
 bool has_effect(Opcode opcode) {
   using enum Opcode;
   return is_one_of(opcode,
-                   {store, stream, store_tile, add_each, prefetch, fail_if, stop_if, call, sync});
+                   {store, stream, store_tile, add_at, prefetch, fail_if, stop_if, call, sync});
 }
 
 /// What an instruction needs besides its operands.
@@ -58,6 +58,7 @@ Program prune(Program draft, std::span<const ValueId> order) {
   const std::vector<Ties> ties = find_ties(draft, order);
   const std::vector<char> needed = find_needed(draft, ties);
   Program program{.lanes = draft.lanes,
+                  .slow_gathers = draft.slow_gathers,
                   .instructions = {},
                   .operands = {},
                   .data = std::move(draft.data),

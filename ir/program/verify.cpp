@@ -53,7 +53,7 @@ std::string_view signature_of(Opcode opcode) {
     case table: return "vi";
     case load_tile: return "-sss";
     case column: return "v-";
-    case add_each: return "-ssss";
+    case add_at: return "-ssss?s";
     case prefetch: return "-ss";
     case fail_if: return "-m";
     case stop_if: return "-s";
@@ -91,7 +91,7 @@ bool is_offered(Opcode opcode, const Machine& machine) {
     case library: return machine.library;
     case lane: case team: case sync: return machine.gpu;
     case add_sat: case sub_sat: case uadd_sat: case usub_sat: case average: case count_bits:
-    case saturate: case usaturate: case tally: case dot: case add_each: case load_table: case pick:
+    case saturate: case usaturate: case tally: case dot: case add_at: case load_table: case pick:
     case dot_bytes: case dot_halves: case count_nibbles: case pick_bytes: case gather_blocks:
     case shuffle_bytes: return machine.all_widths;
     case upper: return false;

@@ -5,6 +5,8 @@
 #include <tuple>
 #include <utility>
 
+#include "ir/program/value.hpp"
+
 namespace kiln::ir {
 namespace {
 
@@ -61,8 +63,8 @@ std::optional<std::size_t> find_spent(std::size_t id, const Stage& stage,
 }  // namespace
 
 void place_keeps(Stage& stage, Quantities& quantities) {
-  // A scatter takes a vector of indices and one of updates apart in the scratch, at 8 bytes a lane.
-  if (stage.scatters()) stage.scratch_bytes = {std::int64_t{2} * 8 * stage.lanes};
+  // A scatter takes each copy's indices and updates apart in the scratch, at 8 bytes a lane.
+  if (stage.scatters()) stage.scratch_bytes = {std::int64_t{2 * kMaxCopies} * 8 * stage.lanes};
   if (stage.keeps.empty()) return;
   std::vector<KeepUse> uses(stage.keeps.size());
   std::vector<std::size_t> filled;  // In order of time.

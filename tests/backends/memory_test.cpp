@@ -193,7 +193,11 @@ TEST_P(Backend, Gathers) {
         build.output(build.gather(element, middle, offsets, scale));
       }
     }
-    ASSERT_TRUE(agrees(build.done(), {{in_.begin(), out_.begin(), -5}}));
+    ir::Program program = build.done();
+    for (const bool slow_gathers : {false, true}) {
+      program.slow_gathers = slow_gathers;
+      ASSERT_TRUE(agrees(program, {{in_.begin(), out_.begin(), -5}}));
+    }
   }
 }
 

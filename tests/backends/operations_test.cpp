@@ -283,7 +283,11 @@ TEST_P(Backend, TablesAndLaneData) {
     build.output(
         build.emit(table, kind, {build.apply(bit_and, {any, build.constant(index, 63)})}, data));
   }
-  EXPECT_TRUE(agrees(build.done()));
+  ir::Program program = build.done();
+  for (const bool slow_gathers : {false, true}) {
+    program.slow_gathers = slow_gathers;
+    EXPECT_TRUE(agrees(program));
+  }
 }
 
 TEST_P(Backend, ExponentOperations) {

@@ -90,6 +90,11 @@ TEST_P(Scans, FuseWithTheirUsers) {
   }
 }
 
+TEST(Scan, OfAPadSumsItsInnerPiecesAsPlainRows) {
+  EXPECT_THAT(dump("cumsum(pad(x, (1, 0)))", {View(f64, {50'000})}),
+              testing::ContainsRegex("x\\[240\\*i0 \\+ i1 \\+ 239]\n *t1 = sum"));
+}
+
 TEST_P(Scatters, OfRowsAndOfElementsWithRepeats) {
   for (const DType type : kTypes) {
     for (const auto& [shape, axis] : {std::pair(Ints{7}, 0), {{7, 77}, 0}, {{11, 7, 3}, 1}}) {
@@ -109,7 +114,8 @@ TEST_P(Scatters, OfRowsAndOfElementsWithRepeats) {
 
 TEST_P(Scatters, CountInPieces) {
   const std::string text = "bincount(i, None, 9), bincount(i, w, 10)";
-  ASSERT_THAT(dump(text, {View(u8, {65'539}), View(f32, {65'539})}), HasSubstr(": 2 tasks"));
+  ASSERT_THAT(dump(text, {View(u8, {65'539}), View(f32, {65'539})}),
+              testing::AllOf(HasSubstr(": 2 tasks"), HasSubstr("in 8, 4 a task, 4 at once")));
   check({.text = text,
          .inputs = {{"i", random_.whole(u8, {65'539}, 0, 9)},
                     {"w", random_.whole(f32, {65'539}, -9, 9)}}});
@@ -126,6 +132,43 @@ TEST_P(Scatters, TakeIndicesOfEveryWidthFromEitherEnd) {
            .inputs = {{"x", random_.whole(type, {length}, -3, 4)},
                       {"i", i},
                       {"u", random_.whole(type, {333}, -3, 4)}}});
+    }
+  }
+}
+
+TEST_P(Scatters, FillSeveralTablesAtOnce) {
+  const std::string text = "scatter_add(x, i, u, 1) + 0, scatter_add(x, abs(i), u * u, 1) + 0";
+  ASSERT_THAT(dump(text, {View(f32, {7, 9}), View(i32, {333}), View(f32, {7, 333})}),
+              HasSubstr("4 at once"));
+  for (const DType type : {i32, i64, f32, f64}) {
+    Tensor i = random_.whole(i32, {333}, 0, 9);
+    i.values[random_.between(0, 300)] = -2;
+    check({.text = text,
+           .inputs = {{"x", random_.whole(type, {7, 9}, -3, 4)},
+                      {"i", i},
+                      {"u", random_.whole(type, {7, 333}, -3, 4)}}});
+  }
+}
+
+TEST_P(Scatters, UseIndicesAsTheirCastsLeaveThem) {
+  struct Cast {
+    DType given;
+    const char* index;
+    std::int64_t stray;
+  };
+  for (const auto& [given, index, stray] : {Cast{i64, "i.astype(u8)", 260},
+                                            {i32, "i.astype(i8).astype(i32)", 253},
+                                            {u8, "i.astype(i8)", 200},
+                                            {i8, "i.astype(u8)", -3},
+                                            {i16, "i.astype(u8)", -256},
+                                            {i64, "i.astype(i32)", (std::int64_t{1} << 32) + 5}}) {
+    Tensor i = random_.whole(given, {200}, 0, 100);
+    i.values[random_.between(0, 128)] = static_cast<double>(stray);
+    for (const Ints& symbols : {Ints{}, Ints{0}}) {
+      check_in_family({.text = fmt::format("scatter_add(x, {}, u, 0) * 2", index),
+                       .inputs = {{"x", random_.whole(f32, {300}, -3, 4), Layout::c, symbols},
+                                  {"i", i},
+                                  {"u", random_.whole(f32, {200}, 1, 4)}}});
     }
   }
 }

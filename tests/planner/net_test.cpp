@@ -90,9 +90,10 @@ TEST(Net, NoKernelsCodeHasMoved) {
 /// The cores of a hybrid processor have different caches, and must give the same bits.
 TEST(Net, CachesChooseOnlyHowMemoryIsTouched) {
   for (const auto& [name, traced] : corpus()) {
-    const auto loops_under = [&](std::int64_t l2_bytes) {
+    const auto loops_under = [&](std::int64_t l2_bytes, bool fetches_late) {
       ir::Machine machine = avx2_machine();
       machine.l2_bytes = l2_bytes;
+      machine.fetches_late = fetches_late;
       ir::Request request = traced.request(machine);
       request.explain = true;
       std::istringstream plan(ir::compile(request).plan);
@@ -102,7 +103,7 @@ TEST(Net, CachesChooseOnlyHowMemoryIsTouched) {
       }
       return loops;
     };
-    EXPECT_EQ(loops_under(256 << 10), loops_under(4 << 20)) << name;
+    EXPECT_EQ(loops_under(256 << 10, true), loops_under(4 << 20, false)) << name;
   }
 }
 

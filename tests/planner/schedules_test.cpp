@@ -79,7 +79,13 @@ std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
 bool check_program(std::int64_t seed, const Case& test, Target target, bool at_random) {
   if (testing::Test::HasFailure()) return false;  // One is enough to read.
   const Backend& backend = *std::ranges::find(kBackends, name_of(target), &Backend::name);
-  const ir::Machine machine = backend.machine();
+  ir::Machine machine = backend.machine();
+  // The ways that suit other cores than this one must be right too.
+  if (machine.all_widths && seed % 2 == 1) {
+    machine.fetches_late = !machine.fetches_late;
+    machine.slow_gathers = !machine.slow_gathers;
+    machine.slow_divider = !machine.slow_divider;
+  }
   const std::vector<Tensor> want = oracle_results(test);
 
   const Traced traced(test.text, test.inputs);

@@ -256,6 +256,28 @@ TEST_P(Exact, IntegersMeetConstants) {
   }
 }
 
+TEST_P(Exact, FloatsAreDividedByConstants) {
+  std::mt19937_64 random(8);
+  for (const Type type : {Type::f32, Type::f64}) {
+    const int digits = type == Type::f32 ? 24 : 53;
+    const int least = type == Type::f32 ? -149 : -1074;
+    const Real odd = 2 - std::ldexp(1.0L, 1 - digits);
+    for (const Real wanted : {3.0L, 7.0L, 255.0L, 1000.0L, 0.9L, 1e-9L, 4e9L, odd, odd / 1024}) {
+      const std::uint64_t divisor = to_lane(wanted, type);
+      // One unusual lane has all its neighbours divided, so each kind gets a call of its own.
+      std::vector<Lanes> kinds = {numbers(type, 200, 9), {}, {}, {}};
+      for (int at = 0; at < 600; ++at) {
+        const Real tie = 1 + std::ldexp(static_cast<Real>(random() >> (64 - digits) | 1), -digits);
+        kinds[1].push_back(to_lane(tie * to_number(divisor, type), type));
+        kinds[2].push_back(to_lane(std::ldexp(tie, least + at / 4), type));
+        kinds[3].push_back(to_lane(at % 2 == 0 ? 0.0L : -0.0L, type));
+      }
+      for (const Lanes& dividends : kinds)
+        expect_arithmetic(GetParam(), Op::divide, type, {{dividends}, {{divisor}, {}, true}});
+    }
+  }
+}
+
 TEST_P(Exact, FloatsFollowIeeeAndNumPy) {
   for (const Type type : {Type::f32, Type::f64}) {
     const Lanes ordinary = {to_lane(-2.5, type), to_lane(0.1, type), to_lane(7, type)};

@@ -82,7 +82,7 @@ void expect_within(const Range& range, const Lanes& lanes, Type type) {
 
 std::vector<Target> targets() {
   Machine fused = fallback::machine();
-  fused.fma = fused.exponent_ops = fused.estimates = true;
+  fused.fma = fused.exponent_ops = fused.estimates = fused.slow_divider = true;
   Machine plain = fallback::machine();
   plain.fma = plain.interpreted = plain.library = plain.wide_converts = false;
   plain.overlaps_chains = true;
@@ -120,7 +120,8 @@ Lanes run(const Target& target, const Operation& operation,
   std::vector<std::int64_t> addresses;
   for (Lanes& array : arrays) addresses.push_back(std::bit_cast<std::intptr_t>(array.data()));
 
-  const Call call{operation.op, operation.result, operation.operand, operation.accuracy, ranges};
+  Call call{operation.op, operation.result, operation.operand, operation.accuracy, ranges};
+  call.last_is_steady = call.is_in_light_stage = arguments.back().constant;
   const Program program = build(target.machine, call, arguments, static_cast<std::int64_t>(padded));
   const std::unique_ptr<Executable> executable = target.compile({&program, 1});
   struct alignas(64) Line {
