@@ -15,7 +15,8 @@ std::vector<Prefetch> distant_accesses(const Loop& loop, const Draft& draft) {
   };
   for (const Step& step : loop.steps) {
     const Term& term = stage.terms[step.term];
-    if (step.keep < 0 && term.is_plain_load()) add(term.buffer, term.affine, false);
+    if (step.keep < 0 && term.is_plain_load() && term.period == 0)
+      add(term.buffer, term.affine, false);
   }
   for (const int id : loop.stores) {
     const Store& store = stage.stores[id];

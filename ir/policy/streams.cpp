@@ -75,19 +75,27 @@ void run_ahead_of_stream(Prefetch access, Path path, const Loop& lanes, Draft& d
   draft.apply(FetchAhead{lanes.id, access});
 }
 
+/// For each buffer, whether it needs no more: another rule fetches it, or it is a ring.
+std::vector<bool> find_served(const Draft& draft) {
+  std::vector<bool> served;
+  for (const Buffer& buffer : draft.buffers()) served.push_back(buffer.may_be_ring);
+  for_each_loop(draft.stage().body, [&](Path path) {
+    for (const Prefetch& prefetch : path.back()->prefetches) served[prefetch.buffer] = true;
+  });
+  return served;
+}
+
 /// The accesses that are streams of their own. A buffer that is read at several places is a
-/// stencil's, whose loads mostly find what the others brought; and a ring stays in the cache.
-std::vector<Prefetch> streams_of(const Loop& loop, const Draft& draft) {
-  const std::vector<Prefetch> accesses = distant_accesses(loop, draft);
-  std::vector<int> uses(draft.buffers().size());
+/// stencil's, whose loads mostly find what the others brought.
+std::vector<Prefetch> streams_of(const Loop& loop, const std::vector<bool>& served,
+                                 const Draft& draft) {
+  std::vector<Prefetch> accesses = distant_accesses(loop, draft);
+  std::vector<int> uses(served.size());
   for (const Prefetch& access : accesses) ++uses[access.buffer];
-  std::vector<Prefetch> streams;
-  for (const Prefetch& access : accesses) {
-    if (!draft.buffers()[access.buffer].may_be_ring &&
-        (access.for_writing || uses[access.buffer] == 1))
-      streams.push_back(access);
-  }
-  return streams;
+  std::erase_if(accesses, [&](const Prefetch& access) {
+    return served[access.buffer] || (!access.for_writing && uses[access.buffer] > 1);
+  });
+  return accesses;
 }
 
 }  // namespace
@@ -95,20 +103,19 @@ std::vector<Prefetch> streams_of(const Loop& loop, const Draft& draft) {
 void run_ahead_of_streams(Draft& draft) {
   const Stage& stage = draft.stage();
   if (!draft.machine().fetches_late) return;
+  const std::vector<bool> served = find_served(draft);
   for_each_loop(stage.body, [&](Path path) {
     const Loop* lanes = lane_loop(path);
     if (lanes == nullptr) return;
     const Loop& inner = *path.back();
     const auto tiled = std::ranges::find(path, true, &Loop::tiled);
-    if (tiled == path.end() || stage.is_flat(**tiled)) {
-      if (!inner.prefetches.empty() || !lanes->prefetches.empty()) return;
-      for (const Prefetch& access : streams_of(inner, draft))
+    for (const Prefetch& access : streams_of(inner, served, draft)) {
+      if (tiled == path.end() || stage.is_flat(**tiled)) {
         run_ahead_of_stream(access, path, *lanes, draft);
-    } else if (&inner == lanes || &inner == *tiled) {
-      for (const Prefetch& access : streams_of(inner, draft)) {
+      } else if (&inner == lanes || &inner == *tiled) {
+        // The access is dense along one of the two at most.
         run_ahead_of_rows(access, inner, *lanes, **tiled, draft);
-        // Lanes along an outer loop are a strip, which has its prefetches on every machine.
-        if (&inner == lanes) run_ahead_of_rows(access, inner, **tiled, *lanes, draft);
+        run_ahead_of_rows(access, inner, **tiled, *lanes, draft);
       }
     }
   });

@@ -31,6 +31,9 @@ TEST(LateFetcher, RunsAheadOfLongStreamsOutsideTheCache) {
   EXPECT_THAT(late_plan("x * 2", "x=f32:10000"), Not(HasSubstr("prefetch")));
   EXPECT_THAT(late_plan("x[:, :100] * 2", "x=f32:10000x1000"),
               AllOf(Not(HasSubstr("prefetch x")), HasSubstr("prefetch out")));
+  EXPECT_THAT(late_plan("x - m", "x=f32:500000x3 m=f32:3"), Not(HasSubstr("prefetch m")));
+  EXPECT_EQ(late_plan("softmax(x)", "x=f32:5000x128"),
+            compiled_for(avx512_machine(), "softmax(x)", "x=f32:5000x128").plan);
   EXPECT_THAT(compiled_for(avx512_machine(), "x * 2", "x=f32:1000000").plan,
               Not(HasSubstr("prefetch")));
 }
