@@ -29,10 +29,7 @@ struct Machine {
   /// A program may have as many lanes as a register has elements of 8, 16, 32 or 64 bits, and may
   /// use the kinds and opcodes that are listed for this.
   bool all_widths = false;
-  bool byte_dots = false;     ///< One instruction adds four products of any bytes to a 32-bit lane.
-  bool slow_divider = false;  ///< A division of floats takes as long as a dozen multiplications.
-  bool slow_gathers =
-      false;  ///< The instruction for a gather takes longer than a load for each lane.
+  bool byte_dots = false;  ///< One instruction adds four products of any bytes to a 32-bit lane.
 
   /// What the cost model reckons with. Each `_a_lane` is what a lane adds to a fixed cost.
   struct Speed {
@@ -47,12 +44,14 @@ struct Machine {
   // The first-level cache shapes loops, so these two are what all cores have at least.
   std::int64_t l1_ways = 8;
   std::int64_t l1_way_bytes = 4096;
-  // These three may differ from core to core, and so may choose nothing that changes a result.
+  // These five may differ from core to core, and so may choose nothing that changes a result.
   std::int64_t l2_bytes = std::int64_t{512} << 10;
   std::int64_t last_level_bytes = std::int64_t{32} << 20;
   /// The hardware fetches so little ahead of stores, and of the many rows of a tile, that they wait
   /// for one line after another.
   bool fetches_late = false;
+  bool slow_divider = false;  ///< A division of floats takes as long as a dozen multiplications.
+  bool slow_gathers = false;  ///< A gather takes longer than a load for each lane.
   /// The streams through memory that the hardware follows, and the distance within which it takes
   /// rows for one stream.
   std::int64_t prefetched_streams = 8;

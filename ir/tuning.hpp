@@ -237,6 +237,10 @@ inline constexpr double kMostTasksOfTables = 16;
 /// An addition waits for the last one to the same element. So tables are filled side by side, as
 /// many as fit in this part of the first-level cache.
 inline constexpr double kBytesOfTablesAtOnce = 16 << 10;
+/// The lanes whose additions are written out, usually and on a rare path. More only take time to
+/// compile.
+inline constexpr int kLanesOfAdditions = 16;
+inline constexpr int kLanesOfRareAdditions = 2;
 /// Rows up to this long are ordered by a network of comparisons; and, if there are enough rows to
 /// repay compiling that, rows of twice the length.
 inline constexpr std::int64_t kLongestNetwork = 32;

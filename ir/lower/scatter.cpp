@@ -52,9 +52,8 @@ class Scatterer {
 
   void emit() {
     const DimId lane = position_.lane();
-    if (stage_.scattered.has(lane) || stage_.terms[term_.operands[1]].free.has(lane)) {
+    if (stage_.scattered.has(lane) || stage_.terms[term_.operands[1]].free.has(lane))
       return update_lanes();
-    }
     const DimSet rows = lane == kNoDim ? store_.dims : store_.dims - DimSet{lane};
     std::vector<std::vector<Copy>> copies(position_.slots(rows));
     for (Copy copy = 0; copy < position_.copies(); ++copy)
@@ -194,25 +193,42 @@ class Scatterer {
     return {copy, without_index(table), updates};
   }
 
-  /// The indices are read from `keys` if there are any, and else spilled. Tables take turns lane by
-  /// lane, so that an addition seldom waits for the one before it.
-  void add(std::vector<Additions> copies, const Term* keys) {
-    const Type type = keys != nullptr ? keys->type : type_of_indices(index(copies[0].copy));
-    for (std::size_t at = 0; at < copies.size(); ++at) {
-      const Copy copy = copies[at].copy;
-      copies[at].indices = keys != nullptr ? without_index(position_.address_of(*keys, copy))
-                                           : spill(type, index(copy), at);
-    }
-    const DimSet along{position_.lane()};
-    for (std::size_t vector = 0; vector < position_.slots(along); ++vector) {
-      for (int lane = 0; lane < builder_.lanes(); ++lane) {
-        for (auto& [copy, table, updates, indices] : copies) {
-          if (position_.slot(copy, along) != vector) continue;
-          builder_.add_at(element_, table, type, indices, updates, has_one_update());
-          indices.displacement += size_of(type);
-          if (!has_one_update()) updates.displacement += size_of(element_);
-        }
+  /// One vector for each table, in a loop over `group` lanes at a time. The tables take turns lane
+  /// by lane, so that an addition seldom waits for the one before it.
+  void add_in_turns(std::span<const Additions> tables, Type index_type, int group) {
+    const bool loops = group < builder_.lanes();
+    const ValueId zero = builder_.scalar(0);
+    const ValueId first =
+        loops ? builder_.open_loop(zero, builder_.scalar(builder_.lanes()), group, {}) : zero;
+    for (int lane = 0; lane < std::min(group, builder_.lanes()); ++lane) {
+      const auto in_lane = [&](const Address& start, Type type) {
+        const int size = size_of(type);
+        return without_index(
+            {start.base, first, size, start.displacement + std::int64_t{lane} * size});
+      };
+      for (const Additions& own : tables) {
+        builder_.add_at(element_, own.table, index_type, in_lane(own.indices, index_type),
+                        has_one_update() ? own.updates : in_lane(own.updates, element_),
+                        has_one_update());
       }
+    }
+    if (loops) builder_.close({});
+  }
+
+  /// The indices are read from `keys` if there are any, and else spilled.
+  void add(std::span<const Additions> copies, const Term* keys,
+           int group = tuning::kLanesOfAdditions) {
+    const Type type = keys != nullptr ? keys->type : type_of_indices(index(copies[0].copy));
+    const DimSet along{position_.lane()};
+    std::vector<std::vector<Additions>> vectors(position_.slots(along));
+    for (std::size_t at = 0; at < copies.size(); ++at) {
+      Additions own = copies[at];
+      own.indices = keys != nullptr ? without_index(position_.address_of(*keys, own.copy))
+                                    : spill(type, index(own.copy), at);
+      vectors[position_.slot(own.copy, along)].push_back(own);
+    }
+    for (const std::vector<Additions>& tables : vectors) {
+      if (!tables.empty()) add_in_turns(tables, type, group);
     }
   }
 
@@ -228,7 +244,7 @@ class Scatterer {
     if (!rare) return add(additions, given);
     Value is_usual{&builder_, {builder_.scalar(1)}};
     math::if_any(math::any_copy(*rare), {&is_usual}, [&] {
-      add(additions, nullptr);
+      add(additions, nullptr, tuning::kLanesOfRareAdditions);
       is_usual.copies = {builder_.scalar(0)};
     });
     builder_.open_branch(is_usual[0], {});
