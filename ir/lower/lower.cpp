@@ -253,7 +253,8 @@ class Lowering {
     if (loop.unroll > 1) emit_turns(frame, unrolled, single, 1, loop.unroll);
     if (!loop.lanes) return;
     const ValueId rest = scalar(Opcode::sub, limit, single);
-    emit_branch(frame, rest, {.counter = single, .count = rest});
+    if (builder_.known(rest).value_or(1) > 0)
+      emit_branch(frame, rest, {.counter = single, .count = rest});
   }
 
   /// The unrolled loop; cut into runs if it makes a float sum too long to be accurate.

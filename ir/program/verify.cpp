@@ -115,6 +115,14 @@ void verify_kinds(const Program& program, const Instruction& instruction) {
   }
 }
 
+void verify_counts(const Program& program) {
+  for (const Instruction& instruction : program.instructions) {
+    if (instruction.opcode != Opcode::load && instruction.opcode != Opcode::store) continue;
+    const std::int64_t count = program.known(program.operands_of(instruction)[3]).value_or(1);
+    ensure(count >= 1 && count <= program.lanes, "an access has no lanes, or too many");
+  }
+}
+
 void verify_calls(const Program& program) {
   for (const Instruction& instruction : program.instructions) {
     if (instruction.opcode != Opcode::call) continue;
@@ -200,6 +208,7 @@ void verify(const Program& program, const Machine& machine) {
            "a vector is too narrow for its program");
   }
   ensure(scopes.all_closed(), "a block was left open");
+  verify_counts(program);
   verify_calls(program);
   for (const Program& subroutine : program.subroutines) verify(subroutine, machine);
 }

@@ -163,6 +163,23 @@ TEST(Schedule, MaySplitADimBeforeTermsAreRewritten) {
   EXPECT_NO_THROW(ir::compile(request)) << "the verifier wants each term to name the counter";
 }
 
+TEST(Schedule, MayPackAMaskedRowBeforeItsBoundsAreKnown) {
+  const ir::Machine machine = avx512_machine();
+  const Traced traced("sum(where(arange(128) <= arange(17)[:, None], x * w, 0), 1)",
+                      inputs_from("x=f32:17x128 w=f32:128"));
+  ir::Request request = traced.request(machine);
+  request.explain = true;
+  request.policy = [&](ir::Draft& draft) {
+    const std::vector<ir::Term>& terms = draft.stage().terms;
+    const auto w = std::ranges::find(terms, 1, &ir::Term::buffer);
+    draft.apply(ir::Pack{static_cast<ir::TermId>(w - terms.begin())});
+    draft.apply(ir::Serialise{draft.stage().order[0]});
+    ir::nest_with_cheapest_lanes(draft);
+  };
+  // The verifier refuses a tail of no lanes, which the row of whole vectors must not get.
+  EXPECT_NE(ir::compile(request).plan.find("scratch0[i1] = "), std::string::npos);
+}
+
 TEST(Schedule, IsAllThatAPolicyDoes) {
   const ir::Machine machine = avx2_machine();
   for (std::uint64_t seed = 1; seed <= 100; ++seed) {

@@ -57,6 +57,10 @@ TEST(Verifiers, FindFaultsInAProgram) {
   expect("wrong kind", Opcode::fma, [](Instruction& fma) { fma.kind = Kind::i32; });
   expect("lacks an operand", Opcode::fma, [](Instruction& fma) { fma.opcode = Opcode::sqrt; });
   expect("never began", Opcode::first_task, [](Instruction& task) { task.opcode = Opcode::end; });
+  Program idle = sound;
+  const auto store = std::ranges::find(idle.instructions, Opcode::store, &Instruction::opcode);
+  idle.instructions[idle.operands_of(*store)[3]].immediate = 0;
+  EXPECT_THAT([&] { verify(idle, machine); }, ThrowsMessage<ir::Error>(HasSubstr("no lanes")));
 
   const Traced logarithm("log(x)", inputs_from("x=f32:400"));
   Program wide = ir::compile(logarithm.request(avx512_machine())).programs[0];
