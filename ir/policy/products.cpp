@@ -208,7 +208,9 @@ std::optional<Product> find_main_product(const Draft& draft) {
   // The pieces are of its results, which another reduction takes in; or else of its own sum.
   if (largest.bound != stage.crossed) {
     const auto finds = [](const Store& store) { return finds_position(store.reduction); };
-    const bool suits = largest.free == stage.parallel && std::ranges::none_of(stage.stores, finds);
+    // One that also runs along the product's own sum needs each result's terms a second time.
+    const bool suits = largest.free == stage.parallel && !largest.bound.meets(stage.crossed) &&
+                       std::ranges::none_of(stage.stores, finds);
     return find_product(draft, id, suits ? stage.crossed : DimSet{});
   }
   const auto is_nested = [&](const Term& term) { return term.bound.meets(~largest.bound); };

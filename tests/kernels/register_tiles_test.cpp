@@ -103,6 +103,11 @@ TEST_P(RegisterTiles, FeedOtherReductions) {
   }
 }
 
+TEST_P(RegisterTiles, LeaveAloneASumWhoseTermsAreReducedAgain) {
+  check({"p = a[:, None] * b; min(p - sum(p, 2, True))",
+         {{"a", random_.whole(f32, {200, 8}, -2, 3)}, {"b", random_.whole(f32, {200, 8}, -2, 3)}}});
+}
+
 TEST_P(RegisterTiles, KeepTheErrorOfALongProductSmall) {
   // Equal terms all round the same way. In one chain, these would be off by thousands of units.
   check_in_family(spelled_out(

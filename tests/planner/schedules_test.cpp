@@ -10,6 +10,7 @@
 #include "tests/support/exact_programs.hpp"
 #include "tests/support/masked_programs.hpp"
 #include "tests/support/narrow_programs.hpp"
+#include "tests/support/real_programs.hpp"
 
 namespace kiln::test {
 namespace {
@@ -148,6 +149,22 @@ TEST_P(Schedules, OfWordsAndNearLookUpsAgreeWithTheOracle) {
     Random random(seed);
     const Case test = seed % 4 == 0 ? resampling(random) : narrow_product(random);
     check_program(seed, test, GetParam(), true);
+  }
+}
+
+/// Products, pieces and blocks begin at sizes that the oracle would take too long over.
+TEST(LargePrograms, PassTheVerifiers) {
+  for (const std::int64_t seed : seeds(emulator().empty() ? 400 : 10)) {
+    Random random(seed);
+    RealProgram program(seed, random.pick(std::array{300'000, 3'000'000, 100'000'000}));
+    const std::string& last = program.variables().back().name;
+    const std::string results = random.pick(
+        std::array{program.some_results(), "min(" + last + ")", "sum(" + last + "), " + last});
+    const Traced traced(program.text() + results, program.inputs());
+    for (const ir::Machine& machine : {avx2_machine(), avx512_machine(), interpreter_machine()}) {
+      ASSERT_NO_THROW(ir::compile(traced.request(machine))) << "KILN_TEST_SEED=" << seed << "\n"
+                                                            << program.text() << results;
+    }
   }
 }
 
