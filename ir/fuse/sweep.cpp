@@ -103,13 +103,16 @@ class Sweep {
     const Node& node = graph_[id];
     const Demands& demands = demands_of_[id];
     const std::size_t sides = dims_to_reduce(id);
+    std::map<StageId, DimSet> kept;  // What all the demands so far would leave parallel.
     const auto can_fuse = [&](DemandId each) {
       const Demand& demand = sketch_.demands[each];
       const StageSketch& stage = sketch_.stages[demand.stage];
       // Partials are combined only where no loop would repeat that.
       if (splits && !demand.loops.within(dims_of(sketch_.indices[demand.index]))) return false;
+      DimSet& parallel = kept.try_emplace(demand.stage, stage.parallel).first->second;
+      parallel &= sketch_.free_dims(demand);
       return stage.has_room() && stage.dims.all().size() + demands.size() * sides <= kMaxDims &&
-             stage.may_narrow_to(stage.parallel & sketch_.free_dims(demand));
+             stage.may_narrow_to(parallel);
     };
     if (!std::ranges::all_of(demands, can_fuse)) return true;
     if (splits) return demands.size() > 1 && depends_on_order(node.reduction, node.type);

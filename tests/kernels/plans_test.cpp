@@ -112,6 +112,13 @@ TEST_P(LargePlans, PiecesPatternsAndTilesAreRight) {
   }
 }
 
+TEST_P(LargePlans, ASplitSumMayReadAReductionAlongEachOfItsAxes) {
+  // Either read could narrow the stage to its own axis, but both would leave it no pieces.
+  check({.text = "t = prod(1 + tanh(y), 2)[0]; p = t[:, None] + t; sum(p), p",
+         .inputs = {{"y", random_.uniform(f32, {300, 300, 5}, 0, 1)}},
+         .ulps = 50});
+}
+
 TEST_P(LargePlans, ALongRowGivesTheFirstOfItsRecords) {
   const std::vector<Input> inputs = {{"x", random_.whole(f32, {3, 5003}, 0, 900)}};
   for (const char* row :

@@ -1,5 +1,7 @@
 // Every legal schedule must give the same values.
 
+#include <fmt/format.h>
+
 #include <deque>
 
 #include "backends/backend.hpp"
@@ -160,10 +162,15 @@ TEST(LargePrograms, PassTheVerifiers) {
     const std::string& last = program.variables().back().name;
     const std::string results = random.pick(
         std::array{program.some_results(), "min(" + last + ")", "sum(" + last + "), " + last});
+    std::string shapes;
+    for (const Input& input : program.inputs()) {
+      shapes += fmt::format("{}: {}, symbols {}\n", input.name, to_string(input.tensor.shape),
+                            to_string(input.symbols));
+    }
     const Traced traced(program.text() + results, program.inputs());
     for (const ir::Machine& machine : {avx2_machine(), avx512_machine(), interpreter_machine()}) {
       ASSERT_NO_THROW(ir::compile(traced.request(machine))) << "KILN_TEST_SEED=" << seed << "\n"
-                                                            << program.text() << results;
+                                                            << shapes << program.text() << results;
     }
   }
 }
