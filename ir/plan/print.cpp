@@ -297,7 +297,7 @@ std::string StageText::keep(int id) const {
 }
 
 std::string StageText::prefetch(const Prefetch& prefetch) const {
-  const std::string first = "prefetch " + element(prefetch.buffer, prefetch.address);
+  std::string first = "prefetch " + element(prefetch.buffer, prefetch.address);
   if (prefetch.lines < 2) return first;
   return fmt::format("{}, {} lines {} bytes apart", first, prefetch.lines, prefetch.pitch);
 }
