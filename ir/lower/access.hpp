@@ -39,7 +39,7 @@ class Accessor {
   /// Writes them to memory, as the task ends.
   void release_held();
 
-  /// For each cache line that the copy is the first to enter.
+  /// For all the copies of a turn, each cache line once.
   void prefetch(const Prefetch& prefetch);
 
   /// A value as memory holds it: a bool becomes a byte.
