@@ -24,7 +24,7 @@ Plan make_stages(const Request& request, Quantities& quantities) {
   };
   const std::optional<Graph> stencils = rewrite_stencils(request.graph, request.machine.fma);
   const Graph& plain = stencils ? *stencils : request.graph;
-  const std::optional<Graph> serial = rewrite_serial_work(plain, request.machine.gpu);
+  const std::optional<Graph> serial = rewrite_serial_work(plain, request.machine.gpu, quantities);
   const Graph& given = serial ? *serial : plain;
   if (!request.machine.gpu) {
     Plan plan = fuse_for(given, Grain::cpu);
@@ -71,6 +71,9 @@ Plan make_plan(const Request& request) {
   launch.workspace_bytes = place_temporaries(plan, quantities);
   launch.in_place = find_in_place(plan, request.graph, quantities);
   make_room_for_rings(plan, quantities);
+  // A caller sizes its workspace once, for the greatest lengths.
+  launch.workspace_bytes = quantities.with_room_for_shorter(launch.workspace_bytes);
+  launch.scratch_bytes = quantities.with_room_for_shorter(launch.scratch_bytes);
   launch.formulas = quantities.formulas();
   return plan;
 }

@@ -227,6 +227,10 @@ inline constexpr std::int64_t kShortestCutScan = 512;
 /// The most elements of a piece. Pieces are odd numbers of cache lines apart, so that the rows of a
 /// tile spread over the cache's sets.
 inline constexpr std::int64_t kLongestScanPiece = 240;
+/// A dynamic axis is cut into whole groups of pieces, which fill the lanes. What is left of a group
+/// runs on one lane, so these pieces are shorter.
+inline constexpr std::int64_t kPiecesOfAGroup = 16;
+inline constexpr std::int64_t kUsualScanPiece = 80;
 /// The most of each row that a task takes, if it runs down all the rows.
 inline constexpr std::int64_t kSerialRow = 1024;
 /// Updates are shared out among tables, each of which gets this many for each of its elements. A
@@ -234,6 +238,9 @@ inline constexpr std::int64_t kSerialRow = 1024;
 inline constexpr double kUpdatesToRepayATable = 16;
 inline constexpr double kUpdatesOfATask = 32768;
 inline constexpr double kMostTasksOfTables = 16;
+/// A dynamic count of updates is shared out only among tables up to this size. Larger ones would
+/// leave the cache, and need more updates than most calls have.
+inline constexpr double kLargestOwnTable = kCacheBytes;
 /// An addition waits for the last one to the same element. So tables are filled side by side, as
 /// many as fit in this part of the first-level cache.
 inline constexpr double kBytesOfTablesAtOnce = 16 << 10;

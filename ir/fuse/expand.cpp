@@ -88,6 +88,7 @@ class Expander {
         return map(node, demand.parts[0]);
       case NodeKind::gather: {
         const TermId value = term_of_[demand.parts[0].operands[1]];
+        if (takes_last(demand.look_up)) return value;
         return terms_.add({.kind = TermKind::checked,
                            .type = terms_[value].type,
                            .operands = {value, check(demand.look_up)}});
@@ -104,6 +105,7 @@ class Expander {
       case NodeKind::concat:
       case NodeKind::scatter:
       case NodeKind::sort:
+      case NodeKind::splice:
         break;
     }
     return term_of_[demand.parts[0].operands[0]];
@@ -149,14 +151,27 @@ class Expander {
 
   // Addresses
 
+  /// Whether it is of the last element along a symbolic axis, whose place the host knows.
+  [[nodiscard]] bool takes_last(int look_up) const {
+    const LookUp& own = sketch_.look_ups[look_up];
+    const Term& index = terms_[term_of_[own.indices]];
+    return own.extent.is_symbolic() && index.kind == TermKind::constant && is_signed(index.type) &&
+           index.immediate == -1;
+  }
+
   /// With the term of each look-up in place of its number.
   Index index_at(IndexId id) {
     Index index = sketch_.indices[id];
     for (Affine& position : index) {
       if (!position.has_terms()) continue;
       for (Affine::Part part : std::exchange(position.parts, {})) {
-        if (part.is_term())
-          part.variable = Affine::kFirstTerm + check(part.variable - Affine::kFirstTerm);
+        const int look_up = part.variable - Affine::kFirstTerm;
+        if (part.is_term() && takes_last(look_up)) {
+          const Quantity length = quantities_.extent(sketch_.look_ups[look_up].extent);
+          part = {Affine::kOne, quantities_.sum(length, {-1}).formula, part.coefficient};
+        } else if (part.is_term()) {
+          part.variable = Affine::kFirstTerm + check(look_up);
+        }
         position.add(part);
       }
     }
@@ -180,7 +195,17 @@ class Expander {
 
   TermId load(BufferId id, IndexId index, DimSet pieces = {}, const math::Range& range = {}) {
     const Buffer& buffer = sketch_.buffers[id];
-    Affine address = address_of(buffer, index_at(index));
+    Affine address;
+    for (std::size_t axis = 0; Affine position : index_at(index)) {
+      const Quantity stride = buffer.strides[axis++];
+      // A part has room for one formula, so the host multiplies those of an offset and a stride.
+      while (!position.parts.empty() && position.parts[0].formula >= 0) {
+        const Quantity offset = stride_of(position.parts[0], quantities_);
+        address.add(Affine::kOne, quantities_.product(offset, stride));
+        position.parts.erase(position.parts.begin());
+      }
+      address.add(position, stride);
+    }
     for (const DimId piece : pieces) address.add(piece, buffer.piece_stride);
     return terms_.load(id, buffer, with_one_step_each(address), range);
   }

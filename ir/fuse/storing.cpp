@@ -23,7 +23,16 @@ Storing::Storing(const Sketch& sketch) : sketch_(sketch) {
 }
 
 double Storing::distinct_elements(const Demand& demand) const {
-  return sketch_.stages[demand.stage].dims.nominal_size(sketch_.free_dims(demand));
+  const DimNames& dims = sketch_.stages[demand.stage].dims;
+  const Shape& shape = sketch_.graph[demand.node].shape;
+  double elements = dims.nominal_size(sketch_.free_dims(demand));
+  // The pieces of a symbolic axis are planned to be as many as it has elements.
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const DimSet own = sketch_.indices[demand.index][axis].dims();
+    if (shape[axis].is_symbolic() && own.count() > 1)
+      elements /= std::max(dims.nominal_size(own) / tuning::kTypicalLength, 1.0);
+  }
+  return elements;
 }
 
 /// Whether the node is read as by a stencil: through a window, or along the same loops at several

@@ -208,7 +208,7 @@ NodeId product_finished_by(const Node& map, std::span<const Traits> all) {
 void survey_stored(const Node& node, Traits& traits) {
   traits.is_stored = true;
   if (!has_own_stages(node)) return;
-  // Its users see a scatter or a sort as they would an input.
+  // Its users see it as they would an input.
   traits.has_seams = false;
   traits.outer_product = -1;
   traits.strides = c_strides(node.shape);

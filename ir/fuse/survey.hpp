@@ -60,9 +60,10 @@ std::vector<Traits> survey(const Graph& graph, std::span<const Strides> strides,
 /// The axes from the largest stride to the smallest. One that has no stride keeps its place.
 AxisOrder axis_order(const Shape& shape, const Strides& strides);
 
-/// Whether no demand can pass through the node, since any element may depend on any other.
+/// Whether no demand can pass through the node, since no affine index says what an element needs.
 inline bool has_own_stages(const Node& node) {
-  return node.kind == NodeKind::scatter || node.kind == NodeKind::sort;
+  return node.kind == NodeKind::scatter || node.kind == NodeKind::sort ||
+         node.kind == NodeKind::splice;
 }
 
 inline AxisSet reduced_axes(const Node& node) { return static_cast<AxisSet>(node.immediate); }

@@ -130,6 +130,8 @@ class Sweep {
         (node.op != Op::add || !is_16_bit_float(node.type))) {
       return write_scatter(id, buffer);
     }
+    if (node.kind == NodeKind::splice && sketch_.traits[id].uses == 1)
+      return write_splice(id, buffer, -1);
     // A stage that needs all of it anyway need only add a store.
     for (const DemandId each : demands_of_[id]) {
       if (!sketch_.traits[id].interior.empty()) break;  // Its readers may not have cut its margins.
@@ -158,6 +160,8 @@ class Sweep {
       write_scatter(id, buffer);
     } else if (node.kind == NodeKind::sort) {
       write_sort(id, buffer);
+    } else if (node.kind == NodeKind::splice) {
+      write_splice(id, buffer, first_reader);
     } else if (node.kind == NodeKind::scan) {
       write_scan(id, buffer);
     } else if (const auto place = reads_first && !is_seam && !node.is_stored && can_host(first)
@@ -184,18 +188,44 @@ class Sweep {
   }
 
   /// From the last box, so that earlier ones run no later: they may be what the others are made of.
-  void write_boxes(Goal goal, BufferId buffer) {
+  template <class AddressOf>
+  void write_boxes(Goal goal, BufferId buffer, const AddressOf& address_at) {
     if (graph_[goal.node].kind == NodeKind::reduce) goal.inner_dims = dims_to_reduce(goal.node);
     std::vector<Box> boxes = seams_.boxes_of(goal.shaped_like);
     for (; !boxes.empty(); boxes.pop_back()) {
       goal.box = std::move(boxes.back());
       const Placing::Place place = placing_.place(goal);
       write_node(place, goal.shaped_like, buffer);
-      if (goal.shaped_like == goal.node) continue;
-      sketch_.stages[place.stage].writes.back().address =
-          packed_position(place.domain.index, graph_[goal.shaped_like].shape,
-                          size_of(sketch_.buffers[buffer].element), quantities_);
+      sketch_.stages[place.stage].writes.back().address = address_at(place.domain.index);
     }
+  }
+
+  void write_boxes(const Goal& goal, BufferId buffer) {
+    write_boxes(goal, buffer, [&](const Index& index) {
+      if (goal.shaped_like == goal.node) return address_of(sketch_.buffers[buffer], index);
+      return packed_position(index, graph_[goal.shaped_like].shape,
+                             size_of(sketch_.buffers[buffer].element), quantities_);
+    });
+  }
+
+  void write_splice(NodeId id, BufferId buffer, StageId first_reader) {
+    const int axis = graph_[id].axis;
+    const NodeId pieces = graph_[id].operands[0];
+    const NodeId rest = graph_[id].operands[1];
+    const Quantity length{graph_[pieces].shape[axis + 1].length()};
+    const Quantity start =
+        quantities_.product(quantities_.extent(graph_[pieces].shape[axis]), length);
+    for (Box& box : seams_.boxes_of(rest)) {
+      const Placing::Place place = placing_.place_alone({rest, rest, std::move(box)});
+      write_node(place, rest, buffer);
+      sketch_.stages[place.stage].writes.back().address.add(
+          Affine::kOne, quantities_.product(start, sketch_.buffers[buffer].strides[axis]));
+    }
+    write_boxes({pieces, pieces, {}, false, first_reader}, buffer, [&](Index index) {
+      index[axis + 1].add(index[axis], length);
+      index.erase(index.begin() + axis);
+      return address_of(sketch_.buffers[buffer], index);
+    });
   }
 
   void write_scan(NodeId id, BufferId buffer) {
@@ -334,6 +364,7 @@ class Sweep {
         return;
       case NodeKind::scatter:
       case NodeKind::sort:
+      case NodeKind::splice:
         internal_error("a node that must be stored is demanded");
       case NodeKind::scan:
         sketch_.stages[own.stage].parallel -= sketch_.indices[own.index][node.axis].dims();

@@ -209,6 +209,13 @@ NodeId GraphBuilder::concat(NodeId first, NodeId second, int axis) {
   return add(node);
 }
 
+NodeId GraphBuilder::splice(NodeId pieces, NodeId rest, int axis, Extent length) {
+  Node node = node_of(NodeKind::splice, graph_[rest].type, graph_[rest].shape, {pieces, rest});
+  node.axis = axis;
+  node.shape[static_cast<std::size_t>(axis)] = length;
+  return add(node);
+}
+
 NodeId GraphBuilder::pad(NodeId operand, const Padding& padding, NodeId fill) {
   if (padding.before == 0 && padding.after == 0) return operand;
   const auto at = static_cast<std::size_t>(padding.axis);

@@ -48,6 +48,8 @@ class GraphBuilder {
   NodeId reshape(NodeId operand, const Shape& shape);
   NodeId gather(NodeId table, NodeId indices, int axis);
   NodeId concat(NodeId first, NodeId second, int axis);
+  /// `length` is that of the result's axis.
+  NodeId splice(NodeId pieces, NodeId rest, int axis, Extent length);
   /// `fill` is for the mode `constant` alone, and has the shape of the result.
   NodeId pad(NodeId operand, const Padding& padding, NodeId fill = -1);
   NodeId reduce(Reduction reduction, NodeId operand, AxisSet axes);

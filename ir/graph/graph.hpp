@@ -32,6 +32,7 @@ enum class NodeKind : std::uint8_t {
   scan,      ///< What a state is at each place along `axis`: see below.
   scatter,   ///< Operand 0, with the updates in operand 2 at the indices in operand 1: see below.
   sort,      ///< The ranks from `immediate` on along the last axis: see below.
+  splice,    ///< The pieces in operand 0 laid end to end along `axis`, and then operand 1.
 };
 
 // gather: the indices have the node's shape, and the table has the node's rank. The result at
@@ -56,8 +57,11 @@ enum class NodeKind : std::uint8_t {
 // least on, and if it is `argmin` their positions, as `i64`, with ties in order. The call fails if
 // a symbolic axis is too short to have those ranks.
 //
+// splice: operand 0 has the pieces along `axis`, and one more axis after it, of a constant length,
+// that runs through each. Unlike a `concat` it is always stored, and its axis may be symbolic.
+//
 // Only inputs and constants have no elements: the builder folds whatever else would be empty, or
-// would reduce over nothing, to a constant.
+// would reduce over nothing, to a constant. But a symbolic count of pieces may be 0 in a call.
 
 /// Where a view finds one index of its operand: `offset + step * (its own index on axis)`, and for
 /// a sliding window also `+ window_step * (its own index on window)`.
@@ -89,6 +93,15 @@ using ViewMap = InlineVector<AxisSource, kMaxRank>;
 inline ViewMap identity_sources(std::size_t rank) {
   ViewMap sources;
   while (sources.size() < rank) sources.push_back({static_cast<int>(sources.size()), 1, 0});
+  return sources;
+}
+
+/// The sources of a view whose `axis` takes steps through the operand's, and whose next axis runs
+/// on from each step.
+inline ViewMap sources_of_pieces(std::size_t rank, int axis, std::int64_t step) {
+  ViewMap sources = identity_sources(rank);
+  for (AxisSource& source : sources) source.axis += source.axis > axis ? 1 : 0;
+  sources[static_cast<std::size_t>(axis)] = {axis, step, 0, axis + 1, 1};
   return sources;
 }
 

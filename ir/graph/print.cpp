@@ -63,6 +63,8 @@ std::string definition(const Graph& graph, const Node& node, const std::string& 
       return fmt::format("gather({}) along i{}", operands, node.axis);
     case NodeKind::concat:
       return fmt::format("concat({}) along i{}", operands, node.axis);
+    case NodeKind::splice:
+      return fmt::format("splice({}) along i{}", operands, node.axis);
     case NodeKind::pad:
       return fmt::format("pad({}) along i{}, from {}, {}", operands, node.axis, node.immediate,
                          kPadModeNames[static_cast<std::size_t>(node.mode)]);

@@ -17,6 +17,8 @@ std::optional<std::int64_t> calculate(Formula::Kind kind, std::int64_t a, std::i
       return a / b + (a % b > 0 ? 1 : 0);
     case Formula::Kind::maximum:
       return std::max(a, b);
+    case Formula::Kind::minimum:
+      return std::min(a, b);
     case Formula::Kind::equal:
       return a == b ? 1 : 0;
     case Formula::Kind::ring:

@@ -28,6 +28,7 @@ struct Formula {
     product,
     quotient,  ///< Rounded up.
     maximum,
+    minimum,
     equal,  ///< 1 or 0.
     ring,   ///< The offset of buffer `a` from the workspace, which each band sets anew.
   };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "ir/index/formula.hpp"
@@ -14,6 +15,8 @@ namespace kiln::ir {
 class Quantities {
  public:
   Quantity extent(Extent extent);
+  /// The inverse of that, which makes a symbol of the planner's own for a formula.
+  static Extent as_extent(Quantity quantity);
   Quantity stride(int array, int axis) { return formula({Formula::Kind::stride, {array}, {axis}}); }
   Quantity ring(int buffer) { return formula({Formula::Kind::ring, {buffer}, {}}); }
   Quantity sum(Quantity a, Quantity b);
@@ -21,9 +24,15 @@ class Quantities {
   /// Rounded up.
   Quantity quotient(Quantity a, Quantity b);
   Quantity maximum(Quantity a, Quantity b) { return combine(Formula::Kind::maximum, a, b); }
+  Quantity minimum(Quantity a, Quantity b) { return combine(Formula::Kind::minimum, a, b); }
   /// 1 or 0.
   Quantity equal(Quantity a, Quantity b) { return combine(Formula::Kind::equal, a, b); }
   Quantity round_up(Quantity a, std::int64_t unit) { return product(quotient(a, {unit}), {unit}); }
+
+  /// Notes that a formula may shrink as a call's lengths grow, but stays within one that does not.
+  void bound(Quantity formula, Quantity most) { bounds_.emplace(formula.formula, most); }
+  /// A size that is enough for this call, and for all with shorter lengths.
+  Quantity with_room_for_shorter(Quantity size);
 
   [[nodiscard]] const std::vector<Formula>& formulas() const { return formulas_; }
 
@@ -33,6 +42,7 @@ class Quantities {
 
   std::vector<Formula> formulas_;
   Interner known_;
+  std::map<int, Quantity> bounds_;
 };
 
 /// The length to plan for.

@@ -31,6 +31,7 @@ std::string_view name_of(Formula::Kind kind) {
     case Formula::Kind::product:  return "product";
     case Formula::Kind::quotient: return "divide_up";
     case Formula::Kind::maximum:  return "max";
+    case Formula::Kind::minimum:  return "min";
     case Formula::Kind::equal:    return "equal";
     case Formula::Kind::ring:     return "ring";
   }  // clang-format on

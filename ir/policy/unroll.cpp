@@ -217,6 +217,8 @@ class Unroller {
       copies = tables;
     } else if (has_lanes && loop.inner.empty()) {
       copies = length <= (room > 1 ? tuning::kCopies : 2) ? static_cast<int>(length) : room;
+    } else if (loop.inner.empty() && stage_.scanned.has(loop.dim)) {
+      copies = 2 * room;  // A state waits longer for memory between turns than for its own step.
     } else if (stage_.accumulates_in_memory(loop)) {
       copies = loop.inner.size() == 1 ? std::min<int>(2 * room, kMaxCopies) : std::min(room, 2);
     } else if (loop.dim == rows_that_share_loads(stage_)) {

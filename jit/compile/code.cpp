@@ -98,7 +98,8 @@ Needs Code::needs_given(std::span<const std::int64_t> formulas) const noexcept {
   }
   // A core prefetches within a page, and would keep taking its neighbour's lines.
   constexpr std::size_t kPage = 4096;
-  if (result.threads > 1 && result.thread_bytes != 0) result.thread_bytes += kPage;
+  const bool may_share = result.threads > 1 || signature.is_dynamic();
+  if (may_share && result.thread_bytes != 0) result.thread_bytes += kPage;
   return result;
 }
 

@@ -107,9 +107,11 @@ TEST_P(Dynamic, FortranOrderAndOverlapAndLengthZeroWork) {
 }
 
 TEST_P(Dynamic, APreparedWorkspaceServesEveryShorterLength) {
-  constexpr std::int64_t kMost = 20'000;
+  // A cut scan has the least left over at this length.
+  constexpr std::int64_t kMost = 20'481;
   const Floats x = random_floats(3 * kMost);
-  for (const char* text : {"softmax(x)", "x - mean(x)", "exp(x) / sum(exp(x), 0) * sum(x)"}) {
+  for (const char* text :
+       {"softmax(x)", "x - mean(x)", "exp(x) / sum(exp(x), 0) * sum(x)", "cumsum(x, 1)"}) {
     const Kernel ordinary = kernel(text);
     const Prepared prepared =
         ordinary.prepare(std::array<Argument, 1>{View(DType::f32, {3, kMost}).dynamic(1)});

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <string>
+#include <vector>
 
 #include "tests/kernels/common.hpp"
 
@@ -40,24 +41,64 @@ TEST_P(Scans, OfLongRowsAndWideColumns) {
          .inputs = {{"x", random_.whole(f64, {130'001}, -9, 10)}}});
 }
 
+TEST_P(Scans, OfADynamicRowOnEitherSideOfEachCut) {
+  for (const char* text :
+       {"cumsum(x, 0)", "cummax(x + w, 0) - x * 2", "linear_scan(sign(x + 0.5), w, 0)",
+        "cumprod(sign(w + 0.5), 0) + cumsum(x, 0) + max(x)", "c = cumsum(x, 0); c[-1] - c, c",
+        "cumsum(cumsum(x[::-1], 0) % 3, 0).astype(u8)", "cummin(sum(x, 1), 0)[1:]"}) {
+    for (const std::int64_t length : {1, 2, 1280, 1281, 2560, 4099}) {
+      const std::int64_t columns = random_.pick(std::array{1, 3, 17});
+      const DType type = random_.pick(std::array{f32, f64, i64});
+      const auto row = [&](const char* name) {
+        return Input{name, random_.whole(type, {length, columns}, -9, 10), Layout::random, {0, -1}};
+      };
+      check_in_family({.text = text, .inputs = {row("x"), row("w")}});
+    }
+  }
+}
+
+TEST(Scan, OfOneDynamicRowHasLanesAndTasksAndCanReplaceIt) {
+  EXPECT_THAT(dump("cumsum(x) * 2", {View(f32, {9}).dynamic(0)}),
+              testing::AllOf(testing::ContainsRegex("a task, 8 lanes[^:]*scan_sum[^:]*out\\["),
+                             HasSubstr("out may replace x")));
+}
+
 TEST_P(Scans, StayWithinTheirBoundOnRealNumbers) {
-  check({.text = "cumsum(x, 0), linear_scan(0.9, x, 0)",
-         .inputs = {{"x", random_.uniform(f32, {5000}, 0, 1)}},
-         .ulps = 200});
-  // In any order, each factor rounds a product once.
-  check({.text = "cumprod(x, 0)",
-         .inputs = {{"x", random_.uniform(f32, {1000}, 0.9, 1.1)}},
-         .ulps = 1000});
+  for (const Ints& symbols : {Ints{}, {0}}) {
+    check({.text = "cumsum(x, 0), linear_scan(0.9, x, 0)",
+           .inputs = {{"x", random_.uniform(f32, {5000}, 0, 1), Layout::c, symbols}},
+           .ulps = 200});
+    // In any order, each factor rounds a product once.
+    check({.text = "cumprod(x, 0)",
+           .inputs = {{"x", random_.uniform(f32, {1500}, 0.9, 1.1), Layout::c, symbols}},
+           .ulps = 1500});
+  }
 }
 
 TEST_P(Scans, OverflowOnlyWhereTheRecurrenceDoes) {
   Tensor late = filled(f32, {3000}, 0);
   late.values[2990] = 1;
-  check({.text = "linear_scan(16.0, x, 0), cumprod(where(arange(3000) > 0, 16, x), 0)",
-         .inputs = {{"x", late}}});
   Tensor early = filled(f32, {3000}, 0);
   early.values[5] = HUGE_VALL;
-  check({.text = "linear_scan(0.0625, x, 0)", .inputs = {{"x", early}}});
+  for (const Ints& symbols : {Ints{}, {0}}) {
+    check({.text = "linear_scan(16.0, x, 0), cumprod(where(arange(x.shape[0]) > 0, 16, x), 0)",
+           .inputs = {{"x", late, Layout::c, symbols}}});
+    check({.text = "linear_scan(0.0625, x, 0)", .inputs = {{"x", early, Layout::c, symbols}}});
+  }
+}
+
+TEST_P(Scans, MultiplyEachPieceInOrder) {
+  // Every other factor alone would overflow, and so would a run between two zeros.
+  Tensor cancelling = filled(f32, {4000}, 256);
+  for (std::size_t at = 1; at < 4000; at += 2) cancelling.values[at] = 1.0 / 256;
+  Tensor broken = filled(f32, {4000}, 256);
+  for (std::size_t at = 0; at < 4000; at += 37) broken.values[at] = 0;
+  for (const Tensor& x : {cancelling, broken}) {
+    for (const Ints& symbols : {Ints{}, {0}}) {
+      check({"cumprod(x, 0), linear_scan(x, where(arange(x.shape[0]) > 0, 0, x), 0)",
+             {{"x", x, Layout::c, symbols}}});
+    }
+  }
 }
 
 TEST_P(Scans, StayNanOnceZeroHasMetInfinity) {
@@ -66,7 +107,10 @@ TEST_P(Scans, StayNanOnceZeroHasMetInfinity) {
       Tensor x = filled(f32, {3000}, 1);
       x.values[0] = first;
       x.values[place] = second;
-      check({"cumprod(x, 0), linear_scan(x, where(arange(3000) > 0, 0, x), 0)", {{"x", x}}});
+      for (const Ints& symbols : {Ints{}, {0}}) {
+        check_in_family({"cumprod(x, 0), linear_scan(x, where(arange(x.shape[0]) > 0, 0, x), 0)",
+                         {{"x", x, Layout::c, symbols}}});
+      }
     }
   }
 }
@@ -119,6 +163,41 @@ TEST_P(Scatters, CountInPieces) {
   check({.text = text,
          .inputs = {{"i", random_.whole(u8, {65'539}, 0, 9)},
                     {"w", random_.whole(f32, {65'539}, -9, 9)}}});
+}
+
+TEST_P(Scatters, CountADynamicNumberOfUpdatesInPieces) {
+  ASSERT_THAT(dump("bincount(i, None, 9)", {View(u8, {5}).dynamic(0)}),
+              HasSubstr("4 a task, 4 at once"));
+  for (const std::int64_t length : {1, 32'768, 32'769, 70'001}) {
+    check_in_family(
+        {.text = "scatter_add(x, i - 4, w, 0), bincount(i, None, 9), bincount(i * 0, w, 1)",
+         .inputs = {{"x", random_.whole(f32, {5}, -9, 9)},
+                    {"i", random_.whole(i8, {length}, 0, 9), Layout::c, {0}},
+                    {"w", random_.whole(f32, {length}, -9, 9), Layout::c, {0}}},
+         .stored_over = {"x"}});
+  }
+  for (const Ints& shape : {Ints{70, 900}, {5000, 2}, {3, 3}}) {
+    check_in_family({.text = "bincount(i, None, 200)",
+                     .inputs = {{"i", random_.whole(u8, shape, 0, 200), Layout::random, {0, 1}}}});
+  }
+}
+
+TEST_P(Scatters, OfADynamicNumberOfUpdatesLeaveTheTableAsItWasOnABadIndex) {
+  const Kernel kernel = compiled("scatter_add(x, i, 1)");
+  for (const std::size_t place : {7, 39'990}) {
+    std::array<float, 4> x{};
+    std::vector<std::int32_t> i(40'000);
+    i[place] = 4;
+    const View table(x.data(), {4});
+    EXPECT_THAT([&] { kernel(table, View(i.data(), {40'000}).dynamic(0), table); },
+                throws(Error::Kind::index, "out of range"));
+    EXPECT_THAT(x, testing::Each(0));
+  }
+}
+
+TEST(Scatter, IntoALargeTableInPlaceCostsOnlyItsDynamicUpdates) {
+  EXPECT_THAT(dump("scatter_add(x, i, 1)", {View(f32, {10'000}), View(i32, {5}).dynamic(0)}),
+              Not(HasSubstr("sum(t")));
 }
 
 TEST_P(Scatters, TakeIndicesOfEveryWidthFromEitherEnd) {

@@ -1,0 +1,136 @@
+#include "ir/fuse/scans.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace kiln::ir {
+namespace {
+
+using Operands = GraphBuilder::Operands;
+
+/// The exclusive scan whose steps are the whole pieces of another.
+class Chain {
+ public:
+  Chain(const Node& scan, const Operands& pieces, const Cut& cut, Cutter& cutter)
+      : cutter_(cutter), cut_(cut), chain_(scan) {
+    const bool multiplies = scan.reduction == Reduction::prod || pieces.size() > 2;
+    chain_.immediate =
+        Scanning::kExclusive | (multiplies && is_float(scan.type) ? Scanning::kChained : 0);
+    chain_.shape[cut.axis] = cut.rest == 0 ? cut.count : cutter.one_more(cut.count);
+    chain_.operands[0] =
+        cutter.stretch(cutter.narrow(scan.operands[0], cut.axis, 0, 1), chain_.shape);
+    if (pieces.size() > 2) {
+      // A piece takes a state to a multiple of it, plus where it would take 0.
+      chain_.operands[1] = in_order(Reduction::sum, pieces, scan.immediate & Scanning::kChained);
+    }
+    // Lanes along a piece could overflow and vanish on factors that cancel, as 100, 0.01, 100 … do.
+    const bool may_cancel = (chain_.immediate & Scanning::kChained) != 0 &&
+                            cutter.varies_along(scan.operands.back(), cut.axis);
+    chain_.operands.back() =
+        may_cancel ? in_order(Reduction::prod, {-1, pieces.back()}, Scanning::kChained)
+                   : of_each_piece(multiplies ? Reduction::prod : scan.reduction, pieces.back());
+    if ((chain_.immediate & ~scan.immediate & Scanning::kChained) != 0)
+      chain_.operands.back() = factors_with_nans(pieces.back());
+  }
+
+  /// The state before each piece, and before the rest if there is one.
+  NodeId starts() {
+    // A symbolic count would have to be cut without end.
+    const std::optional<Cut> cut =
+        cut_.count.is_symbolic() ? std::nullopt : cut_for_scan(chain_, cutter_);
+    return cutter_.stored(
+        cut ? scan_in_pieces(chain_, *cut, cutter_)
+            : cutter_.scan(chain_.reduction, chain_.operands, chain_.axis, chain_.immediate));
+  }
+
+ private:
+  /// The rest gets a zero, which no state takes in.
+  NodeId of_each_piece(Reduction reduction, NodeId pieces) {
+    const int inner = cut_.axis + 1;
+    const NodeId each = cutter_.reduce(reduction, pieces, AxisSet{1} << inner);
+    if (cut_.rest == 0) return cutter_.without_axis(cutter_.stored(each), inner);
+    Shape one = chain_.shape;
+    one[cut_.axis] = 1;
+    return cutter_.splice(each, cutter_.constant({}, chain_.type, one), cut_.axis,
+                          chain_.shape[cut_.axis]);
+  }
+
+  /// Where a scan of each piece ends, if it starts at 0 for a sum or at 1 for a product.
+  NodeId in_order(Reduction reduction, Operands pieces, std::int64_t flags) {
+    const int inner = cut_.axis + 1;
+    const Shape shape = cutter_.shape_of(pieces[1]);
+    pieces[0] =
+        cutter_.constant(Number::of_integer(reduction == Reduction::prod), chain_.type, shape);
+    const NodeId states = cutter_.scan(reduction, pieces, inner, flags);
+    const NodeId last = cutter_.constant(Number::of_integer(cut_.length - 1), Type::i32, shape);
+    const NodeId is_last = cutter_.map(Op::equal, {cutter_.counting(shape, inner), last});
+    return of_each_piece(reduction, cutter_.map(Op::where, {is_last, states, pieces[0]}));
+  }
+
+  /// A chained scan takes a factor of 0 or infinity for a product that vanished or overflowed, and
+  /// leaves a state of infinity or 0 as it is. If such a state truly meets such an element, the
+  /// piece's factor must be NaN.
+  NodeId factors_with_nans(NodeId elements) {
+    const auto filled = [&](double value) {
+      return cutter_.constant(Number::of_real(value), chain_.type, chain_.shape);
+    };
+    NodeId factors = chain_.operands.back();
+    const NodeId before = cutter_.map(Op::abs, {starts()});
+    const NodeId is_fixed =
+        cutter_.map(Op::bitwise_or, {cutter_.map(Op::equal, {before, filled(0)}),
+                                     cutter_.map(Op::equal, {before, filled(HUGE_VAL)})});
+    const NodeId states =
+        cutter_.map(Op::where, {is_fixed, before, cutter_.map(Op::abs, {factors})});
+    const NodeId sizes = cutter_.map(Op::abs, {elements});
+    const auto spoil = [&](double state, Reduction extreme, double element) {
+      const NodeId found = of_each_piece(extreme, sizes);
+      const NodeId has_state = cutter_.map(Op::equal, {states, filled(state)});
+      const NodeId has_element = cutter_.map(Op::equal, {found, filled(element)});
+      const NodeId meet = cutter_.map(Op::bitwise_and, {has_state, has_element});
+      factors = cutter_.map(Op::where, {meet, filled(NAN), factors});
+    };
+    spoil(HUGE_VAL, Reduction::min, 0);
+    // A `linear_scan` also runs each piece from 0, which finds this NaN.
+    if (chain_.reduction == Reduction::prod) spoil(0, Reduction::max, HUGE_VAL);
+    return factors;
+  }
+
+  Cutter& cutter_;
+  Cut cut_;
+  Node chain_;
+};
+
+}  // namespace
+
+std::optional<Cut> cut_for_scan(const Node& scan, Cutter& cutter) {
+  const Extent whole = scan.shape[scan.axis];
+  if (nominal(whole) < tuning::kShortestCutScan || scan.shape.size() == kMaxRank ||
+      nominal_size(scan.shape) >= tuning::kEnoughScans * static_cast<double>(nominal(whole))) {
+    return std::nullopt;
+  }
+  if (whole.is_symbolic())
+    return cutter.cut_in_groups(scan.axis, whole, tuning::kPiecesOfAGroup, tuning::kUsualScanPiece);
+  // About as many pieces as each has elements, which fill an odd number of cache lines.
+  constexpr std::int64_t kLine = 16;
+  const std::int64_t root = std::llround(std::sqrt(whole.length()));
+  const std::int64_t length = std::min((root / kLine | 1) * kLine, tuning::kLongestScanPiece);
+  return Cut::fixed(scan.axis, whole.length(), whole.length() / length, length);
+}
+
+NodeId scan_in_pieces(const Node& scan, const Cut& cut, Cutter& cutter) {
+  const int axis = cut.axis;
+  Operands pieces;
+  Operands rest;
+  for (const NodeId operand : scan.operands) {
+    pieces.push_back(cutter.pieces_of(operand, cut));
+    rest.push_back(cutter.rest_of(operand, cut));
+  }
+  const NodeId starts = Chain(scan, pieces, cut, cutter).starts();
+  pieces[0] = cutter.stretch(cutter.with_axis(cutter.narrow(starts, axis, 0, cut.count), axis + 1),
+                             cutter.shape_of(pieces[1]));
+  rest[0] = cutter.stretch(cutter.last_along(starts, axis), cutter.shape_of(rest[1]));
+  const NodeId most = cutter.scan(scan.reduction, pieces, axis + 1, scan.immediate);
+  return cutter.rejoin(most, cutter.scan(scan.reduction, rest, axis, scan.immediate), cut);
+}
+
+}  // namespace kiln::ir
