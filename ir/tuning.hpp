@@ -74,6 +74,12 @@ inline constexpr int kMostDemands = 32;
 inline constexpr int kMostOversizeDemands = 4096;
 /// A sum that is repeated must run in sequence, which is about this much slower.
 inline constexpr double kInSequenceSlowdown = 3;
+/// Results of a product that are looked up cost about ten times as much as those in its tiles. So
+/// this share of them costs as much as storing them all. The second is worth the memory saved.
+inline constexpr double kShareToRepeat = 1.0 / 64;
+inline constexpr double kOversizeShareToRepeat = 1.0 / 4;
+/// The pieces of a dynamic axis that are looked up are planned to be this share of it.
+inline constexpr double kShareOfAFewPieces = 1.0 / 1024;
 /// A reduction that is this many times smaller than its stage is not worth bending the stage's
 /// loops around. Bending them badly costs about as much as the stage's own work.
 inline constexpr double kSideComputation = 4;
@@ -252,8 +258,16 @@ inline constexpr int kLanesOfRareAdditions = 2;
 /// repay compiling that, rows of twice the length.
 inline constexpr std::int64_t kLongestNetwork = 32;
 inline constexpr double kRowsToRepayANetwork = 256;
+/// A sort first drops the keys beyond a bound if it has so many for each rank up to its last.
+inline constexpr std::size_t kKeysToRepayABound = 8;
 /// The few first of a row are sought only in its best blocks, if it has so many elements for each.
 inline constexpr std::int64_t kElementsToRepayBlocks = 128;
+/// The blocks of a dynamic row.
+inline constexpr std::int64_t kUsualBlock = 64;
+/// The best blocks are computed again, without register tiles. So blocks of sums are one vector,
+/// unless there would be too many to store a number for each.
+inline constexpr std::int64_t kCostlyBlock = 16;
+inline constexpr double kMostCostlyBlocks = 1 << 22;
 
 // Memory
 

@@ -37,14 +37,6 @@ NodeId Cutter::rest_of(NodeId id, const Cut& cut) {
   return without_axis(last_along(each, cut.axis), cut.axis);
 }
 
-NodeId Cutter::rejoin(NodeId pieces, NodeId rest, const Cut& cut) {
-  // If the rest is read before anything is written, the result can replace an input.
-  if (cut.whole.is_symbolic()) return splice(pieces, stored(rest), cut.axis, cut.whole);
-  Shape shape = shape_of(rest);
-  shape[cut.axis] = cut.count.length() * cut.length;
-  return concat(reshape(pieces, shape), rest, cut.axis);
-}
-
 NodeId Cutter::narrow(NodeId id, int axis, std::int64_t start, Extent count) {
   Shape shape = shape_of(id);
   ViewMap sources = identity_sources(shape.size());
@@ -87,8 +79,8 @@ NodeId Cutter::stored(NodeId id) {
   return copy(node);
 }
 
-NodeId Cutter::counting(const Shape& shape, int axis) {
-  return view(iota(shape[axis]), {{axis, 1, 0}}, shape);
+NodeId Cutter::counting(const Shape& shape, int axis, Type type) {
+  return view(iota(shape[axis], type), {{axis, 1, 0}}, shape);
 }
 
 NodeId Cutter::windows(NodeId id, int axis, Extent count, std::int64_t step, Extent length) {

@@ -39,8 +39,6 @@ class Cutter : public GraphBuilder {
   /// With the pieces along the axis, and a new axis after it that runs through each.
   NodeId pieces_of(NodeId id, const Cut& cut);
   NodeId rest_of(NodeId id, const Cut& cut);
-  /// Undoes those two.
-  NodeId rejoin(NodeId pieces, NodeId rest, const Cut& cut);
 
   NodeId narrow(NodeId id, int axis, std::int64_t start, Extent count);
   /// The last element along the axis, which stays.
@@ -51,7 +49,7 @@ class Cutter : public GraphBuilder {
   NodeId with_axis(NodeId id, int axis);
   NodeId stored(NodeId id);
   /// 0, 1, 2 … along one axis of a shape.
-  NodeId counting(const Shape& shape, int axis);
+  NodeId counting(const Shape& shape, int axis, Type type = Type::i32);
 
  private:
   /// `count` stretches of the axis, `step` apart, with a new axis after it that runs through each.

@@ -94,7 +94,7 @@ class Expander {
                            .operands = {value, check(demand.look_up)}});
       }
       case NodeKind::reduce:
-        return finished(reduce_boxes(node, demand.parts), node.type);
+        return finished(reduce_boxes(node, demand), node.type);
       case NodeKind::scan:
         return scan(node, demand);
       case NodeKind::pad:
@@ -297,8 +297,19 @@ class Expander {
     return terms_.reduce(reduction, operands, part.bound, free, depth);
   }
 
-  TermId reduce_boxes(const Node& node, std::span<const Demand::Part> parts) {
-    const int depth = kMaxSumDepth - static_cast<int>(std::bit_width(parts.size() - 1));
+  /// A product in sequence gets the depth of a register tile, which some of its copies may be.
+  [[nodiscard]] int depth_for(const Demand& demand) const {
+    const Demand::Part& part = demand.parts[0];
+    const bool is_product = sketch_.traits[demand.node].product == demand.node &&
+                            part.operands.size() == 2 && sketch_.grain == Grain::cpu;
+    return is_product && part.bound.meets(sketch_.stages[demand.stage].dims.in_sequence())
+               ? kProductDepth
+               : kMaxSumDepth;
+  }
+
+  TermId reduce_boxes(const Node& node, const Demand& demand) {
+    const std::span<const Demand::Part> parts = demand.parts;
+    const int depth = depth_for(demand) - static_cast<int>(std::bit_width(parts.size() - 1));
     std::vector<TermId> totals;
     totals.reserve(2 * parts.size());
     for (const Demand::Part& part : parts)

@@ -130,7 +130,12 @@ NodeId scan_in_pieces(const Node& scan, const Cut& cut, Cutter& cutter) {
                              cutter.shape_of(pieces[1]));
   rest[0] = cutter.stretch(cutter.last_along(starts, axis), cutter.shape_of(rest[1]));
   const NodeId most = cutter.scan(scan.reduction, pieces, axis + 1, scan.immediate);
-  return cutter.rejoin(most, cutter.scan(scan.reduction, rest, axis, scan.immediate), cut);
+  const NodeId last = cutter.scan(scan.reduction, rest, axis, scan.immediate);
+  // If the rest is read before anything is written, the result can replace an input.
+  if (cut.whole.is_symbolic()) return cutter.splice(most, cutter.stored(last), axis, cut.whole);
+  Shape shape = scan.shape;
+  shape[axis] = cut.count.length() * cut.length;
+  return cutter.concat(cutter.reshape(most, shape), last, axis);
 }
 
 }  // namespace kiln::ir

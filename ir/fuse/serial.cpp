@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "ir/error.hpp"
+#include "ir/fuse/facts.hpp"
 #include "ir/fuse/rebuild.hpp"
 #include "ir/fuse/scans.hpp"
 #include "ir/fuse/scatters.hpp"
+#include "ir/fuse/top_k.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -30,6 +32,19 @@ std::vector<bool> find_moved(const Graph& graph, const std::vector<int>& uses) {
   return moved;
 }
 
+/// For each node, whether each of its elements needs a result of a reduction that no other does.
+std::vector<bool> find_costly(const Graph& graph) {
+  std::vector<bool> costly;
+  for (const Node& node : graph.nodes) {
+    const bool passes = node.kind == NodeKind::map || node.kind == NodeKind::reshape ||
+                        (node.kind == NodeKind::view && !is_repeated(graph, node));
+    const auto is_costly = [&](NodeId operand) -> bool { return costly[operand]; };
+    costly.push_back(node.kind == NodeKind::reduce ||
+                     (passes && std::ranges::any_of(node.operands, is_costly)));
+  }
+  return costly;
+}
+
 [[noreturn]] void refuse_on_gpu(const std::string& what) {
   throw Error(Error::Kind::target, "the cuda target cannot run " + what + "; use a CPU target");
 }
@@ -41,6 +56,7 @@ class SerialRewriter {
         for_gpu_(for_gpu),
         uses_(count_uses(graph)),
         moved_(find_moved(graph, uses_)),
+        costly_(find_costly(graph)),
         cutter_(quantities) {}
 
   Graph run() && {
@@ -53,6 +69,10 @@ class SerialRewriter {
     if (for_gpu_ && is_serial(node)) return on_gpu(node);
     if (node.kind == NodeKind::scan) return scan(id, node);
     if (node.kind == NodeKind::map) return map(id, node);
+    if (node.kind == NodeKind::sort && node.reduction == Reduction::argmax) {
+      return positions_of_greatest(node.operands[0], node.shape.back(),
+                                   costly_[graph_[id].operands[0]], cutter_);
+    }
     if (node.kind != NodeKind::scatter) return cutter_.copy(node);
     const bool may_be_in_place = cutter_[node.operands[0]].kind == NodeKind::input &&
                                  std::ranges::count(graph_.results, id) > 0;
@@ -105,6 +125,7 @@ class SerialRewriter {
   bool for_gpu_;
   std::vector<int> uses_;
   std::vector<bool> moved_;
+  std::vector<bool> costly_;
   Cutter cutter_;
   std::map<NodeId, Cut> spliced_;  ///< The nodes of one use that have become splices.
 };

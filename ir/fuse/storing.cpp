@@ -1,6 +1,7 @@
 #include "ir/fuse/storing.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace kiln::ir {
@@ -23,16 +24,18 @@ Storing::Storing(const Sketch& sketch) : sketch_(sketch) {
 }
 
 double Storing::distinct_elements(const Demand& demand) const {
-  const DimNames& dims = sketch_.stages[demand.stage].dims;
   const Shape& shape = sketch_.graph[demand.node].shape;
-  double elements = dims.nominal_size(sketch_.free_dims(demand));
-  // The pieces of a symbolic axis are planned to be as many as it has elements.
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const DimSet own = sketch_.indices[demand.index][axis].dims();
-    if (shape[axis].is_symbolic() && own.count() > 1)
-      elements /= std::max(dims.nominal_size(own) / tuning::kTypicalLength, 1.0);
+  DimSet dims;
+  double in_pieces = 1;
+  for (std::size_t axis = 0; const Affine& position : sketch_.indices[demand.index]) {
+    // Only a cut gives a symbolic axis two variables, which take all its pieces or look a few up.
+    if (shape[axis++].is_symbolic() && position.parts.size() > 1) {
+      in_pieces *= tuning::kTypicalLength * (position.has_terms() ? tuning::kShareOfAFewPieces : 1);
+    } else {
+      dims |= sketch_.free_dims(position);
+    }
   }
-  return elements;
+  return in_pieces * sketch_.stages[demand.stage].dims.nominal_size(dims);
 }
 
 /// Whether the node is read as by a stencil: through a window, or along the same loops at several
@@ -137,6 +140,25 @@ bool Storing::is_better_apart(NodeId id, std::span<const DemandId> demands) cons
   });
 }
 
+bool Storing::is_hardly_repeated(NodeId id, std::span<const DemandId> demands) const {
+  const auto looks_up_blocks = [&](DemandId each) {
+    return std::ranges::any_of(sketch_.indices[sketch_.demands[each].index], [](const Affine& at) {
+      return at.has_terms() && !at.dims().empty();
+    });
+  };
+  if (sketch_.grain != Grain::cpu || std::ranges::none_of(demands, looks_up_blocks)) return false;
+  const Node& node = sketch_.graph[id];
+  const double terms = reduced_size(sketch_.graph, node);
+  const double size = nominal_size(node.shape);
+  // With fewer rows it is fastest with lanes along the sum, and its results are few.
+  const bool has_rows =
+      sketch_.traits[id].product == id &&
+      size * terms >= tuning::tiles::kRowsOfAStrip * sketch_.traits[node.operands[0]].footprint;
+  return (has_rows || terms < tuning::tiles::kShortestSum) &&
+         std::abs(share_demanded(id, demands) - 1) <=
+             (is_oversize(id, 1) ? tuning::kOversizeShareToRepeat : tuning::kShareToRepeat);
+}
+
 double Storing::uses_in_sums(const Demand& demand) const {
   const StageSketch& stage = sketch_.stages[demand.stage];
   const DimSet free = sketch_.free_dims(demand);
@@ -225,23 +247,30 @@ bool Storing::pays_for_scan(NodeId id, std::span<const DemandId> demands) const 
          share_demanded(id, demands) > tuning::kMostScanRepeats;
 }
 
+double Storing::stored_bytes(NodeId id) const {
+  const Node& node = sketch_.graph[id];
+  return nominal_size(node.shape) * size_of(stored_type(node, sketch_.traits[id]));
+}
+
+bool Storing::is_oversize(NodeId id, double margin) const {
+  return nominal_size(sketch_.graph[id].shape) > margin * largest_array_ &&
+         stored_bytes(id) > tuning::kKeptWorkspaceBytes;
+}
+
 bool Storing::is_cheaper_than(const Unstored& unstored, NodeId id,
                               std::span<const DemandId> demands) const {
-  const Node& node = sketch_.graph[id];
-  const double size = nominal_size(node.shape);
-  const double bytes = size * size_of(stored_type(node, sketch_.traits[id]));
+  const double size = nominal_size(sketch_.graph[id].shape);
   const bool is_near = unstored.elements > size && are_neighbours(demands);
   // A stencil's operand may be a little larger than the arrays, by its borders.
-  const bool is_oversize =
-      size > (is_near ? 2 : 1) * largest_array_ && bytes > tuning::kKeptWorkspaceBytes;
+  const bool is_too_large = is_oversize(id, is_near ? 2 : 1);
   const auto copies = static_cast<double>(demands.size());
   if (unstored.code > 2 * tuning::kReloadCost &&
-      copies > (is_oversize ? tuning::kMostOversizeDemands : tuning::kMostDemands)) {
+      copies > (is_too_large ? tuning::kMostOversizeDemands : tuning::kMostDemands)) {
     return true;
   }
-  if (is_oversize && unstored.elements < tuning::kOversizeRepeats * size) return false;
+  if (is_too_large && unstored.elements < tuning::kOversizeRepeats * size) return false;
 
-  const double write = is_near ? tuning::kNearStoreCost : cost_of_writing(bytes);
+  const double write = is_near ? tuning::kNearStoreCost : cost_of_writing(stored_bytes(id));
   const double reload = is_near ? tuning::kNearReloadCost : tuning::kReloadCost;
   const double to_store =
       size * (unstored.cost + write) + unstored.elements * reload + tuning::kStageCost;

@@ -22,6 +22,9 @@ class Storing {
   [[nodiscard]] bool wants_strips(const Demand& demand) const;
   /// Whether a product needs a stage of its own to get good tiles, and is cheap enough to store.
   [[nodiscard]] bool is_better_apart(NodeId id, std::span<const DemandId> demands) const;
+  /// Whether a reduction's results are needed once, and then a few blocks of them looked up, as a
+  /// top-k's scores are. It is then not worth storing, if it runs about as fast in sequence.
+  [[nodiscard]] bool is_hardly_repeated(NodeId id, std::span<const DemandId> demands) const;
   /// Whether a reduction uses each element for many results, as a convolution does. Its register
   /// tiles then gain far more from having no borders than a padded copy costs.
   [[nodiscard]] bool feeds_tiles(std::span<const DemandId> demands) const;
@@ -42,6 +45,9 @@ class Storing {
 
   [[nodiscard]] bool is_cheaper_than(const Unstored& unstored, NodeId id,
                                      std::span<const DemandId> demands) const;
+  [[nodiscard]] double stored_bytes(NodeId id) const;
+  /// Whether it is larger than a kept workspace, and than `margin` times every input and result.
+  [[nodiscard]] bool is_oversize(NodeId id, double margin) const;
   [[nodiscard]] double distinct_elements(const Demand& demand) const;
   [[nodiscard]] bool are_neighbours(std::span<const DemandId> demands) const;
   /// The results for which a product needs each element; 0 if it is no factor of one.

@@ -116,6 +116,7 @@ class Sweep {
     };
     if (!std::ranges::all_of(demands, can_fuse)) return true;
     if (splits) return demands.size() > 1 && depends_on_order(node.reduction, node.type);
+    if (storing_.is_hardly_repeated(id, demands)) return false;
     if (storing_.is_better_apart(id, demands)) return true;
     if (sketch_.knows_margins && !storing_.may_overlap(demands)) return false;
     return storing_.pays_for_reduction(id, demands);
@@ -215,7 +216,7 @@ class Sweep {
     const Quantity length{graph_[pieces].shape[axis + 1].length()};
     const Quantity start =
         quantities_.product(quantities_.extent(graph_[pieces].shape[axis]), length);
-    for (Box& box : seams_.boxes_of(rest)) {
+    for (Box& box : is_empty(graph_[rest].shape) ? std::vector<Box>() : seams_.boxes_of(rest)) {
       const Placing::Place place = placing_.place_alone({rest, rest, std::move(box)});
       write_node(place, rest, buffer);
       sketch_.stages[place.stage].writes.back().address.add(
@@ -287,6 +288,10 @@ class Sweep {
       sort.rows = quantities_.product(sort.rows, quantities_.extent(extent));
     const auto stage = static_cast<StageId>(sketch_.stages.size());
     sketch_.stages.push_back({.level = sketch_.traits[id].level, .sort = sort, .is_closed = true});
+    const bool is_lone = sketch_.traits[keys].uses == 1;
+    if (is_lone && graph_[keys].kind == NodeKind::sort) return write_sort(keys, sort.keys);
+    if (is_lone && graph_[keys].kind == NodeKind::splice)
+      return write_splice(keys, sort.keys, stage);
     write_boxes({keys, keys, {}, false, stage}, sort.keys);
   }
 

@@ -148,9 +148,9 @@ NodeId GraphBuilder::constant_like(NodeId like, Number value) {
   return constant(value, graph_[like].type, graph_[like].shape);
 }
 
-NodeId GraphBuilder::iota(Extent count) {
-  if (count == 0 || count == 1) return constant({}, Type::i32, {count});
-  return add(node_of(NodeKind::iota, Type::i32, {count}, {}));
+NodeId GraphBuilder::iota(Extent count, Type type) {
+  if (count == 0 || count == 1) return constant({}, type, {count});
+  return add(node_of(NodeKind::iota, type, {count}, {}));
 }
 
 NodeId GraphBuilder::view(NodeId operand, ViewMap sources, const Shape& shape) {

@@ -39,7 +39,7 @@ class GraphBuilder {
 
   NodeId input(Input input);
   NodeId constant(Number value, Type type, const Shape& shape);
-  NodeId iota(Extent count);
+  NodeId iota(Extent count, Type type = Type::i32);
   /// An operation that is not a conversion.
   NodeId map(Op op, Operands operands);
   /// `promote`, `cast` or `bitcast`.

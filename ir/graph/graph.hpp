@@ -55,7 +55,8 @@ enum class NodeKind : std::uint8_t {
 //
 // sort: the operand is `i32` or `i64`. If `reduction` is `min` the node holds its elements from the
 // least on, and if it is `argmin` their positions, as `i64`, with ties in order. The call fails if
-// a symbolic axis is too short to have those ranks.
+// a symbolic axis is too short to have those ranks. With `argmax`, the operand has any type and the
+// ranks start at its greatest; that is rewritten as the others before fusing.
 //
 // splice: operand 0 has the pieces along `axis`, and one more axis after it, of a constant length,
 // that runs through each. Unlike a `concat` it is always stored, and its axis may be symbolic.

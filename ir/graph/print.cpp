@@ -75,6 +75,7 @@ std::string definition(const Graph& graph, const Node& node, const std::string& 
       return fmt::format("scatter{}({}) along i{}", node.op == Op::add ? "_add" : "", operands,
                          node.axis);
     case NodeKind::sort:
+      if (node.reduction == Reduction::argmax) return fmt::format("argtopk({})", operands);
       return fmt::format("{}sort({}) from rank {}", finds_position(node.reduction) ? "arg" : "",
                          operands, node.immediate);
     case NodeKind::reduce:

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -23,56 +22,6 @@ using Tensors = std::vector<Tensor>;
 
 Tensor integer(Tensor like, std::int64_t value) {
   return like.tape->constant(Number::of_integer(value), like.type());
-}
-
-// Keys: signed integers of 32 or 64 bits that are in the order of the elements.
-
-Type key_type(Type type) { return size_of(type) == 8 ? Type::i64 : Type::i32; }
-
-std::int64_t greatest_key(Type keys) { return keys == Type::i64 ? INT64_MAX : INT32_MAX; }
-
-/// The bits of negative floats run the wrong way. This is its own inverse.
-Tensor with_negatives_turned(Tensor bits) {
-  const Tensor sign = map(Op::right_shift, bits, integer(bits, 8 * size_of(bits.type()) - 1));
-  return map(Op::bitwise_xor, bits,
-             map(Op::bitwise_and, sign, integer(bits, greatest_key(bits.type()))));
-}
-
-/// Subtracting this wraps the NaNs that have a sign round to the top.
-Tensor count_of_negative_nans(Tensor keys) {
-  return integer(keys, (std::int64_t{1} << (keys.type() == Type::i64 ? 52 : 23)) - 1);
-}
-
-Tensor flip_top_bit(Tensor keys) {
-  return map(Op::bitwise_xor, keys, integer(keys, -greatest_key(keys.type()) - 1));
-}
-
-/// No two floats share a key, so `elements_of` gives back their very bits.
-Tensor keys_of(Tensor x) {
-  const Type keys = key_type(x.type());
-  if (is_float(x.type())) {
-    const Tensor bits = bitcast(promote(x, compute_type(x.type())), keys);
-    return with_negatives_turned(bits) - count_of_negative_nans(bits);
-  }
-  const Tensor same = cast(x, keys);
-  return is_unsigned(x.type()) && size_of(x.type()) >= 4 ? flip_top_bit(same) : same;
-}
-
-Tensor elements_of(Tensor keys, Type type) {
-  if (is_float(type)) {
-    const Tensor bits = with_negatives_turned(keys + count_of_negative_nans(keys));
-    return promote(bitcast(bits, compute_type(type)), type);
-  }
-  const bool flips = is_unsigned(type) && size_of(type) >= 4;
-  return cast(flips ? flip_top_bit(keys) : keys, type);
-}
-
-/// Keys in which the two zeros tie, and so do all NaNs.
-Tensor tied_keys_of(Tensor x) {
-  if (!is_float(x.type())) return keys_of(x);
-  const Tensor bits = bitcast(promote(x, compute_type(x.type())) + 0.0, key_type(x.type()));
-  return where(map(Op::isnan, x), integer(bits, greatest_key(bits.type())),
-               with_negatives_turned(bits));
 }
 
 // Short rows
@@ -142,63 +91,13 @@ Tensor positions_by_network(Tensor keys, std::size_t count) {
   return define::joined(picked, keys.rank() - 1);
 }
 
-// Long rows
-
-/// The `count` least keys lie in the `count` blocks whose own least are least, or after the last
-/// whole block. So one reduction, which fuses with what makes the keys, rules out most of a row.
-Tensor positions_by_blocks(Tensor keys, std::int64_t count) {
-  Tape& tape = *keys.tape;
-  const std::size_t last = keys.rank() - 1;
-  const std::int64_t length = keys.shape()[last].length();
-  const std::int64_t share = length / count;
-  const auto size =
-      static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::sqrt(share))));
-  const std::int64_t covered = length / size * size;
-  Shape shape = keys.shape();
-  shape[last] = length / size;
-  shape.push_back(size);
-  const Tensor blocks = tape.reshape(narrow(keys, last, 0, covered), shape);
-  const Tensor leaders =
-      drop_axes(tape.reduce(Reduction::min, blocks, last_axis(blocks)), last_axis(blocks));
-  // In the row's own order, so that ties still go to the earlier.
-  const Tensor chosen =
-      tape.sort(Reduction::min, tape.sort(Reduction::argmin, leaders, 0, count), 0, count);
-
-  shape[last] = count;
-  const Tensor best = tape.gather(blocks, broadcast(insert_axis(chosen, last + 1), shape), last);
-  shape.pop_back();
-  shape[last] = count * size;
-  const Tensor candidates =
-      tape.concat(tape.reshape(best, shape), narrow(keys, last, covered, length - covered), last);
-  const Tensor places = tape.sort(Reduction::argmin, candidates, 0, count);
-
-  const Tensor slot = map(Op::right_shift, places,
-                          integer(places, std::countr_zero(static_cast<std::uint64_t>(size))));
-  const Tensor own = tape.gather(chosen, map(Op::minimum, slot, integer(slot, count - 1)), last);
-  const Tensor block = where(less(slot, integer(slot, count)), own, integer(slot, length / size));
-  return places + ((block - slot) * integer(slot, size));
-}
-
-Tensor positions_of_least(Tensor keys, Extent count) {
-  Tape& tape = *keys.tape;
-  const Extent length = keys.shape().back();
-  if (count == 1) return tape.reduce(Reduction::argmin, keys, last_axis(keys));
-  if (suits_a_network(keys.shape(), last_axis(keys)))
-    return positions_by_network(keys, static_cast<std::size_t>(count.length()));
-  if (!length.is_symbolic() && keys.rank() < kMaxRank &&
-      length.length() / count.length() >= tuning::kElementsToRepayBlocks) {
-    return positions_by_blocks(keys, count.length());
-  }
-  return tape.sort(Reduction::argmin, keys, 0, count);
-}
-
 Tensor elements_by_network(Tensor x, std::size_t count, bool greatest) {
   const bool are_keys = is_integer(x.type());
-  const Tensors wires = wires_of(are_keys ? x : keys_of(x), last_axis(x));
+  const Tensors wires = wires_of(are_keys ? x : x.tape->keys(x), last_axis(x));
   Tensors picked =
       run(selection_network(1, wires.size(), greatest ? wires.size() - count : 0, count), wires);
   if (greatest) std::ranges::reverse(picked);
-  for (Tensor& each : picked) each = are_keys ? each : elements_of(each, x.type());
+  for (Tensor& each : picked) each = are_keys ? each : x.tape->elements(each, x.type());
   return define::joined(picked, x.rank() - 1);
 }
 
@@ -211,8 +110,8 @@ Tensor first_elements(Tensor x, Extent count, bool greatest) {
   if (count != x.shape().back())
     return tape.gather(x, first_positions(x, count, greatest), x.rank() - 1);
   const auto turned = [&](Tensor keys) { return greatest ? map(Op::invert, keys) : keys; };
-  const Tensor keys = turned(tape.sort(Reduction::min, turned(keys_of(x)), 0, count));
-  return tape.with_rule(elements_of(keys, x.type()), rule, {x});
+  const Tensor keys = turned(tape.sort(Reduction::min, turned(tape.keys(x)), 0, count));
+  return tape.with_rule(tape.elements(keys, x.type()), rule, {x});
 }
 
 // Medians
@@ -263,7 +162,7 @@ Tensor as_rows(const Call& call, Tensor x, AxisSet axes) {
 
 Tensors middle_by_sort(const Call& call, Tensor x, AxisSet axes, const Shape& kept) {
   Tape& tape = *x.tape;
-  const Tensor keys = keys_of(as_rows(call, x, axes));
+  const Tensor keys = tape.keys(as_rows(call, x, axes));
   const std::size_t last = keys.rank() - 1;
   const Extent length = keys.shape()[last];
   Tensors middle;
@@ -280,15 +179,21 @@ Tensors middle_by_sort(const Call& call, Tensor x, AxisSet axes, const Shape& ke
     middle =
         wires_of(tape.sort(Reduction::min, keys, (count - 1) / 2, 2 - count % 2), last_axis(keys));
   }
-  for (Tensor& each : middle) each = tape.reshape(elements_of(each, x.type()), kept);
+  for (Tensor& each : middle) each = tape.reshape(tape.elements(each, x.type()), kept);
   return with_nan(middle, tape.reduce(Reduction::max, map(Op::isnan, x), axes));
 }
 
 }  // namespace
 
 Tensor first_positions(Tensor x, Extent count, bool greatest) {
-  const Tensor keys = tied_keys_of(x);
-  return positions_of_least(greatest ? map(Op::invert, keys) : keys, count);
+  Tape& tape = *x.tape;
+  const bool is_short = suits_a_network(x.shape(), last_axis(x));
+  if (greatest && count != 1 && !is_short) return tape.sort(Reduction::argmax, x, 0, count);
+  const Tensor tied = tape.keys(x, true);
+  const Tensor keys = greatest ? map(Op::invert, tied) : tied;
+  if (count == 1) return tape.reduce(Reduction::argmin, keys, last_axis(keys));
+  return is_short ? positions_by_network(keys, static_cast<std::size_t>(count.length()))
+                  : tape.sort(Reduction::argmin, keys, 0, count);
 }
 
 namespace define {

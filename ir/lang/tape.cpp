@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/graph/keys.hpp"
 #include "ir/lang/refuse.hpp"
 #include "ir/lang/tensor.hpp"
 
@@ -191,6 +192,15 @@ Tensor Tape::sort(Reduction reduction, Tensor keys, std::int64_t first, Extent c
   refuse_misfit(keys.position);  // A sort is never replayed in 64 bits.
   return append({.kind = NodeKind::sort, .operands = {keys.position}},
                 builder_.sort(reduction, id(keys), first, count));
+}
+
+Tensor Tape::keys(Tensor elements, bool are_tied) {
+  refuse_misfit(elements.position);
+  return append({}, (are_tied ? tied_keys_of : keys_of)(builder_, id(elements)));
+}
+
+Tensor Tape::elements(Tensor keys, Type type) {
+  return append({}, elements_of(builder_, id(keys), type));
 }
 
 Tensor Tape::with_rule(Tensor result, Rule rule, std::initializer_list<Tensor> operands,

@@ -88,6 +88,9 @@ class Tape {
               bool is_exclusive = false);
   Tensor scatter(Tensor table, Tensor indices, Tensor updates, std::size_t axis, bool adds);
   Tensor sort(Reduction reduction, Tensor keys, std::int64_t first, Extent count);
+  /// As in `ir/graph/keys.hpp`. Neither has a gradient.
+  Tensor keys(Tensor elements, bool are_tied = false);
+  Tensor elements(Tensor keys, Type type);
   /// The same value as `result`, differentiated by `rule`.
   Tensor with_rule(Tensor result, Rule rule, std::initializer_list<Tensor> operands,
                    AxisSet axes = 0);

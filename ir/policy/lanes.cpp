@@ -45,7 +45,8 @@ class Estimate {
 
  private:
   [[nodiscard]] DimId lane_for(DimSet dims) const {
-    return choice_ != kNoDim ? choice_ : stage_.innermost(dims - work_.open - work_.shared);
+    if (choice_ != kNoDim) return choice_;
+    return stage_.innermost(dims - work_.open - work_.shared - stage_.in_sequence);
   }
 
   [[nodiscard]] double vectors(DimSet dims, DimId lane) const {

@@ -121,7 +121,9 @@ class Sides {
 /// What makes one tile better than another, from the weightiest on.
 struct Merit {
   bool needs_no_copy = false;
+  bool fits_cache = false;      ///< The columns that a tile reads in all its inner loops do.
   bool has_plain_rows = false;  ///< They need no arithmetic.
+  bool has_one_strip = false;   ///< No such loop takes other columns in each turn.
   bool has_plain_stores = false;
   std::int64_t rows = 0;
   std::int64_t columns = 0;
@@ -150,7 +152,8 @@ std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId 
   Product product{id, column, row, inner, column, rows};
 
   // Too few rows to repay a transposed copy of the columns: both are read as they lie.
-  if (!sides.is_contiguous(column, column) && reuse < kRowsToRepayTransposing) {
+  if (!sides.is_contiguous(column, column) && reuse < kRowsToRepayTransposing &&
+      !stage.in_sequence.has(inner)) {
     if (!sides.is_contiguous(column, inner) || !sides.is_contiguous(row, inner) ||
         stage.nominal_length(inner) < kVectorsToRepayFolding * lanes ||
         static_cast<double>(columns) < reuse || stage.pieces > 0) {
@@ -158,15 +161,20 @@ std::optional<Product> with_dims(const Draft& draft, const Sides& sides, TermId 
     }
     product.lane = inner;
     product.merit = {.needs_no_copy = true,
+                     .fits_cache = true,
                      .has_plain_rows = true,
                      .rows = stage.nominal_length(row),
                      .columns = columns};
     return product;
   }
   if (columns < lanes || reuse < kFewestRows) return std::nullopt;
+  const double strips = stage.nominal_size(sides.dims_with(column) - stage.parallel - term.bound);
+  const double bytes = strips * stage.nominal_size(term.bound) * 2 * 4 * draft.machine().lanes;
   // Words were formed for the columns along which the results are stored.
   product.merit = {
+      .fits_cache = sides.takes_words() || strips == 1 || bytes <= tuning::kCacheBytes,
       .has_plain_rows = sides.takes_words() || sides.cost_beyond_loads(row, column) == 0,
+      .has_one_strip = sides.takes_words() || strips == 1,
       .has_plain_stores = is_stored_along(draft, column),
       .rows = stage.nominal_length(row),
       .columns = columns};
@@ -203,8 +211,8 @@ std::optional<Product> find_main_product(const Draft& draft) {
     return store.is_partial() && !finds_position(store.reduction) && term.free == largest.free &&
            term.bound == largest.bound;
   };
-  if (!stage.in_sequence.empty()) return std::nullopt;
   if (stage.pieces == 0) return find_product(draft, id, stage.parallel);
+  if (!stage.in_sequence.empty()) return std::nullopt;
   // The pieces are of its results, which another reduction takes in; or else of its own sum.
   if (largest.bound != stage.crossed) {
     const auto finds = [](const Store& store) { return finds_position(store.reduction); };
@@ -230,6 +238,7 @@ struct TileSize {
 struct TileProblem {
   std::int64_t columns, rows;
   int registers;
+  std::int64_t most_rows;
   double cost_of_a_row;
   int across;  ///< The columns that it must have, or 0.
 };
@@ -247,7 +256,7 @@ TileSize best_size(const TileProblem& problem) {
   TileSize best{std::max(problem.across, 1), 1};
   double least = 0;
   for (int across = 1; across <= std::min<std::int64_t>(columns, kMostColumns); ++across) {
-    for (int down = 1; down <= std::min<std::int64_t>(rows, kMaxTileColumns); ++down) {
+    for (int down = 1; down <= std::min(rows, problem.most_rows); ++down) {
       if (problem.across != 0 && across != problem.across) break;
       if ((across * down) + std::min(across, down) + 1 > problem.registers) break;
       const auto strip = [&](std::int64_t width) {
@@ -297,8 +306,10 @@ class Tiler {
   /// Each run of a tile's innermost loop starts its accumulators afresh, so it should not be short.
   void lengthen_inner_loop() {
     const DimSet bound = stage_.terms[main_.term].bound;
-    if (main_.lane != main_.column || stage_.nominal_size({main_.depth}) >= 2 * kShortestSum)
+    if (main_.lane != main_.column || stage_.in_sequence.has(main_.depth) ||
+        stage_.nominal_size({main_.depth}) >= 2 * kShortestSum) {
       return;
+    }
     for (const DimId dim : bound) {
       if (stage_.nominal_length(dim) > stage_.nominal_length(main_.depth)) main_.depth = dim;
     }
@@ -383,7 +394,7 @@ class Tiler {
     const double row_bytes = stage_.nominal_size(term.bound) * size_of(term.type);
     const double strips =
         stage_.nominal_size(stage_.parallel - rows) / (2 * draft_.machine().lanes);
-    const double all = stage_.nominal_size(rows);
+    const double all = stage_.nominal_size(main_.rows);
     // A block's rows stay in the cache from strip to strip, unless those are so long that to pack
     // them more often would cost more. There must also be enough tasks.
     double wanted = std::max(tuning::kCacheBytes / 2 / row_bytes, stage_.nominal_size(term.bound));
@@ -455,10 +466,14 @@ class Tiler {
     const int width = product.lane == product.column ? stage_.lanes : 1;
     const Term& term = stage_.terms[product.term];
     const double row_bytes = stage_.nominal_size(product.rows | term.bound) * size_of(term.type);
+    // Rows that an inner loop goes on from are whole blocks apart, and so share the cache's sets.
+    const bool are_rows_far =
+        product.rows.has(path[path.size() - 2]->dim) && path[path.size() - 2]->dim != product.row;
     const TileSize size = best_size(
         {.columns = divide_up(stage_.nominal_length(product.column), width),
          .rows = stage_.nominal_length(product.row),
          .registers = (draft_.machine().registers - temporaries) / sums,
+         .most_rows = are_rows_far ? draft_.machine().l1_ways : kMaxTileColumns,
          .cost_of_a_row = (row_bytes > tuning::kCacheBytes ? kCostOfADistantRow : kCostOfARow) +
                           (streams_ ? 0 : sides.cost_beyond_loads(product.row, product.column)),
          .across = across});
@@ -467,7 +482,7 @@ class Tiler {
       if (around->dim == product.column) copies = size.columns;
       if (around->dim == product.row) copies = size.rows;
       if (around == &loop && !loop.lanes) copies = turns_at_once(stage_.nominal_length(loop.dim));
-      draft_.apply(Unroll{around->id, copies});
+      if (!stage_.in_sequence.has(around->dim)) draft_.apply(Unroll{around->id, copies});
       if (term.free.has(around->dim)) draft_.apply(Interleave{around->id, tuning::kCopies});
     }
     draft_.apply(Interleave{loop.id, 1});

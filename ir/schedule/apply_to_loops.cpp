@@ -80,7 +80,7 @@ void Draft::perform(const Words& words) {
 bool Draft::is_legal(const Unroll& unroll) const {
   if (!has_loop(unroll.loop) || is_distributed_) return false;
   const Loop& loop = *loops_[unroll.loop];
-  if (stage_.in_sequence.has(loop.dim)) return false;
+  if (stage_.in_sequence.has(loop.dim) && !loop.reductions.empty()) return false;
   const bool is_single =
       (stage_.counters | stage_.outer_scattered()).has(loop.dim) || loop.predicated;
   const int most = is_single ? 1 : machine_.tile_columns;
@@ -121,11 +121,12 @@ bool Draft::is_legal(const Tile& tile) const {
   if (!has_loop(tile.loop)) return false;
   const Loop& loop = *loops_[tile.loop];
   return !loop.reductions.empty() && loop.inner.empty() && loop.stores.empty() &&
-         loop.keeps.empty() && !stage_.in_sequence.has(loop.dim);
+         loop.keeps.empty();
 }
 
 void Draft::perform(const Tile& tile) {
   loops_[tile.loop]->is_register_tile = true;
+  if (stage_.in_sequence.has(loops_[tile.loop]->dim)) return;  // Its other copies must round alike.
   for (const TermId id : loops_[tile.loop]->reductions) {
     Term& term = stage_.terms[id];
     if (term.reduction == Reduction::sum && term.operands.size() == 2) term.depth = kProductDepth;

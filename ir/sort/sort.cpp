@@ -1,7 +1,9 @@
 #include "ir/sort/sort.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <span>
+#include <type_traits>
 #include <utility>
 
 #include "ir/index/quantities.hpp"
@@ -9,6 +11,7 @@
 #include "ir/plan/launch.hpp"
 #include "ir/program/executable.hpp"
 #include "ir/sort/radix.hpp"
+#include "ir/tuning.hpp"
 
 namespace kiln::ir {
 namespace {
@@ -25,17 +28,34 @@ struct Row {
 template <class Key>
 constexpr Key kSignBit = Key{1} << (8 * sizeof(Key) - 1);
 
+/// No key beyond this has one of the ranks below `ranks`: it is the greatest of the least keys of
+/// so many groups. Finding that costs far less than sorting the keys that it rules out.
+template <class Key>
+Key bound_of_ranks(std::span<const Key> keys, std::size_t ranks, Key* least) {
+  if (keys.size() < tuning::kKeysToRepayABound * ranks) return std::numeric_limits<Key>::max();
+  std::copy_n(keys.begin(), ranks, least);
+  for (std::size_t start = ranks; start + ranks <= keys.size(); start += ranks) {
+    for (std::size_t at = 0; at < ranks; ++at) least[at] = std::min(least[at], keys[start + at]);
+  }
+  return *std::max_element(least, least + ranks);
+}
+
 template <class Item>
 void sort_row(const Row& row) {
   using Key = decltype(Item::key);
+  using Signed = std::make_signed_t<Key>;
   auto* const items = reinterpret_cast<Item*>(row.scratch + sizeof(Tallies));
-  const auto* const keys = reinterpret_cast<const Key*>(row.keys);
+  const std::span keys(reinterpret_cast<const Signed*>(row.keys), row.length);
+  const Signed bound =
+      bound_of_ranks(keys, row.first + row.count, reinterpret_cast<Signed*>(items + row.length));
+  std::size_t kept = 0;
   for (std::size_t at = 0; at < row.length; ++at) {
-    items[at].key = keys[at] ^ kSignBit<Key>;
-    if constexpr (Item::kHasPosition) items[at].position = static_cast<Key>(at);
+    items[kept].key = static_cast<Key>(keys[at]) ^ kSignBit<Key>;
+    if constexpr (Item::kHasPosition) items[kept].position = static_cast<Key>(at);
+    kept += keys[at] <= bound ? 1 : 0;
   }
   RadixSorter<Item> sorter(items + row.length, *reinterpret_cast<Tallies*>(row.scratch));
-  const Item* const ranked = sorter.select({items, row.length}, row.first, row.count);
+  const Item* const ranked = sorter.select({items, kept}, row.first, row.count);
   for (std::size_t at = 0; at < row.count; ++at) {
     if constexpr (Item::kHasPosition) {
       reinterpret_cast<std::uint64_t*>(row.result)[at] = ranked[at].position;
@@ -66,6 +86,7 @@ int run_sort(const PlacedSort& placed, const std::int64_t* arguments, std::int64
   const std::int64_t count = value(sort.count);
   const bool overflows = sort.gives_positions && sort.key_bytes == 4 && length > UINT32_MAX;
   if (sort.first + count > length || overflows) return kBadIndex;
+  if (count == 0) return 0;
   const int result_bytes = sort.gives_positions ? 8 : sort.key_bytes;
   for (std::int64_t at = first_row; at < end_row; ++at) {
     if (__atomic_load_n(stop, __ATOMIC_RELAXED) != 0) return kStopped;

@@ -110,8 +110,8 @@ TEST_P(Dynamic, APreparedWorkspaceServesEveryShorterLength) {
   // A cut scan has the least left over at this length.
   constexpr std::int64_t kMost = 20'481;
   const Floats x = random_floats(3 * kMost);
-  for (const char* text :
-       {"softmax(x)", "x - mean(x)", "exp(x) / sum(exp(x), 0) * sum(x)", "cumsum(x, 1)"}) {
+  for (const char* text : {"softmax(x)", "x - mean(x)", "exp(x) / sum(exp(x), 0) * sum(x)",
+                           "cumsum(x, 1)", "x - topk(pad(x, 1), 2)[1:-1, 1:]"}) {
     const Kernel ordinary = kernel(text);
     const Prepared prepared =
         ordinary.prepare(std::array<Argument, 1>{View(DType::f32, {3, kMost}).dynamic(1)});

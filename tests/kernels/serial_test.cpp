@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <kiln/prepared.hpp>
 #include <string>
 #include <vector>
 
@@ -320,6 +322,68 @@ TEST(Sort, ForTheFewGreatestStoresOnlyCandidates) {
   const std::string plan = dump("argtopk(x * 2 + 1, 8)", {View(f32, {1 << 20})});
   EXPECT_THAT(plan, HasSubstr("of 1 rows of 2048"));
   EXPECT_THAT(plan, Not(HasSubstr("4194304 bytes")));
+}
+
+TEST_P(Sorts, FindTheFewGreatestOfADynamicRowOfAnyLength) {
+  for (const std::int64_t length : {3, 64, 65, 130, 192, 193, 1000}) {
+    const DType type = random_.pick(kTypes);
+    const Tensor edges = edge_values(type);
+    Tensor x = filled(type, {2, length}, 0);
+    for (Real& value : x.values) value = random_.pick(edges.values);
+    check_in_family({"topk(x, 3, 1), argtopk(x, 3, 1)", {{"x", x, Layout::random, {-1, 0}}}});
+    check_in_family(
+        {"argtopk(x * 2, 3, 0)", {{"x", random_.whole(i32, {length}, 0, 500), Layout::c, {0}}}});
+  }
+}
+
+TEST_P(Sorts, FindTheBestScoresOfManyQueries) {
+  for (const char* text :
+       {"s = sum(q[:, None] * x, 2); topk(s, 2, 1), argtopk(s, 2, 1)",
+        "argtopk(x[:, 0] - sum(abs(q[:, None] - x), 2), 2, 1)",
+        "argtopk(sum(q[:, None] * x, 2) + sum(q[:, None, :3] * x[:, 2:5], 2), 2, 1)"}) {
+    for (const auto& [length, symbols] :
+         {std::pair(2304, Ints{}), {2311, {}}, {2, {0, -1}}, {33, {0, -1}}, {700, {0, -1}}}) {
+      const std::int64_t depth = random_.between(8, 15);
+      const DType type = random_.pick(std::array{f32, f64, f16, i32});
+      check_in_family(
+          {.text = text,
+           .inputs = {
+               {"q", random_.whole(type, {random_.between(18, 31), depth}, -3, 4)},
+               {"x", random_.whole(type, {length, depth}, -3, 4), Layout::random, symbols}}});
+    }
+  }
+}
+
+TEST_P(Sorts, RankScoresByTheVeryBitsThatTheyGive) {
+  // The scores differ only by their rounding, so blocks chosen by other bits would miss the best.
+  for (const std::int64_t depth : {24, 1100}) {
+    const Tensor terms = random_.uniform(f32, {depth}, -1, 1);
+    Tensor x = filled(f32, {9001, depth}, 0);
+    std::vector<Real> row = terms.values;
+    for (auto next = x.values.begin(); next != x.values.end();) {
+      std::swap(row[random_.between(0, depth)], row[random_.between(0, depth)]);
+      next = std::ranges::copy(row, next).out;
+    }
+    const std::vector<Input> inputs = {{"q", filled(f32, {17, depth}, rounded(0.7L, f32))},
+                                       {"x", x}};
+    const Tensor best = run(compiled("topk(q @ x.T, 2)[:, :2]"), inputs)[0];
+    EXPECT_EQ(best.values, run(compiled("topk(q @ x.T, 8)[:, :2]"), inputs)[0].values);
+    if (is_slow()) break;
+  }
+}
+
+TEST(Sort, ForTheBestScoresKeepsThemInRegisterTiles) {
+  for (const DType type : {f32, f16, i8}) {
+    const View queries(type, {64, 128});
+    const View rows(type, {20'000, 128});
+    for (const View& given : {rows, rows.dynamic(0)}) {
+      const std::array<Argument, 2> inputs = {queries, given};
+      const Kernel kernel = compile("argtopk(q @ x.T * 2, 10)");
+      EXPECT_THAT(kernel.dump(inputs, Level::plan, Target::avx2),
+                  HasSubstr("into a register tile"));
+      EXPECT_LT(kernel.prepare(inputs).workspace_bytes(), 64 * 20'000);
+    }
+  }
 }
 
 TEST_P(SerialGradients, OfLookUpsAlongDynamicAxesAndOfScans) {
