@@ -113,6 +113,8 @@ inline constexpr double kStoreTraffic = 1.5;
 /// An outer dim must beat an inner one by this much, to earn the jumps that it makes through
 /// memory.
 inline constexpr double kOuterLanesMargin = 0.95;
+/// Around a sum in sequence, it is inner lanes that must beat outer ones.
+inline constexpr double kInnerLanesInSequence = 1.25;
 /// More lanes must beat fewer by this much, since their wider values crowd the registers.
 inline constexpr double kMoreLanesMargin = 0.9;
 /// Rows whose distance is a multiple of this share so few of the cache's sets that they soon evict

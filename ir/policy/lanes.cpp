@@ -86,6 +86,12 @@ std::pair<DimId, double> choose_lanes(const NestWork& work, const Stage& stage,
   // From the inside out, since an outer dim must earn the jumps through memory that it makes.
   DimId best = kNoDim;
   double least = cost_with(kNoDim);
+  // A sum in sequence transposes what lies along the lanes, which only outer ones keep in the
+  // cache.
+  const auto is_in_sequence = [&](TermId id) {
+    return stage.terms[id].bound.meets(stage.in_sequence);
+  };
+  if (std::ranges::any_of(work.terms, is_in_sequence)) least *= tuning::kInnerLanesInSequence;
   for (DimSet candidates = work.candidates; !candidates.empty();) {
     const DimId dim = stage.innermost(candidates);
     candidates -= {dim};

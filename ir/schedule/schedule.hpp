@@ -99,7 +99,8 @@ struct Accumulate {
 };
 
 /// Makes a register tile of the copies around a loop that only reduces. They are computed one by
-/// one, in the order that holds the fewest operands; and its sums of products get `kProductDepth`.
+/// one, in the order that holds the fewest operands; and its sums of products get `kProductDepth`,
+/// unless they are in sequence.
 struct Tile {
   LoopId loop;
 };
