@@ -31,4 +31,23 @@ bool is_dense_along(const Prefetch& access, DimId dim) {
          std::abs(step.coefficient) <= tuning::kDenseStep;
 }
 
+void fetch_next_strip(Prefetch access, std::int64_t bytes, Path loops, Draft& draft) {
+  const Stage& stage = draft.stage();
+  const auto turns = [&](const Loop* loop) {
+    return divide_up(stage.nominal_length(loop->dim), loop == loops.back() ? 1 : loop->unroll);
+  };
+  std::int64_t steps = 1;
+  for (const Loop* loop : loops) steps *= turns(loop);
+  std::int64_t share = divide_up(bytes, steps);
+  access.lines = divide_up(share * stage.step_of(*loops.back()), kCacheLine);
+  access.address.constant += bytes;
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
+    access.address.remove((*loop)->dim);
+    access.address.add(
+        {(*loop)->dim, -1, loop == loops.rbegin() ? share : share / (*loop)->unroll});
+    share *= turns(*loop);
+  }
+  draft.apply(FetchAhead{loops.back()->id, access});
+}
+
 }  // namespace kiln::ir

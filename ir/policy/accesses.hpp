@@ -13,4 +13,8 @@ std::vector<Prefetch> distant_accesses(const Loop& loop, const Draft& draft);
 /// Whether steps along the dim use most of each line that is fetched for them.
 bool is_dense_along(const Prefetch& access, DimId dim);
 
+/// Where rows lie end to end, a strip of them is one stream of `bytes`. Has each turn of the
+/// `loops`, outermost first, fetch its share of the strip after this one.
+void fetch_next_strip(Prefetch access, std::int64_t bytes, Path loops, Draft& draft);
+
 }  // namespace kiln::ir

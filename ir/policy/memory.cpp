@@ -84,7 +84,6 @@ void run_ahead_of_strips(Path path, Draft& draft) {
 }
 
 /// Memory would idle while a packed strip's tiles compute, and then the packing would wait for it.
-/// Where the columns lie end to end, the next strip is one stream, and each turn fetches its share.
 void fetch_next_packed_strip(Path path, Draft& draft) {
   const Stage& stage = draft.stage();
   const Loop& sum = *path.back();
@@ -96,21 +95,14 @@ void fetch_next_packed_strip(Path path, Draft& draft) {
   if (!strip.lanes || packing.keeps.empty() || stage.most_in_task(rows.dim) != row_count ||
       row_count > tuning::tiles::kRowsThatHidePacking)
     return;
-  const std::int64_t length = stage.nominal_length(sum.dim);
   for (Prefetch next : distant_accesses(packing, draft)) {
     const std::int64_t column =
         next.address.along(packing.dim).coefficient * stage.nominal_length(packing.dim);
     if (column <= 0 || !is_dense_along(next, packing.dim) ||
         !next.address.along(strip.dim).steps_by(column))
       continue;
-    const std::int64_t bytes = column * stage.step_of(strip);
-    const std::int64_t of_a_step = divide_up(bytes, divide_up(row_count, rows.unroll) * length);
-    next.lines = divide_up(of_a_step * sum.unroll, kCacheLine);
     next.address.remove(packing.dim);
-    next.address.add({rows.dim, -1, of_a_step * length / rows.unroll});
-    next.address.add({sum.dim, -1, of_a_step});
-    next.address.constant += bytes;
-    draft.apply(FetchAhead{sum.id, next});
+    fetch_next_strip(next, column * stage.step_of(strip), path.last(2), draft);
   }
 }
 

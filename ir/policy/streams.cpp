@@ -2,25 +2,13 @@
 // themselves.
 
 #include <algorithm>
+#include <array>
 
 #include "ir/policy/accesses.hpp"
 #include "ir/policy/policy.hpp"
 
 namespace kiln::ir {
 namespace {
-
-/// Short rows share pages, in which the hardware follows one stream each. But where they lie end to
-/// end the next strip is one stream, and each turn of `columns` fetches its share.
-void fetch_next_strip(Prefetch access, const Loop& rows, const Loop& columns, Draft& draft) {
-  const Stage& stage = draft.stage();
-  const std::int64_t strip = access.address.along(rows.dim).coefficient * stage.step_of(rows);
-  const std::int64_t share = divide_up(strip, stage.nominal_length(columns.dim));
-  access.address.remove(columns.dim);
-  access.address.add({columns.dim, -1, share});
-  access.address.constant += strip;
-  access.lines = divide_up(share * stage.step_of(columns), kCacheLine);
-  draft.apply(FetchAhead{columns.id, access});
-}
 
 /// Fetches ahead of one access of `inner`, whose turns each touch a row for every copy or lane of
 /// `rows`, and a run of elements along `columns`.
@@ -34,7 +22,9 @@ void run_ahead_of_rows(Prefetch access, const Loop& inner, const Loop& rows, con
   const bool runs_along_rows = &inner == &columns;
   if (runs_along_rows && row.coefficient <= tuning::kLongestSharedRow &&
       2 * size * stage.nominal_length(columns.dim) > row.coefficient) {
-    return fetch_next_strip(access, rows, columns, draft);
+    // Short rows share pages, in which the hardware follows one stream each.
+    return fetch_next_strip(access, row.coefficient * stage.step_of(rows), std::array{&columns},
+                            draft);
   }
   // A loop that runs down the rows fetches the next strip of columns.
   const std::int64_t width = size * stage.step_of(columns);

@@ -5,9 +5,11 @@
 #include "ir/plan/words.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
+#include "ir/policy/accesses.hpp"
 #include "ir/policy/policy.hpp"
 
 namespace kiln::ir {
@@ -69,7 +71,7 @@ class Strips {
     pack_rows();
     nest();
     unroll();
-    for_each_loop(stage_.body, [&](Path path) { fetch_next_strip(path); });
+    for_each_loop(stage_.body, [&](Path path) { fetch_ahead(path); });
   }
 
  private:
@@ -142,9 +144,8 @@ class Strips {
     });
   }
 
-  /// The hardware follows a strip's columns badly, since they are many and short. But where they
-  /// lie end to end, the next strip is one stream, of which each turn can fetch its share.
-  void fetch_next_strip(Path path) {
+  /// The hardware follows a strip's columns badly, since they are many and short.
+  void fetch_ahead(Path path) {
     const Loop* lanes = lane_loop(path);
     const Loop& words = *path.back();
     if (lanes == nullptr || lanes->dim != column_ || !words.tiled) return;
@@ -161,13 +162,9 @@ class Strips {
       }
       Prefetch next{term.buffer, term.affine};
       next.address.remove(words.dim);
-      next.address.remove(loop.dim);
-      next.address.add({loop.dim, -1, turn.coefficient * stage_.lanes});
-      const std::int64_t ahead = std::max(bytes * stage_.step_of(*lanes), kLeastBytesAhead);
-      for (std::int64_t line = 0; line < turn.coefficient * stage_.lanes; line += kCacheLine) {
-        next.address.constant = ahead + line;
-        draft_.apply(FetchAhead{loop.id, next});
-      }
+      const std::int64_t strip = bytes * stage_.step_of(*lanes);
+      next.address.constant = std::max<std::int64_t>(kLeastBytesAhead - strip, 0);
+      fetch_next_strip(next, strip, std::array{&loop}, draft_);
     }
   }
 
