@@ -2,11 +2,48 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace kiln::ir {
 namespace {
 
 using Operands = GraphBuilder::Operands;
+
+/// A float is `near_one` times 2 to the `exponent`. A zero, an infinity or a NaN stays as it is.
+struct Parts {
+  NodeId near_one;
+  NodeId exponent;
+};
+
+Parts parts_of(NodeId x, GraphBuilder& graph) {
+  const Type type = graph[x].type;
+  const int places = type == Type::f64 ? 52 : 23;
+  const std::int64_t bias = type == Type::f64 ? 1023 : 127;
+  const NodeId bits = graph.convert(Op::bitcast, x, type == Type::f64 ? Type::i64 : Type::i32);
+  // From the square root of 2 on, a significand carries into the exponent.
+  const auto carry = static_cast<std::int64_t>(std::ldexp(2 - std::numbers::sqrt2, places));
+  const NodeId top = graph.map_with(Op::right_shift, graph.map_with(Op::add, bits, carry), places);
+  const NodeId biased = graph.map_with(Op::bitwise_and, top, (2 * bias) + 1);
+  // The inverse of the power must be a normal number.
+  const NodeId exponent =
+      graph.map_with(Op::subtract, graph.map_with(Op::minimum, biased, (2 * bias) - 1), bias);
+  const NodeId inverse =
+      graph.map(Op::subtract, {graph.constant_like(bits, Number::of_integer(bias)), exponent});
+  const NodeId scale =
+      graph.convert(Op::bitcast, graph.map_with(Op::left_shift, inverse, places), type);
+  return {graph.map(Op::multiply, {x, scale}), exponent};
+}
+
+/// Of `f64`. It takes two steps, so that neither power of two is 0 or infinite.
+NodeId scaled(NodeId x, NodeId exponent, GraphBuilder& graph) {
+  constexpr std::int64_t kBeyondRange = 2000;
+  exponent = graph.map_with(Op::maximum, graph.map_with(Op::minimum, exponent, kBeyondRange),
+                            -kBeyondRange);
+  const NodeId half = graph.map_with(Op::floor_divide, exponent, 2);
+  for (const NodeId part : {half, graph.map(Op::subtract, {exponent, half})})
+    x = graph.map(Op::multiply, {x, graph.map(Op::exp2, {part})});
+  return x;
+}
 
 /// The exclusive scan whose steps are the whole pieces of another.
 class Chain {
@@ -14,23 +51,25 @@ class Chain {
   Chain(const Node& scan, const Operands& pieces, const Cut& cut, Cutter& cutter)
       : cutter_(cutter), cut_(cut), chain_(scan) {
     const bool multiplies = scan.reduction == Reduction::prod || pieces.size() > 2;
-    chain_.immediate =
-        Scanning::kExclusive | (multiplies && is_float(scan.type) ? Scanning::kChained : 0);
+    const bool may_overflow = multiplies && is_float(scan.type);
+    const std::int64_t is_chained = scan.immediate & Scanning::kChained;
+    chain_.immediate = Scanning::kExclusive | (may_overflow ? Scanning::kChained : 0);
     chain_.shape[cut.axis] = cut.rest == 0 ? cut.count : cutter.one_more(cut.count);
     chain_.operands[0] =
         cutter.stretch(cutter.narrow(scan.operands[0], cut.axis, 0, 1), chain_.shape);
-    if (pieces.size() > 2) {
-      // A piece takes a state to a multiple of it, plus where it would take 0.
-      chain_.operands[1] = in_order(Reduction::sum, pieces, scan.immediate & Scanning::kChained);
+    // A piece of a `linear_scan` takes a state to a multiple of it, plus where it would take 0.
+    if (pieces.size() > 2) chain_.operands[1] = in_order(Reduction::sum, pieces, is_chained);
+    NodeId& totals = chain_.operands.back();
+    if (!may_overflow) {
+      totals = of_each_piece(multiplies ? Reduction::prod : scan.reduction, pieces.back());
+    } else if (is_chained != 0) {
+      totals = in_order(Reduction::prod, {-1, pieces.back()}, is_chained);
+    } else {
+      totals = cutter.varies_along(scan.operands.back(), cut.axis)
+                   ? product_of_each(pieces.back())
+                   : of_each_piece(Reduction::prod, pieces.back());
+      totals = factors_with_nans(pieces.back());
     }
-    // Lanes along a piece could overflow and vanish on factors that cancel, as 100, 0.01, 100 … do.
-    const bool may_cancel = (chain_.immediate & Scanning::kChained) != 0 &&
-                            cutter.varies_along(scan.operands.back(), cut.axis);
-    chain_.operands.back() =
-        may_cancel ? in_order(Reduction::prod, {-1, pieces.back()}, Scanning::kChained)
-                   : of_each_piece(multiplies ? Reduction::prod : scan.reduction, pieces.back());
-    if ((chain_.immediate & ~scan.immediate & Scanning::kChained) != 0)
-      chain_.operands.back() = factors_with_nans(pieces.back());
   }
 
   /// The state before each piece, and before the rest if there is one.
@@ -51,7 +90,7 @@ class Chain {
     if (cut_.rest == 0) return cutter_.without_axis(cutter_.stored(each), inner);
     Shape one = chain_.shape;
     one[cut_.axis] = 1;
-    return cutter_.splice(each, cutter_.constant({}, chain_.type, one), cut_.axis,
+    return cutter_.splice(each, cutter_.constant({}, cutter_[each].type, one), cut_.axis,
                           chain_.shape[cut_.axis]);
   }
 
@@ -67,20 +106,29 @@ class Chain {
     return of_each_piece(reduction, cutter_.map(Op::where, {is_last, states, pieces[0]}));
   }
 
-  /// A chained scan takes a factor of 0 or infinity for a product that vanished or overflowed, and
-  /// leaves a state of infinity or 0 as it is. If such a state truly meets such an element, the
-  /// piece's factor must be NaN.
+  /// A lane's share of a product could overflow where no result does, as with 100, 0.01, 100 … So
+  /// the factors are parted into powers of two, whose exponents are summed, and numbers near 1.
+  NodeId product_of_each(NodeId factors) {
+    static_assert(tuning::kLongestScanPiece <= 250, "so many square roots of 2 must fit an f32");
+    const Type type = compute_type(chain_.type);
+    const auto total = [&](Reduction reduction, NodeId pieces) {
+      return cutter_.convert(Op::promote, of_each_piece(reduction, pieces), Type::f64);
+    };
+    const Parts parts = parts_of(cutter_.convert(Op::promote, factors, type), cutter_);
+    const NodeId exponents = total(Reduction::sum, parts.exponent);
+    const NodeId product = scaled(total(Reduction::prod, parts.near_one), exponents, cutter_);
+    return cutter_.stored(
+        cutter_.convert(Op::promote, cutter_.convert(Op::cast, product, type), chain_.type));
+  }
+
+  /// A chain takes a factor of 0 or infinity for a product that vanished or overflowed, and leaves
+  /// a state of infinity or 0 as it is. If the piece has such an element, its factor must be NaN.
   NodeId factors_with_nans(NodeId elements) {
     const auto filled = [&](double value) {
       return cutter_.constant(Number::of_real(value), chain_.type, chain_.shape);
     };
     NodeId factors = chain_.operands.back();
-    const NodeId before = cutter_.map(Op::abs, {starts()});
-    const NodeId is_fixed =
-        cutter_.map(Op::bitwise_or, {cutter_.map(Op::equal, {before, filled(0)}),
-                                     cutter_.map(Op::equal, {before, filled(HUGE_VAL)})});
-    const NodeId states =
-        cutter_.map(Op::where, {is_fixed, before, cutter_.map(Op::abs, {factors})});
+    const NodeId states = cutter_.map(Op::abs, {starts()});
     const NodeId sizes = cutter_.map(Op::abs, {elements});
     const auto spoil = [&](double state, Reduction extreme, double element) {
       const NodeId found = of_each_piece(extreme, sizes);

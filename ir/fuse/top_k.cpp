@@ -62,14 +62,10 @@ NodeId positions_in_row(NodeId places, NodeId chosen, const Cut& cut, Cutter& cu
   const NodeId blocks =
       cutter.splice(cutter.with_axis(chosen, axis + 1), rest, axis, cutter.one_more(count));
 
-  const auto with = [&](Op op, NodeId x, std::int64_t value) {
-    return cutter.map(
-        op, {x, cutter.constant(Number::of_integer(value), Type::i64, cutter.shape_of(x))});
-  };
   const int bits = std::countr_zero(static_cast<std::uint64_t>(cut.length));
-  const NodeId block = cutter.gather(blocks, with(Op::right_shift, places, bits), axis);
-  return cutter.map(
-      Op::add, {with(Op::left_shift, block, bits), with(Op::bitwise_and, places, cut.length - 1)});
+  const NodeId block = cutter.gather(blocks, cutter.map_with(Op::right_shift, places, bits), axis);
+  return cutter.map(Op::add, {cutter.map_with(Op::left_shift, block, bits),
+                              cutter.map_with(Op::bitwise_and, places, cut.length - 1)});
 }
 
 }  // namespace

@@ -39,9 +39,14 @@ class GraphBuilder {
 
   NodeId input(Input input);
   NodeId constant(Number value, Type type, const Shape& shape);
+  NodeId constant_like(NodeId like, Number value);
   NodeId iota(Extent count, Type type = Type::i32);
   /// An operation that is not a conversion.
   NodeId map(Op op, Operands operands);
+  /// The same, of `x` and a whole number in its type.
+  NodeId map_with(Op op, NodeId x, std::int64_t number) {
+    return map(op, {x, constant_like(x, Number::of_integer(number))});
+  }
   /// `promote`, `cast` or `bitcast`.
   NodeId convert(Op op, NodeId operand, Type type);
   NodeId view(NodeId operand, ViewMap sources, const Shape& shape);
@@ -69,7 +74,6 @@ class GraphBuilder {
  private:
   NodeId add(const Node& node);
   [[nodiscard]] std::optional<Number> constant_value(NodeId id) const;
-  NodeId constant_like(NodeId like, Number value);
 
   // The rewrites of maps, in simplify.cpp. Each gives nothing where it does not apply.
   std::optional<NodeId> fold(Op op, const Operands& operands, Type type);

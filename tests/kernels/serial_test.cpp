@@ -89,13 +89,15 @@ TEST_P(Scans, OverflowOnlyWhereTheRecurrenceDoes) {
   }
 }
 
-TEST_P(Scans, MultiplyEachPieceInOrder) {
+TEST_P(Scans, OverflowInNoLaneOfAPiece) {
   // Every other factor alone would overflow, and so would a run between two zeros.
   Tensor cancelling = filled(f32, {4000}, 256);
   for (std::size_t at = 1; at < 4000; at += 2) cancelling.values[at] = 1.0 / 256;
   Tensor broken = filled(f32, {4000}, 256);
   for (std::size_t at = 0; at < 4000; at += 37) broken.values[at] = 0;
-  for (const Tensor& x : {cancelling, broken}) {
+  Tensor wide = filled(f64, {4000}, -0x1p900L);
+  for (std::size_t at = 1; at < 4000; at += 2) wide.values[at] = 0x1p-900L;
+  for (const Tensor& x : {cancelling, broken, wide}) {
     for (const Ints& symbols : {Ints{}, {0}}) {
       check({"cumprod(x, 0), linear_scan(x, where(arange(x.shape[0]) > 0, 0, x), 0)",
              {{"x", x, Layout::c, symbols}}});
