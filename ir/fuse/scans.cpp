@@ -9,6 +9,15 @@ namespace {
 
 using Operands = GraphBuilder::Operands;
 
+int places_of(Type type) { return type == Type::f64 ? 52 : 23; }
+std::int64_t bias_of(Type type) { return type == Type::f64 ? 1023 : 127; }
+
+/// It must be a normal number, and the exponent an integer of the type's width.
+NodeId power_of_two(NodeId exponent, Type type, GraphBuilder& graph) {
+  const NodeId biased = graph.map_with(Op::add, exponent, bias_of(type));
+  return graph.convert(Op::bitcast, graph.map_with(Op::left_shift, biased, places_of(type)), type);
+}
+
 /// A float is `near_one` times 2 to the `exponent`. A zero, an infinity or a NaN stays as it is.
 struct Parts {
   NodeId near_one;
@@ -17,31 +26,28 @@ struct Parts {
 
 Parts parts_of(NodeId x, GraphBuilder& graph) {
   const Type type = graph[x].type;
-  const int places = type == Type::f64 ? 52 : 23;
-  const std::int64_t bias = type == Type::f64 ? 1023 : 127;
+  const std::int64_t bias = bias_of(type);
   const NodeId bits = graph.convert(Op::bitcast, x, type == Type::f64 ? Type::i64 : Type::i32);
   // From the square root of 2 on, a significand carries into the exponent.
-  const auto carry = static_cast<std::int64_t>(std::ldexp(2 - std::numbers::sqrt2, places));
-  const NodeId top = graph.map_with(Op::right_shift, graph.map_with(Op::add, bits, carry), places);
+  const auto carry =
+      static_cast<std::int64_t>(std::ldexp(2 - std::numbers::sqrt2, places_of(type)));
+  const NodeId top =
+      graph.map_with(Op::right_shift, graph.map_with(Op::add, bits, carry), places_of(type));
   const NodeId biased = graph.map_with(Op::bitwise_and, top, (2 * bias) + 1);
-  // The inverse of the power must be a normal number.
   const NodeId exponent =
-      graph.map_with(Op::subtract, graph.map_with(Op::minimum, biased, (2 * bias) - 1), bias);
-  const NodeId inverse =
-      graph.map(Op::subtract, {graph.constant_like(bits, Number::of_integer(bias)), exponent});
-  const NodeId scale =
-      graph.convert(Op::bitcast, graph.map_with(Op::left_shift, inverse, places), type);
-  return {graph.map(Op::multiply, {x, scale}), exponent};
+      graph.map_with(Op::minimum, graph.map_with(Op::subtract, biased, bias), bias - 1);
+  const NodeId inverse = power_of_two(graph.map(Op::negative, {exponent}), type, graph);
+  return {graph.map(Op::multiply, {x, inverse}), exponent};
 }
 
-/// Of `f64`. It takes two steps, so that neither power of two is 0 or infinite.
+/// An `f64` times 2 to an `i64`. It takes two steps, so that each power is a normal number.
 NodeId scaled(NodeId x, NodeId exponent, GraphBuilder& graph) {
   constexpr std::int64_t kBeyondRange = 2000;
   exponent = graph.map_with(Op::maximum, graph.map_with(Op::minimum, exponent, kBeyondRange),
                             -kBeyondRange);
-  const NodeId half = graph.map_with(Op::floor_divide, exponent, 2);
+  const NodeId half = graph.map_with(Op::right_shift, exponent, 1);
   for (const NodeId part : {half, graph.map(Op::subtract, {exponent, half})})
-    x = graph.map(Op::multiply, {x, graph.map(Op::exp2, {part})});
+    x = graph.map(Op::multiply, {x, power_of_two(part, Type::f64, graph)});
   return x;
 }
 
@@ -111,12 +117,13 @@ class Chain {
   NodeId product_of_each(NodeId factors) {
     static_assert(tuning::kLongestScanPiece <= 250, "so many square roots of 2 must fit an f32");
     const Type type = compute_type(chain_.type);
-    const auto total = [&](Reduction reduction, NodeId pieces) {
-      return cutter_.convert(Op::promote, of_each_piece(reduction, pieces), Type::f64);
+    const auto total = [&](Reduction reduction, NodeId pieces, Type wide) {
+      return cutter_.convert(Op::promote, of_each_piece(reduction, pieces), wide);
     };
     const Parts parts = parts_of(cutter_.convert(Op::promote, factors, type), cutter_);
-    const NodeId exponents = total(Reduction::sum, parts.exponent);
-    const NodeId product = scaled(total(Reduction::prod, parts.near_one), exponents, cutter_);
+    const NodeId exponent = total(Reduction::sum, parts.exponent, Type::i64);
+    const NodeId product =
+        scaled(total(Reduction::prod, parts.near_one, Type::f64), exponent, cutter_);
     return cutter_.stored(
         cutter_.convert(Op::promote, cutter_.convert(Op::cast, product, type), chain_.type));
   }
