@@ -42,7 +42,7 @@ Plan make_stages(const Request& request, Quantities& quantities) {
 Launch::Stage schedule(Stage& stage, Plan& plan, const Request& request, Quantities& quantities) {
   if (stage.sort) {
     stage.scratch_bytes = stage.sort->scratch_bytes(quantities);
-    return {stage.sort->rows, stage.sort->nanoseconds(quantities)};
+    return {stage.sort->tasks(quantities), stage.sort->nanoseconds(quantities)};
   }
   Draft draft(stage, plan.buffers, request.machine, quantities);
   request.policy ? request.policy(draft) : schedule_for_machine(draft);
@@ -88,9 +88,11 @@ Compiled compile(const Request& request) {
   compiled.programs.reserve(plan.stages.size());
   for (const Stage& stage : plan.stages) {
     if (const std::optional<Sort>& sort = stage.sort) {
-      compiled.sorts.push_back({*sort, compiled.programs.size(), plan.arrays,
-                                plan.buffers[sort->keys].offset.value(),
-                                plan.buffers[sort->result].offset.value()});
+      const auto offset = [&](BufferId id) {
+        return id < 0 ? Quantity{} : plan.buffers[id].offset.value();
+      };
+      compiled.sorts.push_back({*sort, compiled.programs.size(), plan.arrays, offset(sort->keys),
+                                offset(sort->result), offset(sort->bounds)});
     }
     verify(compiled.programs.emplace_back(lower(plan, stage, request)), request.machine);
   }

@@ -9,8 +9,8 @@
 #include "ir/graph/graph.hpp"
 #include "ir/machine.hpp"
 #include "ir/plan/launch.hpp"
+#include "ir/plan/sort.hpp"
 #include "ir/program/program.hpp"
-#include "ir/sort/sort.hpp"
 
 namespace kiln::ir {
 

@@ -260,8 +260,9 @@ inline constexpr int kLanesOfRareAdditions = 2;
 /// repay compiling that, rows of twice the length.
 inline constexpr std::int64_t kLongestNetwork = 32;
 inline constexpr double kRowsToRepayANetwork = 256;
-/// A sort first drops the keys beyond a bound if it has so many for each rank up to its last.
-inline constexpr std::size_t kKeysToRepayABound = 8;
+/// Threads share a sort of few rows if they are so long, in two to the power of so many parts.
+inline constexpr std::int64_t kShortestSharedSort = 1 << 14;
+inline constexpr int kHalvingsOfASort = 4;
 /// The few first of a row are sought only in its best blocks, if it has so many elements for each.
 inline constexpr std::int64_t kElementsToRepayBlocks = 128;
 /// The blocks of a dynamic row.

@@ -72,4 +72,39 @@ Buffer temporary_buffer(const Graph& graph, NodeId id, const Traits& traits, Con
   return buffer;
 }
 
+Sort plan_sort(const Graph& graph, NodeId id, BufferId result, std::vector<Buffer>& buffers,
+               Quantities& quantities) {
+  const Node& node = graph[id];
+  const NodeId keys = node.operands[0];
+  const Extent length = graph[keys].shape.back();
+  Sort sort{.keys = result,
+            .result = result,
+            .key_bytes = size_of(graph[keys].type),
+            .gives_positions = finds_position(node.reduction),
+            .length = quantities.extent(length),
+            .first = node.immediate,
+            .count = quantities.extent(node.shape.back())};
+  const Shape rows(node.shape.begin(), node.shape.end() - 1);
+  for (const Extent extent : rows)
+    sort.rows = quantities.product(sort.rows, quantities.extent(extent));
+  const auto add = [&](const Buffer& buffer) {
+    buffers.push_back(buffer);
+    return static_cast<BufferId>(buffers.size()) - 1;
+  };
+  if (sort.gives_positions || !sort.is_whole()) {
+    // With no strides and no range to go by, it is in C order and of the keys' own type.
+    const Traits plain{.strides = Strides(node.shape.size())};
+    sort.keys = add(temporary_buffer(graph, keys, plain, Content::value, quantities));
+  }
+  const bool may_be_long = length.is_symbolic() || length.length() >= tuning::kShortestSharedSort;
+  if (sort.is_whole() && may_be_long && nominal_size(rows) < tuning::kEnoughRows) {
+    sort.round = sort.halvings = tuning::kHalvingsOfASort;
+    const std::int64_t bytes = (sort.rows.constant << sort.halvings) * size_of(Type::i64);
+    sort.bounds = add({.element = Type::i64,
+                       .bytes = quantities.round_up({bytes}, kCacheLine),
+                       .nominal_bytes = static_cast<double>(bytes)});
+  }
+  return sort;
+}
+
 }  // namespace kiln::ir

@@ -24,6 +24,11 @@ std::vector<Buffer> array_buffers(const Graph& graph, std::span<const Strides> s
 Buffer temporary_buffer(const Graph& graph, NodeId id, const Traits& traits, Content content,
                         Quantities& quantities);
 
+/// The last stage of a `sort` node that goes to `result`. It adds the other buffers that this
+/// needs.
+Sort plan_sort(const Graph& graph, NodeId id, BufferId result, std::vector<Buffer>& buffers,
+               Quantities& quantities);
+
 /// The narrowest type that holds all the node's values exactly.
 Type stored_type(const Node& node, const Traits& traits);
 /// The type in which a reduction node accumulates; for `argmax` and `argmin`, their extreme.

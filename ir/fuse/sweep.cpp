@@ -271,23 +271,12 @@ class Sweep {
   }
 
   void write_sort(NodeId id, BufferId buffer) {
-    const Node& node = graph_[id];
-    const NodeId keys = node.operands[0];
-    const Shape& shape = graph_[keys].shape;
-    // With no strides and no range to go by, it is in C order and of the keys' own type.
-    const Traits plain{.strides = Strides(shape.size())};
-    sketch_.buffers.push_back(temporary_buffer(graph_, keys, plain, Content::value, quantities_));
-    Sort sort{.keys = static_cast<BufferId>(sketch_.buffers.size()) - 1,
-              .result = buffer,
-              .key_bytes = size_of(graph_[keys].type),
-              .gives_positions = finds_position(node.reduction),
-              .length = quantities_.extent(shape.back()),
-              .first = node.immediate,
-              .count = quantities_.extent(node.shape.back())};
-    for (const Extent extent : std::span(shape).first(shape.size() - 1))
-      sort.rows = quantities_.product(sort.rows, quantities_.extent(extent));
-    const auto stage = static_cast<StageId>(sketch_.stages.size());
-    sketch_.stages.push_back({.level = sketch_.traits[id].level, .sort = sort, .is_closed = true});
+    const NodeId keys = graph_[id].operands[0];
+    Sort sort = plan_sort(graph_, id, buffer, sketch_.buffers, quantities_);
+    for (; sort.round >= 0; --sort.round)
+      sketch_.stages.push_back(
+          {.level = sketch_.traits[id].level, .sort = sort, .is_closed = true});
+    const auto stage = static_cast<StageId>(sketch_.stages.size()) - 1;
     const bool is_lone = sketch_.traits[keys].uses == 1;
     if (is_lone && graph_[keys].kind == NodeKind::sort) return write_sort(keys, sort.keys);
     if (is_lone && graph_[keys].kind == NodeKind::splice)

@@ -15,7 +15,7 @@
 #include "ir/machine.hpp"
 #include "ir/math/math.hpp"
 #include "ir/plan/launch.hpp"
-#include "ir/sort/sort.hpp"
+#include "ir/plan/sort.hpp"
 #include "ir/team.hpp"
 
 namespace kiln::ir {

@@ -114,6 +114,10 @@ std::string_view remark_on(const Access& access) {
 }
 
 std::string sort_text(const Sort& sort, const Plan& plan, const Graph& graph) {
+  if (sort.only_halves()) {
+    return fmt::format("  cut each row of {} into {} parts, for a sort  # in C++\n",
+                       buffer_name(sort.result, plan, graph), 2 << sort.round);
+  }
   return fmt::format("  {} = {}sort({}): {} from rank {}, of {} rows of {}  # in C++\n",
                      buffer_name(sort.result, plan, graph), sort.gives_positions ? "arg" : "",
                      buffer_name(sort.keys, plan, graph), quantity_text(sort.count, plan),

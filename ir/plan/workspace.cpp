@@ -23,6 +23,7 @@ std::vector<std::optional<Lifetime>> find_lifetimes(const Plan& plan) {
     if (const std::optional<Sort>& sort = plan.stages[at].sort) {
       use(sort->keys);
       use(sort->result);
+      use(sort->bounds);
     }
   }
   return lifetimes;

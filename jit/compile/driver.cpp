@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "backends/cuda/module.hpp"
+#include "fallback/sort/stages.hpp"
 #include "ir/bands/bands.hpp"
 #include "ir/compile.hpp"
 #include "ir/graph/print.hpp"
@@ -179,7 +180,8 @@ std::shared_ptr<const Code> make_code(const KernelState& kernel, std::shared_ptr
   } else {
     executable = ir::in_bands(generate(target, compiled.programs, name_for_perf(kernel, signature)),
                               std::move(compiled.pipelines));
-    executable = ir::with_sorts(std::move(executable), std::move(compiled.sorts));
+    executable = fallback::with_sorts(std::move(executable), std::move(compiled.sorts),
+                                      machine_of(target).lanes);
   }
   const std::uint64_t rounding = rounding_of(trace->traced.graph, compiled);
   auto code = std::make_shared<Code>(std::move(trace), signature, std::move(compiled.launch),

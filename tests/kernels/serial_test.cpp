@@ -312,6 +312,20 @@ TEST_P(Sorts, OfLongRowsOfRealNumbers) {
   }
 }
 
+TEST_P(Sorts, ShareAFewLongRowsAmongThreads) {
+  ASSERT_THAT(dump("argsort(x)", {View(f64, {3, 20'000})}), HasSubstr("48 tasks"));
+  for (const DType type : {f32, f64, i64}) {
+    for (const auto& [length, symbols] :
+         {std::pair(20'000, Ints{}), {1500, {-1, 0}}, {1, {-1, 0}}}) {
+      // Keys that differ only in their last bits, beside one that differs in its first.
+      Tensor x = random_.whole(type, {3, length}, 1 << 20, (1 << 20) + 900);
+      for (Real& value : x.values) value = type == f64 ? 1 + (value * 0x1p-52L) : value;
+      x.values[0] = -0x1p62L;
+      check_in_family({"sort(x, 1), argsort(x, 1)", {{"x", x, Layout::c, symbols}}});
+    }
+  }
+}
+
 TEST_P(Sorts, RefuseMoreElementsThanThereAre) {
   const Kernel kernel = compiled("topk(x, 5)");
   EXPECT_THAT([&] { run(kernel, {{"x", filled(f32, {4}, 0)}}); },

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "backends/backend.hpp"
+#include "fallback/sort/stages.hpp"
 #include "ir/bands/bands.hpp"
 #include "ir/policy/policy.hpp"
 #include "tests/planner/random_policy.hpp"
@@ -49,8 +50,9 @@ std::vector<Tensor> launch(const Traced& traced, const ir::Compiled& compiled,
 
   std::vector<std::int64_t> formulas(compiled.launch.formulas.size());
   EXPECT_TRUE(compiled.launch.evaluate(traced.extents, traced.strides, formulas));
-  const auto executable = ir::with_sorts(
-      ir::in_bands(backend.compile(compiled.programs, ""), compiled.pipelines), compiled.sorts);
+  const auto executable =
+      fallback::with_sorts(ir::in_bands(backend.compile(compiled.programs, ""), compiled.pipelines),
+                           compiled.sorts, backend.machine().lanes);
   const auto frame = static_cast<std::int64_t>(executable->frame_bytes());
   const std::int64_t scratch_bytes = compiled.launch.scratch_bytes.value(formulas);
   const Array workspace = lines_for(compiled.launch.workspace_bytes.value(formulas));

@@ -2,20 +2,18 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <vector>
 
 #include "ir/index/formula.hpp"
 
 // Where each element of a long row goes depends on all the others, so nothing can fuse with putting
-// them in order. That one step is C++ which all the CPU targets share.
+// them in order. That one step is not generated: all the CPU targets share `fallback/sort/`.
 
 namespace kiln::ir {
 
-class Executable;
 class Quantities;
 
-/// A stage that runs a `NodeKind::sort`, from one packed temporary to another. A task is a row.
+/// A stage that runs a `NodeKind::sort`, from one packed temporary to another. It may reorder the
+/// keys, and sorts them in place if the result is the same buffer.
 struct Sort {
   int keys = -1;  ///< The two buffers.
   int result = -1;
@@ -26,6 +24,15 @@ struct Sort {
   std::int64_t first = 0;
   Quantity count{};
 
+  /// Threads share a row through so many earlier stages, each of which cuts all its parts in two.
+  int halvings = 0;
+  int round = 0;    ///< How many of those stages come before this one.
+  int bounds = -1;  ///< If there are any, the buffer with the ends of each row's parts, as `i64`.
+
+  [[nodiscard]] bool is_whole() const { return count == length; }
+  [[nodiscard]] bool only_halves() const { return round < halvings; }
+  /// One for each part of each row.
+  [[nodiscard]] Quantity tasks(Quantities& quantities) const;
   [[nodiscard]] Quantity scratch_bytes(Quantities& quantities) const;
   [[nodiscard]] Quantity nanoseconds(Quantities& quantities) const;
 };
@@ -37,10 +44,7 @@ struct PlacedSort {
   int arrays;  ///< The arguments before the workspace.
   Quantity keys_offset;
   Quantity result_offset;
+  Quantity bounds_offset;
 };
-
-/// What runs a launch, given what runs all its other stages.
-std::unique_ptr<Executable> with_sorts(std::unique_ptr<Executable> others,
-                                       std::vector<PlacedSort> sorts);
 
 }  // namespace kiln::ir
