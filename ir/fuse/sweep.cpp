@@ -273,9 +273,9 @@ class Sweep {
   void write_sort(NodeId id, BufferId buffer) {
     const NodeId keys = graph_[id].operands[0];
     Sort sort = plan_sort(graph_, id, buffer, sketch_.buffers, quantities_);
+    const int level = sketch_.traits[id].level;
     for (; sort.round >= 0; --sort.round)
-      sketch_.stages.push_back(
-          {.level = sketch_.traits[id].level, .sort = sort, .is_closed = true});
+      sketch_.stages.push_back({.level = level, .sort = sort, .is_closed = true});
     const auto stage = static_cast<StageId>(sketch_.stages.size()) - 1;
     const bool is_lone = sketch_.traits[keys].uses == 1;
     if (is_lone && graph_[keys].kind == NodeKind::sort) return write_sort(keys, sort.keys);

@@ -86,8 +86,7 @@ std::pair<DimId, double> choose_lanes(const NestWork& work, const Stage& stage,
   // From the inside out, since an outer dim must earn the jumps through memory that it makes.
   DimId best = kNoDim;
   double least = cost_with(kNoDim);
-  // A sum in sequence transposes what lies along the lanes, which only outer ones keep in the
-  // cache.
+  // A sum in sequence transposes what lies along the lanes. With outer ones that stays cached.
   const auto is_in_sequence = [&](TermId id) {
     return stage.terms[id].bound.meets(stage.in_sequence);
   };
