@@ -85,7 +85,9 @@ NodeId Cutter::counting(const Shape& shape, int axis, Type type) {
 
 NodeId Cutter::windows(NodeId id, int axis, Extent count, std::int64_t step, Extent length) {
   Shape shape = shape_of(id);
-  const ViewMap sources = sources_of_pieces(shape.size(), axis, step);
+  ViewMap sources = identity_sources(shape.size());
+  for (AxisSource& source : sources) source.axis += source.axis > axis ? 1 : 0;
+  sources[axis] = {axis, step, 0, axis + 1, 1};
   shape[axis] = length;
   shape.insert(shape.begin() + axis, count);
   return view(id, sources, shape);

@@ -4,18 +4,19 @@
 #include <cmath>
 #include <numbers>
 
+#include "ir/math/arithmetic.hpp"
+
 namespace kiln::ir {
 namespace {
 
 using Operands = GraphBuilder::Operands;
 
-int places_of(Type type) { return type == Type::f64 ? 52 : 23; }
-std::int64_t bias_of(Type type) { return type == Type::f64 ? 1023 : 127; }
-
 /// It must be a normal number, and the exponent an integer of the type's width.
 NodeId power_of_two(NodeId exponent, Type type, GraphBuilder& graph) {
-  const NodeId biased = graph.map_with(Op::add, exponent, bias_of(type));
-  return graph.convert(Op::bitcast, graph.map_with(Op::left_shift, biased, places_of(type)), type);
+  const math::Format& format = math::format_of(type);
+  const NodeId biased = graph.map_with(Op::add, exponent, format.bias);
+  return graph.convert(Op::bitcast, graph.map_with(Op::left_shift, biased, format.fraction_bits),
+                       type);
 }
 
 /// A float is `near_one` times 2 to the `exponent`. A zero, an infinity or a NaN stays as it is.
@@ -26,13 +27,12 @@ struct Parts {
 
 Parts parts_of(NodeId x, GraphBuilder& graph) {
   const Type type = graph[x].type;
-  const std::int64_t bias = bias_of(type);
+  const std::int64_t bias = math::format_of(type).bias;
+  const int places = math::format_of(type).fraction_bits;
   const NodeId bits = graph.convert(Op::bitcast, x, type == Type::f64 ? Type::i64 : Type::i32);
   // From the square root of 2 on, a significand carries into the exponent.
-  const auto carry =
-      static_cast<std::int64_t>(std::ldexp(2 - std::numbers::sqrt2, places_of(type)));
-  const NodeId top =
-      graph.map_with(Op::right_shift, graph.map_with(Op::add, bits, carry), places_of(type));
+  const auto carry = static_cast<std::int64_t>(std::ldexp(2 - std::numbers::sqrt2, places));
+  const NodeId top = graph.map_with(Op::right_shift, graph.map_with(Op::add, bits, carry), places);
   const NodeId biased = graph.map_with(Op::bitwise_and, top, (2 * bias) + 1);
   const NodeId exponent =
       graph.map_with(Op::minimum, graph.map_with(Op::subtract, biased, bias), bias - 1);

@@ -97,15 +97,6 @@ inline ViewMap identity_sources(std::size_t rank) {
   return sources;
 }
 
-/// The sources of a view whose `axis` takes steps through the operand's, and whose next axis runs
-/// on from each step.
-inline ViewMap sources_of_pieces(std::size_t rank, int axis, std::int64_t step) {
-  ViewMap sources = identity_sources(rank);
-  for (AxisSource& source : sources) source.axis += source.axis > axis ? 1 : 0;
-  sources[static_cast<std::size_t>(axis)] = {axis, step, 0, axis + 1, 1};
-  return sources;
-}
-
 inline bool has_window(const ViewMap& view) {
   return std::ranges::any_of(view, [](const AxisSource& source) { return source.window >= 0; });
 }

@@ -141,11 +141,13 @@ std::int64_t Format::bits_of(double number) const {
   return std::bit_cast<std::int32_t>(static_cast<float>(number));
 }
 
-const Format& format_of(const Value& x) {
+const Format& format_of(Type type) {
   static constexpr Format kSingle{23, 127, 0x1.8p23, 0x1p-126, std::numeric_limits<float>::max()};
   static constexpr Format kDouble{52, 1023, 0x1.8p52, 0x1p-1022,
                                   std::numeric_limits<double>::max()};
-  return is_wide(x.kind()) ? kDouble : kSingle;
+  return type == Type::f64 ? kDouble : kSingle;
 }
+
+const Format& format_of(const Value& x) { return format_of(by_width(x, Type::f32, Type::f64)); }
 
 }  // namespace kiln::ir::math

@@ -119,6 +119,7 @@ struct Format {
   [[nodiscard]] std::int64_t bits_of(double number) const;
 };
 
+const Format& format_of(Type type);
 const Format& format_of(const Value& x);
 
 /// The first for an `f32` value, the second for an `f64`.
